@@ -1,0 +1,72 @@
+// Package sdk is what a kmend plugin imports. A plugin is a program that mends
+// one Kafka record at a time; the same binary serves "kmend stream", on records
+// in flight, and "kmend rewrite", on a broker's disk.
+//
+//	type hide struct {
+//		Pattern *regexp.Regexp `key:"pattern,required" help:"Text to hide."`
+//	}
+//
+//	func (p *hide) Mend(_ context.Context, r *sdk.Record) error {
+//		r.Value = r.Value.Map(func(b []byte) []byte {
+//			return p.Pattern.ReplaceAllLiteral(b, []byte("***"))
+//		})
+//		return nil
+//	}
+//
+//	func main() {
+//		sdk.Serve(sdk.Spec{Name: "hide", New: func() sdk.Plugin { return new(hide) }})
+//	}
+//
+// # Settings
+//
+// Each exported field with a key tag is a setting. The tag gives its name, then
+// optionally "required" and "secret" (never shown in logs or errors); a help tag
+// describes it. What [Spec.New] puts in the field is its default.
+//
+// A setting is a string, a bool, an integer, a float, a [time.Duration], a type
+// that implements [encoding.TextUnmarshaler] (or a pointer to one), or a slice
+// of any of these, written as a comma list.
+package sdk
+
+import "context"
+
+// Plugin mends records.
+//
+// Calls to Mend never overlap, so a plugin needs no locks. A host may run several
+// copies of it, and repeats records after a crash or a dry run: the result must
+// depend on the record and the settings alone.
+//
+// A plugin may also implement [Validator], [Opener] and [io.Closer].
+type Plugin interface {
+	// Mend changes the record in place, or leaves it alone. An error fails this
+	// record and discards its changes. Users see the error's text, so it
+	// should not quote the record.
+	Mend(ctx context.Context, r *Record) error
+}
+
+// Validator is a plugin that checks its settings, once they are all set and
+// before any record is read. Validate must not do I/O.
+type Validator interface {
+	Validate() error
+}
+
+// Opener is a plugin that needs files or connections. Open runs after Validate
+// and before the first record; its context ends when it returns. Release what
+// it opens in a Close method.
+type Opener interface {
+	Open(ctx context.Context) error
+}
+
+// Spec declares a plugin.
+type Spec struct {
+	// Name is what users give to --updater or transforms.<alias>.type.
+	// Hosts ignore its case and hyphens.
+	Name    string
+	Version string
+	Summary string   // one line that says what the plugin does
+	Aliases []string // other names, such as that of a Java class
+
+	// New returns a fresh plugin with its defaults set: a pointer to a struct,
+	// if it has settings. It is called once for each step that uses the plugin.
+	New func() Plugin
+}
