@@ -1,0 +1,55 @@
+# Run "make help" for the targets; docs/contributing.md explains them.
+
+GO       ?= go
+FUZZTIME ?= 20s
+TOOLS    := $(CURDIR)/.tools
+
+# Developer tools are pinned here, not in go.mod, so that plugin authors do not inherit them.
+tool.golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
+tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+.PHONY: build demo test test-unit test-e2e lint generate fuzz clean help
+
+build: ## Put kmend and its plugins in bin/
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
+
+demo: build ## Mend a topic and a log dir, showing before and after; needs only Go
+	@CGO_ENABLED=0 $(GO) run ./examples/demo -kmend bin/kmend
+
+test: test-unit test-e2e ## Run every test
+
+# The race detector is built on cgo, though kmend is not.
+test-unit: ## Run the tests that need no real broker, with the race detector
+	CGO_ENABLED=1 $(GO) test -race $$($(GO) list ./... | grep -v '/e2e$$')
+
+# Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
+test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
+	cd e2e && $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
+
+lint: tool-golangci-lint ## Check format, vet, the macOS build, and the import rules
+	@files=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
+	CGO_ENABLED=0 $(GO) vet ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
+	CGO_ENABLED=0 "$(TOOLS)/golangci-lint" run --allow-serial-runners
+
+generate: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc ## Regenerate the plugin protocol's Go code
+	cd sdk/wire && PATH="$(TOOLS):$$PATH" buf generate
+
+fuzz: ## Run every fuzz target for FUZZTIME
+	@grep -r --include='*_test.go' -o '^func Fuzz[[:alnum:]_]*' . | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $$(dirname "$$file")"; \
+		$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) </dev/null || exit 1; \
+	done
+
+clean: ## Remove bin/
+	rm -rf bin
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+# Installs a tool into .tools/, unless the pinned version is already there.
+tool-%:
+	@$(GO) version -m "$(TOOLS)/$*" 2>/dev/null | awk '$$1 == "path" { p = $$2 } $$1 == "mod" { print p "@" $$3 }' | grep -qxF '$(tool.$*)' || \
+		{ echo "installing $(tool.$*)"; CGO_ENABLED=0 GOBIN="$(TOOLS)" $(GO) install $(tool.$*); }
