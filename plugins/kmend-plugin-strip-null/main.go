@@ -1,0 +1,22 @@
+// Command kmend-plugin-strip-null removes or replaces one character, by default
+// the NUL that PostgreSQL refuses, in the strings of a record.
+package main
+
+import "github.com/kmend/kmend/sdk"
+
+const version = "1.0.0"
+
+var specs = []sdk.Spec{
+	{
+		Name: "strip-null", Version: version,
+		Summary: "Removes or replaces NUL, or another character, in strings at any depth.",
+		New:     func() sdk.Plugin { return new(stripNull) },
+	},
+	{
+		Name: "io.github.cyberjar09.strip_unicode_null_transform.StripUnicodeNullTransform", Version: version,
+		Summary: "strip-null with escapes=true, as the Java transform of this name behaves.",
+		New:     func() sdk.Plugin { return &stripNull{Escapes: true} },
+	},
+}
+
+func main() { sdk.Serve(specs...) }

@@ -1,0 +1,37 @@
+// Command kmend-plugin-updaters serves the plugins that wipe a part of a record
+// without reading it. They suit any format.
+package main
+
+import "github.com/kmend/kmend/sdk"
+
+const version = "1.0.0"
+
+var specs = []sdk.Spec{
+	{
+		Name: "destroy", Version: version,
+		Summary: "Overwrites every byte of the key and the value.",
+		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, key: true, value: true} },
+	},
+	{
+		Name: "destroy-key", Aliases: []string{"destroy-keys"}, Version: version,
+		Summary: "Overwrites every byte of the key.",
+		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, key: true} },
+	},
+	{
+		Name: "destroy-value", Aliases: []string{"destroy-values"}, Version: version,
+		Summary: "Overwrites every byte of the value.",
+		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, value: true} },
+	},
+	{
+		Name: "destroy-headers", Version: version,
+		Summary: "Overwrites every byte of the headers' values.",
+		New:     func() sdk.Plugin { return &destroyHeaders{Blank: defaultBlank} },
+	},
+	{
+		Name: "empty-json", Version: version,
+		Summary: "Replaces the value with an empty JSON object.",
+		New:     func() sdk.Plugin { return new(emptyJSON) },
+	},
+}
+
+func main() { sdk.Serve(specs...) }

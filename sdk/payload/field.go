@@ -1,0 +1,118 @@
+package payload
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
+)
+
+// Field is a value of any type inside a payload. It is valid only during the call
+// that receives it.
+type Field struct {
+	place []fieldpath.Step
+	read  func() any
+	value any
+	isSet bool
+}
+
+// Path returns where the field is, as [Fields] reads it. Names can be data, so
+// keep it out of errors.
+func (f *Field) Path() string { return fieldpath.Format(f.place) }
+
+// Value returns a copy of the field as it was read: nil, a bool, an int64, a
+// float64, a string, a []byte, an []any or a map[string]any. A number is an int64
+// if its schema says so or, with no schema, if it is written as one.
+func (f *Field) Value() any { return f.read() }
+
+// Set replaces the field with nil, a bool, an integer, a float, a string or a
+// []byte. Any other type fails the edit, as does one that the field's schema does
+// not admit. Setting the value that a field already has leaves its bytes alone.
+func (f *Field) Set(value any) { f.value, f.isSet = value, true }
+
+// offer passes the field to edit, and returns its new value, if it has one, in
+// the types of Value.
+func (f *Field) offer(edit func(*Field) error) (value any, changed bool, err error) {
+	if err := edit(f); err != nil || !f.isSet {
+		return nil, false, err
+	}
+	if value, err = scalar(f.value); err != nil {
+		return nil, false, err
+	}
+	old := f.read()
+	if b, ok := value.([]byte); ok {
+		was, wasBytes := old.([]byte)
+		return value, !wasBytes || !bytes.Equal(b, was), nil
+	}
+	return value, value != old, nil
+}
+
+func scalar(value any) (any, error) {
+	switch value.(type) {
+	case nil, []byte:
+		return value, nil
+	}
+	switch v := reflect.ValueOf(value); {
+	case v.Kind() == reflect.Bool:
+		return v.Bool(), nil
+	case v.Kind() == reflect.String:
+		return v.String(), nil
+	case v.CanInt():
+		return v.Int(), nil
+	case v.CanUint():
+		if n := v.Uint(); n <= math.MaxInt64 {
+			return int64(n), nil
+		}
+		return nil, errors.New("cannot set a field to an integer beyond the range of int64")
+	case v.CanFloat():
+		return v.Float(), nil
+	}
+	return nil, fmt.Errorf("cannot set a field to a %T; use nil, a bool, a number, a string or a []byte", value)
+}
+
+// Get returns the value at a path, in the types of [Field.Value]. The path has no
+// wildcard; the empty one names the whole payload. Of members with one name, the
+// last counts.
+func (p Part) Get(path string) (value any, found bool, err error) {
+	fields, err := onePath(path)
+	if err != nil {
+		return nil, false, err
+	}
+	if fields.paths != nil && fields.paths[0].Wildcards() > 0 {
+		return nil, false, fmt.Errorf("path %q names many fields; read them with EditFields", path)
+	}
+	err = p.EditFields(fields, func(f *Field) error {
+		value, found = f.Value(), true
+		return nil
+	})
+	return value, found, err
+}
+
+// Set gives every field at a path a value, as [Field.Set] does, and reports
+// whether there was one. It never adds a field.
+func (p Part) Set(path string, value any) (found bool, err error) {
+	fields, err := onePath(path)
+	if err != nil {
+		return false, err
+	}
+	err = p.EditFields(fields, func(f *Field) error {
+		f.Set(value)
+		found = true
+		return nil
+	})
+	return found, err
+}
+
+func onePath(path string) (Fields, error) {
+	paths, err := fieldpath.ParseList(path)
+	if err != nil {
+		return Fields{}, fmt.Errorf("path %q: %w", path, err)
+	}
+	if len(paths) > 1 {
+		return Fields{}, fmt.Errorf("path %q is a list; put backticks around a name that holds a comma", path)
+	}
+	return Fields{paths: paths}, nil
+}

@@ -1,0 +1,56 @@
+package payload
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kmend/kmend/sdk/internal/pathuse"
+	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
+)
+
+type hook = pathuse.Hook
+
+// Fields selects parts of a payload. As the type of a plugin's setting, it reads
+// a comma list of dotted paths:
+//
+//	after.note      a member, and everything beneath it
+//	users.*.mail    * is any member or element
+//	users.0         an array's first element
+//	`a.b`.c         backticks quote a name; double one inside it
+//
+// The zero Fields, an empty list and * all select everything. The host warns
+// about a path of a setting that never matched, and suggests real ones.
+//
+// Copies share that tally, so they must not be used concurrently.
+type Fields struct {
+	hook
+	paths []fieldpath.Path // nil for everything
+	usage *fieldpath.Usage
+}
+
+// UnmarshalText parses a comma list of paths.
+func (f *Fields) UnmarshalText(text []byte) error {
+	paths, err := fieldpath.ParseList(string(text))
+	if err != nil {
+		return err
+	}
+	*f = Fields{}
+	all := func(p fieldpath.Path) bool { return len(p) == 1 && p.Wildcards() == 1 }
+	if len(paths) > 0 && !slices.ContainsFunc(paths, all) {
+		f.paths, f.usage = paths, fieldpath.NewUsage(paths)
+		f.hook = pathuse.NewHook(f.usage.Report)
+	}
+	return nil
+}
+
+// MarshalText returns the list as UnmarshalText reads it.
+func (f Fields) MarshalText() ([]byte, error) {
+	if f.paths == nil {
+		return []byte("*"), nil
+	}
+	list := make([]string, len(f.paths))
+	for i, path := range f.paths {
+		list[i] = path.String()
+	}
+	return []byte(strings.Join(list, ",")), nil
+}

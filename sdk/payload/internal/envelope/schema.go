@@ -1,0 +1,124 @@
+package envelope
+
+import (
+	"math"
+
+	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+)
+
+// Schema is the declared type of one value. A nil *Schema declares nothing, and
+// all its methods work.
+type Schema struct {
+	kind                string
+	optional            bool
+	fields              map[string]*Schema
+	items, keys, values *Schema
+}
+
+// Parse reads the schema that Open returned. It ignores what it does not know.
+func Parse(text []byte) *Schema {
+	s, _ := parse(&jsontext.Cursor{Text: text})
+	return s
+}
+
+func parse(c *jsontext.Cursor) (s *Schema, field string) {
+	if c.Peek() != '{' {
+		c.Skip()
+		return nil, ""
+	}
+	s = new(Schema)
+	for more := c.Next(true); more; more = c.Next(false) {
+		switch name := jsontext.Decode(c.Name()); {
+		case string(name) == "type" && c.Peek() == '"':
+			s.kind = string(jsontext.Decode(c.Quoted()))
+		case string(name) == "field" && c.Peek() == '"':
+			field = string(jsontext.Decode(c.Quoted()))
+		case string(name) == "optional":
+			s.optional = string(c.Skip()) == "true"
+		case string(name) == "items":
+			s.items, _ = parse(c)
+		case string(name) == "keys":
+			s.keys, _ = parse(c)
+		case string(name) == "values":
+			s.values, _ = parse(c)
+		case string(name) == "fields" && c.Peek() == '[':
+			s.fields = map[string]*Schema{}
+			for more := c.Next(true); more; more = c.Next(false) {
+				child, name := parse(c)
+				s.fields[name] = child
+			}
+		default:
+			c.Skip()
+		}
+	}
+	return s, field
+}
+
+// Kind returns Connect's name for the type, or "".
+func (s *Schema) Kind() string {
+	if s == nil {
+		return ""
+	}
+	return s.kind
+}
+
+// Member returns the type of a struct's field or of a map's value.
+func (s *Schema) Member(name []byte) *Schema {
+	switch s.Kind() {
+	case "struct":
+		return s.fields[string(name)]
+	case "map":
+		return s.values
+	}
+	return nil
+}
+
+// A map whose keys are not strings is written as an array of [key, value] entries.
+const entry = "map entry"
+
+// Element returns the type of an array's element.
+func (s *Schema) Element(index int) *Schema {
+	switch s.Kind() {
+	case "array":
+		return s.items
+	case "map":
+		return &Schema{kind: entry, keys: s.keys, values: s.values}
+	case entry:
+		if index == 0 {
+			return s.keys
+		}
+		return s.values
+	}
+	return nil
+}
+
+// Admits reports whether the type holds a nil, bool, int64, float64, string or []byte.
+func (s *Schema) Admits(value any) bool {
+	if s == nil {
+		return true
+	}
+	switch v := value.(type) {
+	case nil:
+		return s.optional
+	case bool:
+		return s.kind == "boolean"
+	case string:
+		return s.kind == "string"
+	case []byte:
+		return s.kind == "bytes"
+	case float64:
+		return s.kind == "double" || s.kind == "float" && math.Abs(v) <= math.MaxFloat32
+	case int64:
+		switch s.kind {
+		case "int8":
+			return math.MinInt8 <= v && v <= math.MaxInt8
+		case "int16":
+			return math.MinInt16 <= v && v <= math.MaxInt16
+		case "int32":
+			return math.MinInt32 <= v && v <= math.MaxInt32
+		case "int64", "float", "double":
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+package jsontext
+
+import (
+	"bytes"
+	"strings"
+)
+
+// Contains reports whether b holds text in any mix of plain characters and
+// escapes. It neither parses nor allocates, and b need not be JSON.
+func Contains(b []byte, text string) bool {
+	if ContainsPlain(b, text) {
+		return true
+	}
+	// Any other spelling has a first escape, with plain text before it. Reading
+	// escapes from the left tells \\u0000 from \u0000.
+	for i := 0; i < len(b); {
+		if b[i] != '\\' {
+			plain := bytes.IndexByte(b[i:], '\\')
+			if plain < 0 {
+				break
+			}
+			i += plain
+		}
+		r, size := unescape(b[i:])
+		if size > 0 && matchesAround(b, i, r, text) {
+			return true
+		}
+		i += max(size, 1)
+	}
+	return false
+}
+
+// ContainsPlain reports whether b holds the very bytes of text.
+func ContainsPlain(b []byte, text string) bool {
+	if len(text) == 1 {
+		return bytes.IndexByte(b, text[0]) >= 0
+	}
+	return bytes.Contains(b, []byte(text)) // the compiler does not copy what is only read
+}
+
+// matchesAround reports whether the escape of r at b[i] is the first in a spelling of text.
+func matchesAround(b []byte, i int, r rune, text string) bool {
+	for k := 0; k < len(text) && k <= i; {
+		want, size := character(text[k:])
+		if want == r && string(b[i-k:i]) == text[:k] && hasPrefix(b[i:], text[k:]) {
+			return true
+		}
+		k += size
+	}
+	return false
+}
+
+func hasPrefix(b []byte, text string) bool {
+	for text != "" {
+		if len(b) == 0 {
+			return false
+		}
+		var buf [4]byte
+		next, size := b[:1], 1
+		if b[0] == '\\' {
+			var r rune
+			if r, size = unescape(b); size == 0 {
+				return false
+			}
+			next = appendCharacter(buf[:0], r)
+		}
+		if !strings.HasPrefix(text, string(next)) {
+			return false
+		}
+		b, text = b[size:], text[len(next):]
+	}
+	return true
+}

@@ -1,0 +1,88 @@
+package jsontext
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+)
+
+// Edit replaces the bytes from Start to End of a string's decoded text.
+type Edit struct {
+	Start, End int
+	With       string
+}
+
+var errSplit = errors.New("a replaced range starts or ends inside a character")
+
+// Splice appends a string's inside with the edits applied. They are in order, in
+// range, and do not overlap. What lies outside them is copied as it is spelled.
+func Splice(dst, spelled []byte, edits []Edit) ([]byte, error) {
+	done := 0
+	for _, e := range edits {
+		kept, ok := spelledSize(spelled, e.Start-done)
+		if !ok {
+			return nil, errSplit
+		}
+		dst, spelled = append(dst, spelled[:kept]...), spelled[kept:]
+		cut, ok := spelledSize(spelled, e.End-e.Start)
+		if !ok {
+			return nil, errSplit
+		}
+		dst, spelled = appendLike(dst, e.With, spelled[:cut]), spelled[cut:]
+		done = e.End
+	}
+	return append(dst, spelled...), nil
+}
+
+// spelledSize returns how many bytes spell the first n of the decoded text.
+func spelledSize(spelled []byte, n int) (size int, ok bool) {
+	for n > 0 {
+		plain := bytes.IndexByte(spelled[size:size+n], '\\')
+		if plain < 0 {
+			return size + n, true
+		}
+		r, escape := unescape(spelled[size+plain:])
+		size += plain + escape
+		n -= plain + characterSize(r)
+	}
+	return size, n == 0
+}
+
+// appendLike encodes text, and spells the nth occurrence of each character as the
+// nth was spelled in old. So characters between two changes keep their bytes
+// without a diff, which would not take linear time.
+func appendLike(dst []byte, text string, old []byte) []byte {
+	unusual := func(c byte) bool { return c == '\\' || c < ' ' || c == 0xed }
+	if text == "" || !slices.ContainsFunc(old, unusual) {
+		return AppendEncoded(dst, text)
+	}
+	positions := map[rune][]int{}
+	for i := 0; i < len(old); {
+		r, size := spelledCharacter(old[i:])
+		if r != notCharacter {
+			positions[r] = append(positions[r], i)
+		}
+		i += size
+	}
+	for text != "" {
+		r, size := character(text)
+		if at := positions[r]; len(at) == 0 {
+			dst = AppendEncoded(dst, text[:size])
+		} else {
+			_, n := spelledCharacter(old[at[0]:])
+			dst = append(dst, old[at[0]:at[0]+n]...)
+			if len(at) > 1 { // the last spelling serves any further occurrences
+				positions[r] = at[1:]
+			}
+		}
+		text = text[size:]
+	}
+	return dst
+}
+
+func spelledCharacter(b []byte) (r rune, size int) {
+	if b[0] == '\\' {
+		return unescape(b)
+	}
+	return character(b)
+}

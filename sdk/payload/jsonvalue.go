@@ -1,0 +1,75 @@
+package payload
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/kmend/kmend/sdk/payload/internal/envelope"
+	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+)
+
+// decodeJSON moves past a value, and returns it in the types of Field.Value.
+func decodeJSON(c *jsontext.Cursor, schema *envelope.Schema) any {
+	switch c.Peek() {
+	case '{':
+		members := map[string]any{}
+		for more := c.Next(true); more; more = c.Next(false) {
+			name := jsontext.Decode(c.Name())
+			members[string(name)] = decodeJSON(c, schema.Member(name))
+		}
+		return members
+	case '[':
+		elements := []any{}
+		for i := 0; c.Next(i == 0); i++ {
+			elements = append(elements, decodeJSON(c, schema.Element(i)))
+		}
+		return elements
+	case '"':
+		text := string(jsontext.Decode(c.Quoted()))
+		if schema.Kind() == "bytes" {
+			if b, err := base64.StdEncoding.DecodeString(text); err == nil {
+				return b
+			}
+		}
+		return text
+	}
+	word := string(c.Skip())
+	switch word {
+	case "null":
+		return nil
+	case "true", "false":
+		return word == "true"
+	}
+	if kind := schema.Kind(); kind != "float" && kind != "double" {
+		if n, err := strconv.ParseInt(word, 10, 64); err == nil {
+			return n
+		}
+	}
+	f, _ := strconv.ParseFloat(word, 64) // out of range gives an infinity
+	return f
+}
+
+// appendJSON appends a value that scalar returned.
+func appendJSON(dst []byte, value any) ([]byte, error) {
+	switch v := value.(type) {
+	case string:
+		return append(jsontext.AppendEncoded(append(dst, '"'), v), '"'), nil
+	case []byte:
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"'), nil
+	}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, errors.New("JSON has no number for NaN or an infinity")
+	}
+	return append(dst, text...), nil
+}
+
+func typeName(value any) string {
+	if value == nil {
+		return "null"
+	}
+	return fmt.Sprintf("%T", value)
+}
