@@ -1,0 +1,119 @@
+package kafka
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/kmend/kmend/e2e/internal/proc"
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+// DefaultVersion is the release of the brokers, unless KAFKA_VERSION or
+// [Options] names another. The Java programs always use it.
+const DefaultVersion = "4.4.0"
+
+//go:embed java/*.java
+var sources embed.FS
+
+// ClassPath returns the class path of a Kafka release, with Connect and the
+// tools. On first use Maven downloads it into KAFKA_CACHE (~/.cache/kafka-jars).
+func ClassPath(t testing.TB, version string) string {
+	t.Helper()
+	suite.Need(t, "java")
+	home, _ := os.UserHomeDir()
+	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
+	dir := filepath.Join(cmp.Or(os.Getenv("KAFKA_CACHE"), filepath.Join(cache, "kafka-jars")), version)
+	if !exists(filepath.Join(dir, "complete")) {
+		suite.Need(t, "mvn")
+		suite.Must(t, download(dir, version))
+	}
+	return filepath.Join(dir, "libs", "*")
+}
+
+func download(dir, version string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if exists(filepath.Join(dir, "complete")) { // another test was quicker
+		return nil
+	}
+
+	const dependency = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n"
+	pom := "<project><modelVersion>4.0.0</modelVersion><groupId>local</groupId><artifactId>kafka</artifactId>\n" +
+		"<version>1</version><packaging>pom</packaging><dependencies>\n"
+	for _, artifact := range []string{"kafka_2.13", "kafka-tools", "connect-runtime", "connect-json", "connect-transforms"} {
+		pom += fmt.Sprintf(dependency, "org.apache.kafka", artifact, version)
+	}
+	pom += fmt.Sprintf(dependency, "org.slf4j", "slf4j-simple", "1.7.36") + "</dependencies></project>\n"
+	if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(pom), 0o644); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(os.Stderr, "downloading Apache Kafka %s into %s\n", version, dir)
+	for range 3 { // each try keeps what the last one fetched
+		_, err = proc.Output(exec.Command("mvn", "-q", "-B", "-U", "-f", filepath.Join(dir, "pom.xml"),
+			"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"))
+		if err == nil {
+			return os.WriteFile(filepath.Join(dir, "complete"), nil, 0o644)
+		}
+	}
+	return fmt.Errorf("download Kafka %s: %w", version, err)
+}
+
+var programs struct {
+	once sync.Once
+	err  error
+}
+
+// Java returns a command that runs one of Kafka's classes, or a program of the
+// folder java. Those are all compiled once, on first use.
+func Java(t testing.TB, class string, args ...string) *exec.Cmd {
+	t.Helper()
+	suite.Need(t, "java", "javac")
+	jars, classes := ClassPath(t, DefaultVersion), suite.Dir("classes")
+	programs.once.Do(func() { programs.err = compile(jars, classes) })
+	suite.Must(t, programs.err)
+	return jvm(classes+":"+jars, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, class, args...)
+}
+
+func compile(jars, dir string) error {
+	if err := os.CopyFS(dir, sources); err != nil {
+		return err
+	}
+	files, err := filepath.Glob(filepath.Join(dir, "java", "*.java"))
+	if err != nil {
+		return err
+	}
+	args := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-encoding", "UTF-8", "-cp", jars, "-d", dir}
+	_, err = proc.Output(exec.Command("javac", append(args, files...)...))
+	return err
+}
+
+// jvm favours a quick start over peak speed; later options win over earlier ones.
+func jvm(classPath string, options []string, class string, args ...string) *exec.Cmd {
+	all := append(strings.Fields("-Xmx1g -XX:TieredStopAtLevel=1 -XX:-UsePerfData"), options...)
+	// The codecs unpack native libraries, which a killed JVM would leave behind.
+	all = append(all, "-Djava.io.tmpdir="+suite.Dir(""), "-cp", classPath, class)
+	return exec.Command("java", append(all, args...)...)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// logDir was written by Kafka 4.4.0 and its Java producer: one gzip batch of
+// five invented orders.
+//
+//go:embed all:logdir
+var logDir embed.FS
+
+// onDisk mends a copy of logDir.
+func (d demo) onDisk(ctx context.Context) error {
+	d.heading("2. On disk: the same NULs, and a leaked key, in a stopped broker's segment")
+	tmp, err := os.MkdirTemp("", "kmend-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(tmp)
+	if err := os.CopyFS(tmp, logDir); err != nil {
+		return err
+	}
+	dir := filepath.Join(tmp, "logdir")
+	segment := filepath.Join(dir, "orders-0", "00000000000000000000.log")
+
+	before, size, err := readSegment(segment)
+	if err != nil {
+		return err
+	}
+	d.show(fmt.Sprintf("Before, in a gzip segment of %d bytes:", size), before, nil)
+
+	for _, args := range [][]string{
+		{"--updater", "strip-null"},
+		{"--offset-min", "3", "--offset-max", "3", "--updater", "destroy-value"},
+	} {
+		if err := d.command(ctx, append([]string{"rewrite", "--data-dir", dir, "--topic", "orders"}, args...)...); err != nil {
+			return err
+		}
+	}
+
+	after, size, err := readSegment(segment)
+	if err != nil {
+		return err
+	}
+	d.show(fmt.Sprintf("After, in the same segment of %d bytes, with its CRC checked:", size), after, before)
+	fmt.Println()
+	return nil
+}
+
+// readSegment decodes a segment as a client decodes a fetch: both hold the same batches.
+func readSegment(path string) (records []*kgo.Record, size int, err error) {
+	batches, err := os.ReadFile(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	fetched, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
+		&kmsg.FetchResponseTopicPartition{RecordBatches: batches}, kgo.DefaultDecompressor(), nil)
+	return fetched.Records, len(batches), fetched.Err
+}

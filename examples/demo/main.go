@@ -1,0 +1,83 @@
+// Command demo shows one plugin at work in both of kmend's hosts: on a topic of
+// an embedded broker, then on a copy of a log dir that Apache Kafka wrote.
+// Run it with "make demo".
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/term"
+)
+
+type demo struct {
+	kmend  string // path of the binary
+	colour bool
+}
+
+func main() {
+	d := demo{colour: term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == ""}
+	flag.StringVar(&d.kmend, "kmend", "bin/kmend", "path of the kmend binary")
+	flag.Parse()
+	if err := d.run(); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func (d demo) run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+
+	if err := d.inFlight(ctx); err != nil {
+		return err
+	}
+	return d.onDisk(ctx)
+}
+
+// command shows a kmend command, runs it, and shows what it printed.
+func (d demo) command(ctx context.Context, args ...string) error {
+	fmt.Printf("\n  %s\n", d.paint(cyan, "$ kmend "+strings.Join(args, " ")))
+	out, err := exec.CommandContext(ctx, d.kmend, args...).CombinedOutput()
+	for line := range strings.Lines(string(out)) {
+		fmt.Printf("  %s\n", d.paint(dim, strings.TrimSuffix(line, "\n")))
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", d.kmend, args[0], err)
+	}
+	return nil
+}
+
+// show lists records, and marks those that differ from before, if that is given.
+func (d demo) show(caption string, records, before []*kgo.Record) {
+	fmt.Printf("\n  %s\n", caption)
+	for i, r := range records {
+		line := fmt.Sprintf("%d  %s  %s", r.Offset, r.Key, r.Value)
+		if i < len(before) && string(r.Value) != string(before[i].Value) {
+			fmt.Printf("  %s\n", d.paint(green, "> "+line))
+		} else {
+			fmt.Printf("    %s\n", line)
+		}
+	}
+}
+
+func (d demo) heading(text string) { fmt.Printf("\n%s\n", d.paint(bold, text)) }
+
+// ANSI styles.
+const bold, dim, green, cyan = 1, 2, 32, 36
+
+func (d demo) paint(style int, text string) string {
+	if !d.colour {
+		return text
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", style, text)
+}
