@@ -1,0 +1,199 @@
+package sdk
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/kmend/kmend/sdk/internal/pathuse"
+	"github.com/kmend/kmend/sdk/internal/settings"
+	"github.com/kmend/kmend/sdk/wire"
+	"github.com/kmend/kmend/sdk/wire/pb"
+)
+
+// replyBudget is the size at which a reply is sent, however many records remain.
+const replyBudget = 6 << 20
+
+// server answers the host's calls.
+type server struct {
+	pb.UnimplementedMenderServer
+
+	specs    []Spec
+	declared []*pb.Plugin
+	stderr   io.Writer // the real one: go-plugin replaces os.Stderr
+
+	requests, replies []byte // shared with the host, or nil
+
+	mu     sync.Mutex // plugins are promised that calls never overlap
+	steps  map[uint32]*step
+	reply  wire.ReplyWriter
+	record workspace
+}
+
+// step is one configured plugin value.
+type step struct {
+	plugin                 Plugin
+	settings               []settings.Setting
+	keyFormat, valueFormat Format
+	level                  slog.LevelVar
+	logger                 *slog.Logger
+}
+
+func (s *server) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
+	return &pb.DescribeResponse{Plugins: s.declared, SharedMemory: s.requests != nil}, nil
+}
+
+func (s *server) Configure(_ context.Context, q *pb.ConfigureRequest) (*pb.StepResponse, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.specs, func(spec Spec) bool { return spec.Name == q.GetPlugin() })
+	if i < 0 {
+		return nil, status.Errorf(codes.NotFound, "no plugin %q", q.GetPlugin())
+	}
+	st := &step{plugin: s.specs[i].New(), keyFormat: formatOf(q.GetKeyFormat()), valueFormat: formatOf(q.GetValueFormat())}
+	st.level.Set(slog.Level(q.GetLogLevel()))
+	st.logger = newLogger(s.stderr, q.GetStep(), &st.level)
+
+	var err error
+	if st.settings, err = settings.Of(st.plugin); err != nil {
+		return answer(err), nil
+	}
+	if problems := settings.Fill(st.settings, q.GetSettings()); len(problems) > 0 {
+		for i := range problems {
+			problems[i] = validText(problems[i])
+		}
+		return &pb.StepResponse{Problems: problems}, nil
+	}
+	if v, ok := st.plugin.(Validator); ok {
+		if err := v.Validate(); err != nil {
+			return answer(err), nil
+		}
+	}
+	s.steps[q.GetStep()] = st
+	return answer(nil), nil
+}
+
+func formatOf(f pb.Format) Format {
+	if _, known := pb.Format_name[int32(f)]; !known {
+		return FormatBytes
+	}
+	return Format(f)
+}
+
+func answer(err error) *pb.StepResponse {
+	if err == nil {
+		return &pb.StepResponse{}
+	}
+	return &pb.StepResponse{Problems: []string{validText(err.Error())}}
+}
+
+// withStep runs f alone, on a configured step and with that step's logger.
+func withStep[T any](ctx context.Context, s *server, id uint32, f func(context.Context, *step) (*T, error)) (*T, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.steps[id]
+	if st == nil {
+		return nil, status.Errorf(codes.FailedPrecondition, "step %d is not configured", id)
+	}
+	return f(context.WithValue(ctx, loggerKey{}, st.logger), st)
+}
+
+func (s *server) Open(ctx context.Context, q *pb.StepRequest) (*pb.StepResponse, error) {
+	return withStep(ctx, s, q.GetStep(), func(ctx context.Context, st *step) (*pb.StepResponse, error) {
+		if o, ok := st.plugin.(Opener); ok {
+			return answer(o.Open(ctx)), nil
+		}
+		return answer(nil), nil
+	})
+}
+
+func (s *server) Close(ctx context.Context, q *pb.StepRequest) (*pb.StepResponse, error) {
+	return withStep(ctx, s, q.GetStep(), func(_ context.Context, st *step) (*pb.StepResponse, error) {
+		delete(s.steps, q.GetStep())
+		if c, ok := st.plugin.(io.Closer); ok {
+			return answer(c.Close()), nil
+		}
+		return answer(nil), nil
+	})
+}
+
+func (s *server) Report(ctx context.Context, q *pb.StepRequest) (*pb.ReportResponse, error) {
+	return withStep(ctx, s, q.GetStep(), func(_ context.Context, st *step) (*pb.ReportResponse, error) {
+		report := &pb.ReportResponse{}
+		for _, setting := range st.settings {
+			for _, use := range pathuse.Of(setting.Value()) {
+				path := &pb.PathUse{Setting: setting.Key, Path: validText(use.Path), Matched: use.Matched}
+				for _, near := range use.Nearest {
+					path.Nearest = append(path.Nearest, validText(near))
+				}
+				report.Paths = append(report.Paths, path)
+			}
+		}
+		return report, nil
+	})
+}
+
+func (s *server) Mend(ctx context.Context, q *pb.MendRequest) (*pb.MendResponse, error) {
+	frame := q.GetInline()
+	if n := int(q.GetSharedLength()); n > 0 && n <= len(s.requests) {
+		frame = s.requests[:n]
+	}
+	request, err := wire.ParseRequest(frame)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return withStep(ctx, s, q.GetStep(), func(ctx context.Context, st *step) (*pb.MendResponse, error) {
+		st.level.Set(slog.Level(q.GetLogLevel()))
+		return s.mend(ctx, st, request)
+	})
+}
+
+func (s *server) mend(ctx context.Context, st *step, request *wire.Request) (response *pb.MendResponse, err error) {
+	// Answering early means that a slow plugin is not taken for a hung one,
+	// however many records a frame holds.
+	var late atomic.Bool
+	if deadline, ok := ctx.Deadline(); ok {
+		defer time.AfterFunc(time.Until(deadline)/4, func() { late.Store(true) }).Stop()
+	}
+	done := 0
+	defer func() {
+		if p := recover(); p != nil {
+			response, err = &pb.MendResponse{Result: &pb.MendResponse_Panic{Panic: &pb.Panic{
+				Index: uint32(done), Message: validText(fmt.Sprint(p)), Stack: validText(string(debug.Stack())),
+			}}}, nil
+		}
+	}()
+
+	s.reply.Reset(s.replies)
+	for done < request.Len() && (done == 0 || !late.Load() && s.reply.Size() < replyBudget) {
+		if err := s.record.load(request, done, st); err != nil {
+			return nil, status.Error(codes.InvalidArgument, err.Error())
+		}
+		failure := st.plugin.Mend(ctx, &s.record.record)
+		if failure != nil && ctx.Err() != nil {
+			return nil, status.FromContextError(ctx.Err()).Err() // the call failed, not the record
+		}
+		if change := s.record.change(done, failure); change != nil {
+			s.reply.Add(change)
+		}
+		done++
+	}
+	s.record.release()
+
+	response = &pb.MendResponse{Done: uint32(done)}
+	if frame := s.reply.Finish(); len(frame) <= len(s.replies) {
+		response.Result = &pb.MendResponse_SharedLength{SharedLength: uint32(len(frame))}
+	} else {
+		response.Result = &pb.MendResponse_Inline{Inline: frame}
+	}
+	return response, nil
+}

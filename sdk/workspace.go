@@ -1,0 +1,133 @@
+package sdk
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// keptScratch is the most memory that a workspace holds on to between calls.
+const keptScratch = 4 << 20
+
+// workspace gives a plugin a private copy of one record, and afterwards finds
+// what changed by comparing it with the request. The copy is what makes writing
+// into the bytes safe on every transport. Its memory serves record after record.
+type workspace struct {
+	original wire.Record
+	record   Record
+
+	scratch []byte
+	headers []Header
+	names   []string // of the last record's headers, which the next one likely shares
+
+	result     wire.Change
+	newHeaders []wire.Header
+}
+
+func (w *workspace) load(request *wire.Request, i int, st *step) error {
+	in := &w.original
+	originTopic, err := request.Read(i, in)
+	if err != nil {
+		return err
+	}
+	if size := wire.Size(in); size > cap(w.scratch) {
+		w.scratch = make([]byte, 0, size+size/4)
+	}
+	w.scratch, w.headers = w.scratch[:0], w.headers[:0]
+	for j, h := range in.Headers {
+		if j == len(w.names) {
+			w.names = append(w.names, "")
+		}
+		if w.names[j] != string(h.Name) {
+			w.names[j] = string(h.Name)
+		}
+		w.headers = append(w.headers, Header{w.names[j], w.copyOf(h.Value)})
+	}
+
+	r := &w.record
+	r.Key, r.Value, r.Headers = w.copyOf(in.Key), w.copyOf(in.Value), w.headers
+	r.topic, r.dropped = in.Topic, false
+	r.origin = Origin{
+		Topic: originTopic, Partition: in.Partition, Offset: in.Offset,
+		KeyFormat: st.keyFormat, ValueFormat: st.valueFormat,
+	}
+	if in.Timestamp != wire.NoTimestamp {
+		r.origin.Time = time.UnixMilli(in.Timestamp).UTC()
+	}
+	return nil
+}
+
+// copyOf clips the capacity, so that appending to one part cannot reach the next.
+func (w *workspace) copyOf(b []byte) Data {
+	if b == nil {
+		return Data{}
+	}
+	start := len(w.scratch)
+	w.scratch = append(w.scratch, b...)
+	return Data{w.scratch[start:len(w.scratch):len(w.scratch)]}
+}
+
+// change returns what Mend did to the loaded record, or nil if nothing.
+func (w *workspace) change(index int, failure error) *wire.Change {
+	in, r := &w.original, &w.record
+	switch {
+	case failure != nil:
+		return w.fail(index, failure.Error())
+	case r.dropped:
+		w.result = wire.Change{Index: index, Action: wire.Drop}
+		return &w.result
+	case r.topic == "" && in.Topic != "":
+		return w.fail(index, "the plugin left the record without a topic")
+	}
+	newKey, newValue, newHeaders := !wire.Equal(r.Key.b, in.Key), !wire.Equal(r.Value.b, in.Value), w.headersChanged()
+	if !newKey && !newValue && !newHeaders && r.topic == in.Topic {
+		return nil
+	}
+
+	w.result = wire.Change{
+		Index: index, Action: wire.Replace,
+		HasKey: newKey, HasValue: newValue, HasHeaders: newHeaders, Key: r.Key.b, Value: r.Value.b,
+	}
+	if r.topic != in.Topic {
+		w.result.Text = r.topic
+	}
+	if newHeaders {
+		w.newHeaders = w.newHeaders[:0]
+		for _, h := range r.Headers {
+			w.newHeaders = append(w.newHeaders, wire.Header{Name: []byte(h.Name), Value: h.Value.b})
+		}
+		w.result.Headers = w.newHeaders
+	}
+	out := *in
+	w.result.Apply(&out)
+	if size := wire.Size(&out); size > wire.MaxRecord {
+		return w.fail(index, fmt.Sprintf("the plugin's result has %d bytes; the limit is %d", size, wire.MaxRecord))
+	}
+	return &w.result
+}
+
+func (w *workspace) fail(index int, reason string) *wire.Change {
+	w.result = wire.Change{Index: index, Action: wire.Fail, Text: reason}
+	return &w.result
+}
+
+func (w *workspace) headersChanged() bool {
+	before, after := w.original.Headers, w.record.Headers
+	if len(before) != len(after) {
+		return true
+	}
+	for i := range before {
+		if after[i].Name != string(before[i].Name) || !wire.Equal(after[i].Value.b, before[i].Value) {
+			return true
+		}
+	}
+	return false
+}
+
+// release lets go of the memory that a rare huge record needed.
+func (w *workspace) release() {
+	if cap(w.scratch) > keptScratch {
+		*w = workspace{}
+	}
+}
