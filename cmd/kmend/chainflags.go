@@ -1,0 +1,77 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+)
+
+// chainFlags choose plugins, the same way for every command.
+type chainFlags struct {
+	updaters   []string
+	settings   []string
+	configFile string
+	properties []string
+	pluginPath []string
+	timeout    time.Duration
+}
+
+func (f *chainFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.updaters, "updater", nil, "a plugin's `name` or a plugin binary's path, run after a file's chain (also --updater-class)")
+	flags.StringArrayVar(&f.settings, "set", nil, "a `KEY=VALUE` setting of that plugin; repeatable")
+	flags.StringVar(&f.configFile, "config", "", "a `file` with a chain as Kafka Connect writes it: connector JSON or properties")
+	flags.StringArrayVar(&f.properties, "property", nil, "any `KEY=VALUE` of that file, which it overrides; repeatable")
+	flags.StringArrayVar(&f.pluginPath, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
+	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time` (default 30s)")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "updater-class" {
+			name = "updater"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// options reads the file, if any, and lays the flags over it.
+func (f *chainFlags) options(a *app) (host.Options, error) {
+	o := host.Options{Config: host.Config{}, Settings: map[string]string{}, PluginPath: f.pluginPath, Logger: a.log}
+	switch {
+	case len(f.updaters) > 1:
+		return o, explain.Usagef("--updater is given %d times; for several plugins, list them as transforms in a --config file", len(f.updaters))
+	case len(f.updaters) == 1 && strings.TrimSpace(f.updaters[0]) == "":
+		return o, explain.Usagef("--updater is empty; give a plugin's name")
+	case len(f.updaters) == 1:
+		o.Updater = f.updaters[0]
+	}
+	var err error
+	if f.configFile != "" {
+		if o.Config, err = host.ReadConfig(f.configFile); err != nil {
+			return o, err
+		}
+	}
+	if err := eachPair("--property", f.properties, o.Config.Set); err != nil {
+		return o, err
+	}
+	if f.timeout != 0 {
+		o.Config.Set("plugin.timeout.ms", strconv.FormatInt(f.timeout.Milliseconds(), 10))
+	}
+	return o, eachPair("--set", f.settings, func(key, value string) { o.Settings[key] = value })
+}
+
+// eachPair splits KEY=VALUE arguments. One without a key is not quoted: it may be a secret.
+func eachPair(flag string, pairs []string, use func(key, value string)) error {
+	for i, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if key = strings.TrimSpace(key); !ok || key == "" {
+			return explain.Usagef("%s takes KEY=VALUE, and its use number %d has no key or no '='", flag, i+1)
+		}
+		use(key, value)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+// Command kmend mends bad records in Apache Kafka, in flight and on disk.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/kmend/kmend/host/explain"
+)
+
+// The exit codes. Scripts rely on them, so they never change.
+const (
+	exitFailed     = 1
+	exitUsage      = 2
+	exitFound      = 3
+	exitIncomplete = 4
+	exitRefused    = 5
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// app is what the commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	json           bool
+
+	printing sync.Mutex
+	printErr error // the first failure to write a result
+}
+
+func main() {
+	os.Exit(run(stopOnSignal(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// stopOnSignal returns a context that ends at the first SIGINT, SIGTERM or
+// SIGHUP. A second one ends the program at once, which is as safe as a crash.
+func stopOnSignal() context.Context {
+	// Caught, SIGPIPE fails a write to a closed pipe instead of killing us mid-run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		os.Exit(exitFailed)
+	}()
+	return ctx
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	err := a.execute(ctx, args)
+	var status exitStatus
+	if a.printErr != nil && (err == nil || errors.As(err, &status)) {
+		err = fmt.Errorf("the results could not be written: %w", a.printErr)
+	}
+	if err == nil {
+		return 0
+	}
+	if errors.As(err, &status) {
+		return int(status)
+	}
+	prefix := "kmend: "
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		_, _ = fmt.Fprintln(stderr, prefix+explain.Text(line)) // there is nowhere else to say it
+		prefix = "  "
+	}
+	switch {
+	case errors.Is(err, explain.ErrRefused):
+		return exitRefused
+	case errors.Is(err, explain.ErrUsage):
+		return exitUsage
+	}
+	return exitFailed
+}

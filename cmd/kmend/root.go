@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+)
+
+// version is set by the linker.
+var version string
+
+var logLevels = map[string]slog.Level{
+	"trace": host.LevelTrace, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{}
+}
+
+// execute runs the command that args name. Whatever cobra rejects before a
+// command has started is wrong usage.
+func (a *app) execute(ctx context.Context, args []string) error {
+	var logLevel string
+	root := &cobra.Command{
+		Use:   "kmend",
+		Short: "Mend bad records in Apache Kafka, in flight and on disk",
+		Long: `kmend mends bad records in Apache Kafka. A fix is a plugin, and the same plugin
+runs from one topic to another and on a broker's disk:
+
+  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
+  kmend rewrite --data-dir /var/lib/kafka --topic orders --offset-min 10 --offset-max 20 --updater destroy
+
+With --data-dir and no command, kmend means "kmend rewrite".
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 4 something was
+unreadable or left unchanged, 5 refused for safety with nothing touched.`,
+		Version:       buildVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			level, ok := logLevels[strings.ToLower(strings.TrimSpace(logLevel))]
+			if !ok {
+				return explain.Usagef("--log-level is %q; it must be trace, debug, info, warn or error", logLevel)
+			}
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			a.log = newLogger(a.stderr, level)
+			return nil
+		},
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON Lines")
+	root.PersistentFlags().StringVar(&logLevel, "log-level", "info", "least `level` to log, plugins included: trace, debug, info, warn or error")
+	root.SetFlagErrorFunc(suggestFlag)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.AddCommand(a.commands()...)
+	root.SetArgs(withDefaultCommand(root, args))
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && a.log == nil {
+		return explain.Usagef("%s\nsee: %s --help", strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), cmd.CommandPath())
+	}
+	return err
+}
+
+// withDefaultCommand reads flags without a command as "rewrite", the way that
+// kafka-record-updater is called.
+func withDefaultCommand(root *cobra.Command, args []string) []string {
+	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
+		return append([]string{}, args...) // cobra takes nil to mean os.Args
+	}
+	if cmd, _, _ := root.Find(args); cmd != root {
+		return args
+	}
+	own := []string{"-h", "--help", "-v", "--version"}
+	if slices.Contains(own, args[0]) {
+		return args
+	}
+	return append([]string{"rewrite"}, args...)
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	return explain.Usagef("%w%s", err, explain.DidYouMean("--"+unknown.GetSpecifiedName(), names))
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

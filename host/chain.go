@@ -1,0 +1,239 @@
+// Package host runs a chain of plugins over records. It reads the chain from
+// Kafka Connect's kind of configuration, finds and starts the plugins' binaries,
+// and supervises their processes. Both the streamer and the rewriter mend records
+// through it.
+package host
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/host/internal/proc"
+)
+
+// LevelTrace is the log level below [slog.LevelDebug].
+const LevelTrace = slog.LevelDebug - 4
+
+// Options choose the plugins of a chain.
+type Options struct {
+	// Config gives the first steps, as transforms and predicates, and the keys
+	// tasks.max, key.converter, value.converter and plugin.*.
+	Config Config
+	// Updater, if set, is the last step: a plugin's name or a binary's path.
+	Updater string
+	// Settings are the Updater's.
+	Settings map[string]string
+	// PluginPath is searched before KMEND_PLUGIN_PATH and the program's own folder.
+	PluginPath []string
+	// Logger also gives the plugins their first level. Nil discards.
+	Logger *slog.Logger
+}
+
+// Chain is a sequence of running plugins. It is safe for concurrent use.
+type Chain struct {
+	steps     []*step
+	pools     []*pool
+	processes int
+	reporter  *reporter
+
+	closed    context.Context
+	markClose context.CancelFunc
+	close     func() error
+}
+
+// Open starts a chain's plugins and has them check their settings. If the
+// options are wrong, the error names every problem and matches
+// [explain.ErrUsage]. A chain without steps changes nothing.
+func Open(ctx context.Context, o Options) (*Chain, error) {
+	if err := o.Config.Check(); err != nil {
+		return nil, err
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	plan, planErr := newPlan(o)
+	c := &Chain{steps: plan.steps, processes: plan.processes, reporter: &reporter{logger: o.Logger}}
+	options := proc.Options{Inline: plan.inline, Timeout: plan.timeout, Reporter: c.reporter}
+
+	binaries, resolve, err := discover(ctx, c.steps, o, options)
+	if err != nil {
+		return nil, errors.Join(planErr, err)
+	}
+	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options))
+	if err == nil {
+		err = c.open(ctx)
+	}
+	var stopping sync.WaitGroup
+	for _, b := range binaries {
+		needed := slices.ContainsFunc(c.pools, func(p *pool) bool { return p.binary == b })
+		if b.Process != nil && (err != nil || !needed) {
+			stopping.Go(b.Process.Stop)
+		} else if b.Err != nil && err == nil {
+			o.Logger.Warn("a plugin binary that this run does not need is broken", "binary", b.Path, "cause", firstLine(b.Err))
+		}
+	}
+	stopping.Wait()
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, err
+	}
+	c.closed, c.markClose = context.WithCancel(context.Background())
+	c.close = sync.OnceValue(c.closePools)
+	return c, nil
+}
+
+type resolver func(*step) (catalog.Entry, error)
+
+// discover starts the binaries that the steps may need. Only the updater may be
+// a path, so that a configuration file cannot run any program that it likes.
+func discover(ctx context.Context, steps []*step, o Options, options proc.Options) ([]*catalog.Binary, resolver, error) {
+	dirs, err := catalog.SearchPath(o.PluginPath, o.Logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	byPath := func(s *step) bool { return s.Alias == "" && strings.ContainsRune(s.Type, filepath.Separator) }
+	var found []*catalog.Binary
+	if slices.ContainsFunc(steps, func(s *step) bool { return !byPath(s) }) {
+		found = catalog.Search(dirs, o.Logger)
+	}
+	all := slices.Clip(found)
+	var direct *catalog.Binary
+	if i := slices.IndexFunc(steps, byPath); i >= 0 {
+		path, err := filepath.Abs(steps[i].Type)
+		if err != nil {
+			return nil, nil, err
+		}
+		direct = catalog.At(path)
+		all = append(all, direct)
+	}
+	catalog.Describe(ctx, all, options)
+	return all, func(s *step) (catalog.Entry, error) {
+		if byPath(s) {
+			return direct.Main()
+		}
+		return catalog.Resolve(s.Type, found, dirs)
+	}, nil
+}
+
+// bind gives each step its plugin and pool, and returns every problem with its settings.
+func (c *Chain) bind(ctx context.Context, plan *plan, resolve resolver, options proc.Options) error {
+	var (
+		problems []error
+		secrets  []string
+	)
+	for id, s := range c.steps {
+		s.id = uint32(id)
+		s.level.Set(lowestLevel(ctx, c.reporter.logger))
+		entry, err := resolve(s)
+		if err != nil {
+			if s.Alias != "" {
+				err = fmt.Errorf("transforms.%s.type: %w", explain.Text(s.Alias), err)
+			}
+			problems = append(problems, explain.Usagef("%w", err))
+			continue
+		}
+		stepSecrets, err := s.bind(entry, plan)
+		secrets, problems = append(secrets, stepSecrets...), append(problems, err)
+		if s.configure != nil {
+			s.pool = c.poolOf(entry.Binary, options)
+			s.pool.steps = append(s.pool.steps, s)
+		}
+	}
+	c.reporter.learn(c.steps, secrets)
+	for _, p := range c.pools {
+		problems = append(problems, p.configure(ctx, p.binary.Process))
+	}
+	return errors.Join(problems...)
+}
+
+func lowestLevel(ctx context.Context, logger *slog.Logger) slog.Level {
+	level := LevelTrace
+	for level < slog.LevelError && !logger.Enabled(ctx, level) {
+		level += 4
+	}
+	return level
+}
+
+func (c *Chain) poolOf(binary *catalog.Binary, options proc.Options) *pool {
+	if i := slices.IndexFunc(c.pools, func(p *pool) bool { return p.binary == binary }); i >= 0 {
+		return c.pools[i]
+	}
+	p := &pool{binary: binary, options: options, reporter: c.reporter, permits: make(chan struct{}, c.processes)}
+	c.pools = append(c.pools, p)
+	return p
+}
+
+// open makes each process that described a binary the first worker of its pool.
+func (c *Chain) open(ctx context.Context) error {
+	for _, p := range c.pools {
+		w, err := p.open(ctx, p.binary.Process)
+		if err != nil {
+			return err
+		}
+		p.idle = []*worker{w}
+	}
+	return nil
+}
+
+// Steps returns the steps in order.
+func (c *Chain) Steps() []Step {
+	steps := make([]Step, len(c.steps))
+	for i, s := range c.steps {
+		steps[i] = s.Step
+	}
+	return steps
+}
+
+// Processes returns how many processes of each binary may run, and so how many
+// calls to [Chain.Mend] can make progress at once.
+func (c *Chain) Processes() int { return c.processes }
+
+// SetLogLevel sets the level of the plugin logger of step i of [Chain.Steps].
+// Every process, present or future, has it from its next call on.
+func (c *Chain) SetLogLevel(i int, level slog.Level) { c.steps[i].level.Set(level) }
+
+// Fingerprint tells whether two chains ask for the same: it covers plugin names,
+// settings, predicates and formats. It leaves out the binaries, so that a run can
+// resume with a repaired plugin. Secret settings enter it, so it could confirm a
+// guess at one: never show it.
+func (c *Chain) Fingerprint() [sha256.Size]byte {
+	var text []byte
+	for _, s := range c.steps {
+		text = fmt.Appendf(text, "%q %s %d %d", s.Plugin, s.condition, s.configure.GetKeyFormat(), s.configure.GetValueFormat())
+		for _, key := range slices.Sorted(maps.Keys(s.configure.GetSettings())) {
+			text = fmt.Appendf(text, " %q=%q", key, s.configure.GetSettings()[key])
+		}
+		text = append(text, '\n')
+	}
+	return sha256.Sum256(text)
+}
+
+// Close ends calls that are under way and every plugin process, and warns of
+// configured fields that never matched. Its error is that of a plugin's Close.
+func (c *Chain) Close() error { return c.close() }
+
+func (c *Chain) closePools() error {
+	c.markClose()
+	var errs []error
+	for _, p := range c.pools {
+		errs = append(errs, p.close())
+	}
+	return errors.Join(errs...)
+}
+
+// firstLine leaves out the stack or output that may follow a plugin's failure.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return strings.TrimSuffix(line, "; its last output:")
+}

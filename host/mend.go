@@ -1,0 +1,245 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/host/internal/proc"
+	"github.com/kmend/kmend/sdk/wire"
+	"github.com/kmend/kmend/sdk/wire/pb"
+)
+
+const (
+	// frameSize is where a call's fixed cost stops mattering.
+	frameSize = 4 << 20
+	// attempts is how often a frame is offered to a plugin that crashes or hangs.
+	attempts = 3
+)
+
+// Record is a Kafka record. In its key and values, nil is null.
+type Record = wire.Record
+
+// Header is one of a record's headers.
+type Header = wire.Header
+
+// Action is what a chain did to a record.
+type Action int
+
+// The actions of an [Outcome].
+const (
+	Changed Action = iota + 1
+	Dropped
+	Failed
+)
+
+// Outcome tells of a record that a chain did not leave as it was.
+type Outcome struct {
+	Index  int // among the records given to [Chain.Mend]
+	Action Action
+	// Record is the whole result, if Changed, with the topic that it is now bound
+	// for. Parts that did not change share their bytes with the input.
+	Record Record
+	// Step changed it last, dropped it or failed it.
+	Step Step
+	// Reason is why it Failed, in the plugin's words, with secret settings masked
+	// and control characters escaped.
+	Reason string
+}
+
+// Mend runs the chain over records, which it neither changes nor keeps. It
+// returns an outcome for each that differs afterwards, was dropped or failed, by
+// rising index. A call has a fixed cost, so give it megabytes where you can.
+//
+// A plugin that crashes or hangs is restarted and tried again. If that does not
+// help, the error names it and the records, and nothing of the call may be used.
+func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
+	if c.closed.Err() != nil {
+		return nil, errors.New("the chain of plugins is closed")
+	}
+	if len(c.steps) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.closed, cancel)()
+
+	w, _ := walks.Get().(*walk)
+	w.records, w.reporter = records, c.reporter
+	w.outcomeOf = append(w.outcomeOf[:0], make([]int32, len(records))...)
+	defer func() {
+		w.records, w.outcomes = nil, nil
+		walks.Put(w)
+	}()
+	for _, s := range c.steps {
+		if err := w.run(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	outcomes := slices.DeleteFunc(w.outcomes, func(o Outcome) bool {
+		return o.Action == Changed && sameRecord(&o.Record, &records[o.Index])
+	})
+	slices.SortFunc(outcomes, func(a, b Outcome) int { return a.Index - b.Index })
+	return outcomes, nil
+}
+
+func sameRecord(a, b *Record) bool {
+	return a.Topic == b.Topic && wire.Equal(a.Value, b.Value) && wire.Equal(a.Key, b.Key) &&
+		slices.EqualFunc(a.Headers, b.Headers, func(x, y Header) bool {
+			return string(x.Name) == string(y.Name) && wire.Equal(x.Value, y.Value)
+		})
+}
+
+// walk is one call's way along the chain.
+type walk struct {
+	reporter  *reporter
+	records   []Record
+	outcomes  []Outcome
+	outcomeOf []int32 // for each record, 1 + its index in outcomes, or 0
+	frame     []int   // the records of the next frame
+}
+
+var walks = sync.Pool{New: func() any { return new(walk) }}
+
+// current returns record i as the steps so far left it, or nil if it has left the chain.
+func (w *walk) current(i int) *Record {
+	if w.outcomeOf[i] == 0 {
+		return &w.records[i]
+	}
+	if o := &w.outcomes[w.outcomeOf[i]-1]; o.Action == Changed {
+		return &o.Record
+	}
+	return nil
+}
+
+func (w *walk) settle(i int, o Outcome) {
+	o.Index = i
+	if w.outcomeOf[i] == 0 {
+		w.outcomes = append(w.outcomes, o)
+		w.outcomeOf[i] = int32(len(w.outcomes))
+	} else {
+		w.outcomes[w.outcomeOf[i]-1] = o
+	}
+}
+
+// run takes every record through one step.
+func (w *walk) run(ctx context.Context, s *step) error {
+	var verdict topicVerdict
+	// After a partial answer, frames shrink to what the plugin manages.
+	most := len(w.records)
+	for next := 0; next < len(w.records); {
+		w.frame = w.frame[:0]
+		for filled := 0; next < len(w.records) && len(w.frame) < most; next++ {
+			r := w.current(next)
+			if r == nil || !s.condition.admits(r, &verdict) {
+				continue
+			}
+			size := wire.Size(r)
+			if size > wire.MaxRecord {
+				w.settle(next, Outcome{Action: Failed, Step: s.Step,
+					Reason: fmt.Sprintf("the record has %d bytes; plugins take at most %d", size, wire.MaxRecord)})
+				continue
+			}
+			if filled += size; filled > frameSize && len(w.frame) > 0 {
+				break
+			}
+			w.frame = append(w.frame, next)
+		}
+		if len(w.frame) == 0 {
+			break
+		}
+		changes, done, err := w.send(ctx, s)
+		if err != nil {
+			return err
+		}
+		w.outcomes = slices.Grow(w.outcomes, len(changes))
+		for i := range changes {
+			w.apply(s, w.frame[changes[i].Index], &changes[i])
+		}
+		if done < len(w.frame) {
+			next, most = w.frame[done], 0
+		}
+		most = max(most, 2*done)
+	}
+	return nil
+}
+
+// send offers the frame to the step's plugin, in a fresh process after each failure.
+func (w *walk) send(ctx context.Context, s *step) ([]wire.Change, int, error) {
+	for attempt := 1; ; attempt++ {
+		changes, done, err := w.sendOnce(ctx, s)
+		switch {
+		case err == nil:
+			return changes, done, nil
+		case ctx.Err() != nil:
+			return nil, 0, fmt.Errorf("%s was interrupted at %s: %w", s, w.place(err), ctx.Err())
+		case errors.Is(err, catalog.ErrReplaced):
+			return nil, 0, fmt.Errorf("the binary of %s, %q, %w", s, s.Path, err)
+		case attempt == attempts:
+			return nil, 0, fmt.Errorf("%s failed %d times at %s: it %w", s, attempts, w.place(err), err)
+		}
+		w.reporter.stepLogger(s).Warn("the plugin failed; restarting it", "at", w.place(err), "cause", firstLine(err))
+	}
+}
+
+func (w *walk) sendOnce(ctx context.Context, s *step) ([]wire.Change, int, error) {
+	worker, err := s.pool.acquire(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	worker.frames.Reset(worker.Buffer())
+	for _, i := range w.frame {
+		worker.frames.Add(w.current(i), w.records[i].Topic)
+	}
+	request := &pb.MendRequest{Step: s.id, LogLevel: int32(s.level.Level())}
+	changes, done, err := worker.Mend(ctx, request, worker.frames.Finish(), len(w.frame))
+	if err != nil {
+		s.pool.discard(worker)
+		return nil, 0, err
+	}
+	s.pool.release(ctx, worker)
+	return changes, done, nil
+}
+
+// place says where the frame's records lie, or the one that a plugin panicked on.
+func (w *walk) place(err error) string {
+	first, last := &w.records[w.frame[0]], &w.records[w.frame[len(w.frame)-1]]
+	if caught := (*proc.PanicError)(nil); errors.As(err, &caught) {
+		first = &w.records[w.frame[caught.Index]]
+		last = first
+	}
+	at := func(r *Record) string {
+		return fmt.Sprintf("topic %s, partition %d, offset %d", explain.Text(r.Topic), r.Partition, r.Offset)
+	}
+	switch {
+	case first == last:
+		return at(first)
+	case first.Topic == last.Topic && first.Partition == last.Partition:
+		return fmt.Sprintf("%s to %d", at(first), last.Offset)
+	}
+	return fmt.Sprintf("the %d records from %s to %s", len(w.frame), at(first), at(last))
+}
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+func (w *walk) apply(s *step, i int, change *wire.Change) {
+	o := Outcome{Step: s.Step}
+	switch topic := change.Text; {
+	case change.Action == wire.Drop:
+		o.Action = Dropped
+	case change.Action == wire.Fail:
+		o.Action, o.Reason = Failed, w.reporter.Clean(change.Text)
+	case topic != "" && (!topicName.MatchString(topic) || topic == "." || topic == ".."):
+		// The name may have been made from the record's content, so it is not shown.
+		o.Action, o.Reason = Failed, "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
+	default:
+		o.Action, o.Record = Changed, *w.current(i)
+		change.Apply(&o.Record)
+	}
+	w.settle(i, o)
+}

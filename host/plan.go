@@ -1,0 +1,173 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/sdk/wire/pb"
+)
+
+const (
+	maxSteps     = 256
+	maxProcesses = 256
+
+	defaultTimeout = 30 * time.Second
+	maxTimeout     = 24 * time.Hour
+)
+
+// plan is what the options ask for, checked as far as it can be without a plugin.
+type plan struct {
+	steps                  []*step
+	keyFormat, valueFormat pb.Format
+	processes              int // of each binary, at most
+	timeout                time.Duration
+	inline                 bool
+}
+
+// newPlan returns every problem at once, and the plan even so: its steps may have more.
+func newPlan(o Options) (*plan, error) {
+	p := &plan{}
+	var problems [7]error
+	p.steps, problems[0] = configuredSteps(o.Config)
+	p.keyFormat, problems[1] = converterFormat(o.Config, "key.converter")
+	p.valueFormat, problems[2] = converterFormat(o.Config, "value.converter")
+	p.processes, problems[3] = o.Config.count("tasks.max", min(runtime.GOMAXPROCS(0), maxProcesses), maxProcesses)
+
+	var milliseconds int
+	milliseconds, problems[4] = o.Config.count("plugin.timeout.ms", int(defaultTimeout.Milliseconds()), int(maxTimeout.Milliseconds()))
+	p.timeout = time.Duration(milliseconds) * time.Millisecond
+
+	transport := strings.ToLower(o.Config["plugin.transport"])
+	if p.inline = transport == "inline"; !p.inline && transport != "" && transport != "auto" {
+		problems[5] = explain.Usagef("plugin.transport is %q; it must be auto or inline", transport)
+	}
+
+	if updater := strings.TrimSpace(o.Updater); updater != "" {
+		p.steps = append(p.steps, &step{Step: Step{Type: updater}, settings: maps.Clone(o.Settings)})
+	} else if len(o.Settings) > 0 {
+		problems[6] = explain.Usagef("--set gives a setting to the plugin of --updater, and there is none; " +
+			"for a step of a file, use --property transforms.ALIAS.KEY=VALUE")
+	}
+	return p, errors.Join(problems[:]...)
+}
+
+func configuredSteps(c Config) ([]*step, error) {
+	predicates, err := configuredPredicates(c)
+	problems := []error{err}
+	sections, err := c.sections("transforms")
+	problems = append(problems, err)
+
+	var steps []*step
+	for _, s := range sections {
+		st := &step{Step: Step{Alias: s.alias, Type: s.class}, settings: s.settings}
+		st.condition, err = conditionOf(s, predicates)
+		problems, steps = append(problems, err), append(steps, st)
+	}
+	return steps, errors.Join(problems...)
+}
+
+// section holds the keys of one alias of transforms or predicates.
+type section struct {
+	prefix, alias, class string
+	settings             map[string]string
+}
+
+// sections returns those that a list names, in its order. Keys of an alias that
+// the list lacks are an error: Connect would skip that step without a word.
+func (c Config) sections(list string) ([]section, error) {
+	aliases := c.List(list)
+	if len(aliases) > maxSteps {
+		return nil, explain.Usagef("%s lists %d aliases; the limit is %d", list, len(aliases), maxSteps)
+	}
+	var (
+		sections []section
+		problems []error
+	)
+	unclaimed := Config(c.under(list + "."))
+	// Of "a" and "a.b", the longer alias claims its keys first.
+	claimed := map[string]map[string]string{}
+	for _, alias := range slices.SortedFunc(slices.Values(aliases), func(a, b string) int { return len(b) - len(a) }) {
+		if folded := strings.ToLower(alias); claimed[folded] != nil {
+			problems = append(problems, explain.Usagef("%s lists %q twice; give each its own alias", list, alias))
+		} else {
+			claimed[folded] = unclaimed.under(alias + ".")
+			for key := range claimed[folded] {
+				take(unclaimed, alias+"."+key)
+			}
+		}
+	}
+	for _, alias := range aliases {
+		s := section{prefix: explain.Text(list + "." + alias + "."), alias: alias, settings: maps.Clone(claimed[strings.ToLower(alias)])}
+		take(s.settings, "plugin.version") // Connect's choice among installed versions; we have one of each
+		if s.class, _ = take(s.settings, "type"); s.class == "" {
+			problems = append(problems, explain.Usagef("%s lists %q, but %stype is not set", list, alias, s.prefix))
+			continue
+		}
+		sections = append(sections, s)
+	}
+	reported := map[string]bool{}
+	for _, key := range slices.Sorted(maps.Keys(unclaimed)) {
+		if alias, _, _ := strings.Cut(key, "."); !reported[alias] {
+			reported[alias] = true
+			problems = append(problems, explain.Usagef("%q is set, but %s does not list %q%s; add it there, or remove its keys",
+				list+"."+key, list, alias, explain.DidYouMean(alias, aliases)))
+		}
+	}
+	return sections, errors.Join(problems...)
+}
+
+var converters = map[string]pb.Format{
+	"ByteArrayConverter": pb.Format_FORMAT_BYTES,
+	"StringConverter":    pb.Format_FORMAT_TEXT,
+	"JsonConverter":      pb.Format_FORMAT_JSON_ENVELOPE,
+	"ShortConverter":     pb.Format_FORMAT_BYTES,
+	"IntegerConverter":   pb.Format_FORMAT_BYTES,
+	"LongConverter":      pb.Format_FORMAT_BYTES,
+	"FloatConverter":     pb.Format_FORMAT_BYTES,
+	"DoubleConverter":    pb.Format_FORMAT_BYTES,
+	"BooleanConverter":   pb.Format_FORMAT_BYTES,
+}
+
+// converterFormat reads key.converter or value.converter. As in Connect, the
+// keys below it count only if it is set, and schemas.enable defaults to true.
+func converterFormat(c Config, key string) (pb.Format, error) {
+	class := c[key]
+	if class == "" {
+		return pb.Format_FORMAT_UNKNOWN, nil
+	}
+	name, err := pickClass(class, slices.Sorted(maps.Keys(converters)))
+	if err != nil {
+		return 0, explain.Usagef("%s: %w", key, err)
+	}
+	format := converters[name]
+	switch enable, given := c[key+".schemas.enable"]; {
+	case format == pb.Format_FORMAT_JSON_ENVELOPE && given:
+		envelope, err := parseBool(key+".schemas.enable", enable)
+		if !envelope {
+			return pb.Format_FORMAT_JSON, err
+		}
+	case format == pb.Format_FORMAT_TEXT:
+		if charset := c[key+".encoding"]; charset != "" && catalog.Fold(charset) != "utf8" {
+			return 0, explain.Usagef("%s.encoding is %q, and kmend reads text only as UTF-8", key, charset)
+		}
+	}
+	return format, nil
+}
+
+// pickClass returns which of the simple names a Java class has.
+func pickClass(class string, names []string) (string, error) {
+	simple := catalog.SimpleName(class)
+	for _, name := range names {
+		if catalog.Fold(name) == catalog.Fold(simple) {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not supported%s; kmend knows %s", class, explain.DidYouMean(simple, names), strings.Join(names, ", "))
+}

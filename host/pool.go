@@ -1,0 +1,191 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/host/internal/proc"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+const (
+	// reportEvery is how often a busy process is asked about its configured paths.
+	reportEvery = time.Minute
+	// closeTimeout bounds a plugin's Close, so that a stop is never held up for long.
+	closeTimeout = 5 * time.Second
+)
+
+// pool holds the processes of one binary, each with all of that binary's steps
+// open. It starts another only when all are busy.
+type pool struct {
+	binary   *catalog.Binary
+	options  proc.Options
+	reporter *reporter
+	steps    []*step
+	permits  chan struct{} // one is held for each worker in use
+
+	mu   sync.Mutex
+	idle []*worker
+}
+
+type worker struct {
+	*proc.Process
+	frames   wire.RequestWriter
+	reports  int
+	reported time.Time
+}
+
+// configure returns every step's problems with its settings.
+func (p *pool) configure(ctx context.Context, process *proc.Process) error {
+	var rejections []error
+	for _, s := range p.steps {
+		problems, err := process.Configure(ctx, s.configure)
+		if err != nil {
+			return fmt.Errorf("%s, given its settings, %w", s, err)
+		}
+		rejections = append(rejections, s.rejection(problems))
+	}
+	return errors.Join(rejections...)
+}
+
+func (p *pool) open(ctx context.Context, process *proc.Process) (*worker, error) {
+	for _, s := range p.steps {
+		problems, err := process.Open(ctx, s.id)
+		if err != nil {
+			return nil, fmt.Errorf("%s, while opening, %w", s, err)
+		}
+		if err := s.rejection(problems); err != nil {
+			return nil, err
+		}
+	}
+	return &worker{Process: process, reported: time.Now()}, nil
+}
+
+// acquire returns a worker, to be given to release or discard.
+func (p *pool) acquire(ctx context.Context) (*worker, error) {
+	select {
+	case p.permits <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if w := p.takeIdle(); w != nil {
+		return w, nil
+	}
+	w, err := p.start(ctx)
+	if err != nil {
+		<-p.permits
+	}
+	return w, err
+}
+
+// takeIdle prefers the worker that was used last, whose memory is warm.
+func (p *pool) takeIdle() *worker {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
+	}
+	w := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
+	return w
+}
+
+func (p *pool) start(ctx context.Context) (*worker, error) {
+	process, err := p.binary.Start(ctx, p.options)
+	if err != nil {
+		return nil, err
+	}
+	var w *worker
+	if err = p.configure(ctx, process); err == nil {
+		w, err = p.open(ctx, process)
+	}
+	if err != nil {
+		process.Stop()
+		// Not wrapped: in the middle of a run this is a failure, and no longer wrong usage.
+		return nil, errors.New("could not be started again: " + err.Error())
+	}
+	return w, nil
+}
+
+func (p *pool) release(ctx context.Context, w *worker) {
+	if time.Since(w.reported) > reportEvery {
+		if err := p.collectPaths(ctx, w); err != nil {
+			p.discard(w)
+			return
+		}
+		// A stream may never end. By one worker's second report, the others have made their first.
+		if w.reports++; w.reports > 1 {
+			p.warnUnmatched()
+		}
+	}
+	p.mu.Lock()
+	p.idle = append(p.idle, w)
+	p.mu.Unlock()
+	<-p.permits
+}
+
+func (p *pool) discard(w *worker) {
+	w.Stop()
+	<-p.permits
+}
+
+func (p *pool) collectPaths(ctx context.Context, w *worker) error {
+	w.reported = time.Now()
+	for _, s := range p.steps {
+		uses, err := w.Report(ctx, s.id)
+		if err != nil {
+			p.reporter.stepLogger(s).Warn("the plugin could not say which fields matched", "cause", firstLine(err))
+			return err
+		}
+		s.paths.add(uses)
+	}
+	return nil
+}
+
+func (p *pool) warnUnmatched() {
+	for _, s := range p.steps {
+		s.warnUnmatched(p.reporter)
+	}
+}
+
+// close waits for the workers that are in use, and ends all. No worker can be
+// acquired afterwards.
+func (p *pool) close() error {
+	for range cap(p.permits) {
+		p.permits <- struct{}{}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	errs := make([]error, len(p.idle))
+	var closing sync.WaitGroup
+	for i, w := range p.idle {
+		closing.Go(func() {
+			defer w.Stop()
+			// A process that is dead by now has answered for all its records.
+			if p.collectPaths(ctx, w) == nil {
+				errs[i] = p.closeSteps(ctx, w)
+			}
+		})
+	}
+	closing.Wait()
+	p.warnUnmatched()
+	return errors.Join(errs...)
+}
+
+func (p *pool) closeSteps(ctx context.Context, w *worker) error {
+	var errs []error
+	for _, s := range p.steps {
+		problems, err := w.Close(ctx, s.id)
+		if err != nil {
+			return errors.Join(append(errs, fmt.Errorf("%s, while closing, %w", s, err))...)
+		}
+		for _, problem := range problems {
+			errs = append(errs, fmt.Errorf("%s failed to close: %s", s, problem))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,93 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/sdk/wire/pb"
+)
+
+// Step is one use of a plugin in a chain.
+type Step struct {
+	Alias   string // in the transforms list; "" for [Options.Updater]
+	Type    string // the plugin, as the user named it
+	Plugin  string // the plugin, as it names itself
+	Version string
+	Path    string // of its binary
+}
+
+// String names the step for a message.
+func (s Step) String() string {
+	if s.Alias == "" {
+		return "plugin " + explain.Text(s.Plugin)
+	}
+	return explain.Text(fmt.Sprintf("plugin %s (step %s)", s.Plugin, s.Alias))
+}
+
+type step struct {
+	Step
+	id        uint32
+	settings  map[string]string
+	condition condition
+	level     slog.LevelVar
+	paths     pathUses
+
+	pool      *pool
+	configure *pb.ConfigureRequest
+}
+
+// bind ties a step to its plugin. It respells the settings as the plugin
+// declares them, and returns the values that are secret.
+func (s *step) bind(entry catalog.Entry, p *plan) (secrets []string, err error) {
+	s.Plugin, s.Version, s.Path = entry.Plugin.GetName(), entry.Plugin.GetVersion(), entry.Binary.Path
+	if needs := entry.Plugin.GetRequires(); len(needs) > 0 {
+		return nil, explain.Usagef("%s needs %q, which this kmend lacks; upgrade kmend", s, needs[0])
+	}
+	s.configure = &pb.ConfigureRequest{
+		Step: s.id, Plugin: s.Plugin, Settings: map[string][]byte{},
+		KeyFormat: p.keyFormat, ValueFormat: p.valueFormat, LogLevel: int32(s.level.Level()),
+	}
+	declared := entry.Plugin.GetSettings()
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(s.settings)) {
+		i := slices.IndexFunc(declared, func(d *pb.Setting) bool { return strings.EqualFold(d.GetKey(), strings.TrimSpace(key)) })
+		if i < 0 {
+			problems = append(problems, s.unknownSetting(key, declared))
+			continue
+		}
+		if _, twice := s.configure.Settings[declared[i].GetKey()]; twice {
+			problems = append(problems, explain.Usagef("%s: setting %q is given twice; remove one", s, key))
+		}
+		s.configure.Settings[declared[i].GetKey()] = []byte(s.settings[key])
+		if declared[i].GetSecret() {
+			secrets = append(secrets, s.settings[key])
+		}
+	}
+	return secrets, errors.Join(problems...)
+}
+
+func (s *step) unknownSetting(key string, declared []*pb.Setting) error {
+	var keys []string
+	for _, d := range declared {
+		keys = append(keys, d.GetKey())
+	}
+	if len(keys) == 0 {
+		return explain.Usagef("%s has no setting %q; it takes none", s, key)
+	}
+	return explain.Usagef("%s has no setting %q%s; it takes %s", s, key, explain.DidYouMean(key, keys), explain.Text(strings.Join(keys, ", ")))
+}
+
+// rejection turns what a plugin said of its settings into an error, or nil.
+func (s *step) rejection(problems []string) error {
+	var errs []error
+	for _, problem := range problems {
+		errs = append(errs, explain.Usagef("%s: %s", s, problem))
+	}
+	return errors.Join(errs...)
+}
