@@ -14,6 +14,7 @@ var specs = []sdk.Spec{
 	},
 	{
 		Name: "io.github.cyberjar09.strip_unicode_null_transform.StripUnicodeNullTransform", Version: version,
+		Aliases: []string{"StripUnicodeNullTransform"},
 		Summary: "strip-null with escapes=true, as the Java transform of this name behaves.",
 		New:     func() sdk.Plugin { return &stripNull{Escapes: true} },
 	},

@@ -19,10 +19,10 @@ const escapeSize = len(`\u0000`)
 type stripper struct {
 	target string
 	with   string
-	halves string   // the target as two lone surrogates, which a removal can join
-	escape string   // its letters \uxxxx, if those count
-	cases  []string // the first six of them, in each mix of letter case
-	stem   string   // what all the cases start with
+	halves string     // the target as two lone surrogates, which a removal can join
+	escape string     // its letters \uxxxx, if those count
+	cases  [][]string // each \uxxxx of those, in every mix of cases
+	stem   string     // what the letters start with in any case
 
 	out     []byte
 	escaped []bool // for each byte of out: it follows an odd number of backslashes
@@ -45,22 +45,43 @@ func newStripper(target rune, with string, escapes bool) *stripper {
 	}
 	s.escape = escape(target)
 	s.stem = s.escape[:escapeSize]
-	s.cases = []string{s.stem}
-	for i := escapeSize - 1; i >= len(`\u`); i-- {
-		if s.escape[i] >= 'a' {
-			s.stem = s.escape[:i]
-			for _, c := range s.cases {
-				s.cases = append(s.cases, c[:i]+strings.ToUpper(c[i:i+1])+c[i+1:])
+	if letter := strings.IndexAny(s.stem, "abcdef"); letter >= 0 {
+		s.stem = s.stem[:letter]
+	}
+	for unit := range slices.Chunk([]byte(s.escape), escapeSize) {
+		s.cases = append(s.cases, letterCases(string(unit)))
+	}
+	return s
+}
+
+// letterCases returns one \uxxxx with its digits in every mix of cases.
+func letterCases(escape string) []string {
+	cases := []string{escape}
+	for i := len(`\u`); i < len(escape); i++ {
+		if escape[i] >= 'a' {
+			for _, c := range cases {
+				cases = append(cases, c[:i]+strings.ToUpper(c[i:i+1])+c[i+1:])
 			}
 		}
 	}
-	return s
+	return cases
 }
 
 // mayBeIn reports whether a key or value is worth parsing.
 func (s *stripper) mayBeIn(part payload.Part, fields payload.Fields) bool {
 	holds := func(text string) bool { return part.MayContain(fields, text) }
-	return holds(s.target) || s.escape != "" && holds(s.stem) && slices.ContainsFunc(s.cases, holds)
+	if holds(s.target) {
+		return true
+	}
+	if s.escape == "" || !holds(s.stem) {
+		return false
+	}
+	for _, cases := range s.cases {
+		if !slices.ContainsFunc(cases, holds) {
+			return false
+		}
+	}
+	return true
 }
 
 // strip calls replace for each range of text that must change, from left to
@@ -68,6 +89,10 @@ func (s *stripper) mayBeIn(part payload.Part, fields payload.Fields) bool {
 func (s *stripper) strip(text string, replace func(start, end int, with string)) bool {
 	if !strings.Contains(text, s.target) && (s.escape == "" || !strings.Contains(text, s.stem)) {
 		return false
+	}
+	if len(s.target) == 1 && (s.escape == "" || !strings.Contains(text, `\`) && s.with != `\`) {
+		s.stripByte(text, replace)
+		return true
 	}
 	s.out, s.escaped, s.cuts = s.out[:0], s.escaped[:0], s.cuts[:0]
 	for read := 0; read < len(text); {
@@ -86,6 +111,19 @@ func (s *stripper) strip(text string, replace func(start, end int, with string))
 		replace(c.start, c.end, string(s.out[c.outStart:c.outEnd]))
 	}
 	return len(s.cuts) > 0
+}
+
+// stripByte serves the common case, in which closing a gap can spell nothing.
+func (s *stripper) stripByte(text string, replace func(start, end int, with string)) {
+	for end := 0; ; {
+		plain := strings.IndexByte(text[end:], s.target[0])
+		if plain < 0 {
+			return
+		}
+		start := end + plain
+		end = len(text) - len(strings.TrimLeft(text[start:], s.target))
+		replace(start, end, strings.Repeat(s.with, end-start))
+	}
 }
 
 func (s *stripper) write(c byte) {

@@ -37,14 +37,13 @@ func (p Part) open(b []byte) (document, error) {
 }
 
 func (p Part) openJSON(b []byte) (document, error) {
-	format, start := p.format(), jsontext.Start(b)
-	container := start < len(b) && (b[start] == '{' || b[start] == '[')
+	format := p.format()
 	switch err := jsontext.Validate(b); {
 	case errors.Is(err, jsontext.ErrTooDeep):
 		return nil, fmt.Errorf("the %s is %w", p.name(), err)
 	case err != nil && p.framed(b):
 		return nil, p.framedError()
-	case format == sdk.FormatUnknown && !container:
+	case format == sdk.FormatUnknown && !jsontext.StartsContainer(b):
 		return nil, fmt.Errorf("the %[1]s is no JSON object or array, and may be binary; if it is text, set %[1]s.converter=%[2]s",
 			p.name(), stringConverter)
 	case format == sdk.FormatUnknown && err != nil:
@@ -53,7 +52,7 @@ func (p Part) openJSON(b []byte) (document, error) {
 		return nil, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
 	}
 
-	doc := jsonDocument{root: jsontext.Cursor{Text: b, Pos: start}}
+	doc := jsonDocument{root: jsontext.Cursor{Text: b, Pos: jsontext.Start(b)}}
 	if format == sdk.FormatJSON {
 		return doc, nil
 	}
@@ -66,8 +65,8 @@ func (p Part) openJSON(b []byte) (document, error) {
 	return doc, nil
 }
 
-// Registries count ids up from 1 or 100,001. Below this bound the id's second byte
-// is a control character, so text that merely starts with NULs is seldom mistaken.
+// Registries count ids up from 1 or 100,001. With this bound, text is mistaken
+// for framed data only if it starts with two NULs and a third control character.
 const maxSchemaID = 1 << 21
 
 // framed reports whether a Schema Registry serializer seems to have written b.
@@ -83,6 +82,6 @@ func (p Part) framed(b []byte) bool {
 }
 
 func (p Part) framedError() error {
-	return fmt.Errorf("the %[1]s has Schema Registry framing, so it is neither text nor plain JSON, whatever %[1]s.converter says, "+
-		"and this plugin cannot read it; leave its topic out", p.name())
+	return fmt.Errorf("the %[1]s carries a Schema Registry id, and no %[1]s.converter lets this plugin read such data; "+
+		"keep its topic out of this step", p.name())
 }

@@ -3,12 +3,14 @@ package jsontext
 import (
 	"bytes"
 	"strings"
+	"unsafe"
 )
 
 // Contains reports whether b holds text in any mix of plain characters and
 // escapes. It neither parses nor allocates, and b need not be JSON.
 func Contains(b []byte, text string) bool {
-	if ContainsPlain(b, text) {
+	// In JSON, a backslash never stands for itself.
+	if ContainsPlain(b, text) && (!strings.Contains(text, `\`) || !StartsContainer(b)) {
 		return true
 	}
 	// Any other spelling has a first escape, with plain text before it. Reading
@@ -32,10 +34,8 @@ func Contains(b []byte, text string) bool {
 
 // ContainsPlain reports whether b holds the very bytes of text.
 func ContainsPlain(b []byte, text string) bool {
-	if len(text) == 1 {
-		return bytes.IndexByte(b, text[0]) >= 0
-	}
-	return bytes.Contains(b, []byte(text)) // the compiler does not copy what is only read
+	// Converting either side would copy it. The view does not outlive the search.
+	return strings.Contains(unsafe.String(unsafe.SliceData(b), len(b)), text)
 }
 
 // matchesAround reports whether the escape of r at b[i] is the first in a spelling of text.

@@ -22,6 +22,12 @@ func Start(b []byte) int {
 	return skipSpace(b, len(b)-len(bytes.TrimPrefix(b, []byte("\xef\xbb\xbf"))))
 }
 
+// StartsContainer reports whether b starts as an object or an array does.
+func StartsContainer(b []byte) bool {
+	i := Start(b)
+	return i < len(b) && (b[i] == '{' || b[i] == '[')
+}
+
 // Validate checks that b is one JSON value. Beyond the standard it accepts a byte
 // order mark, and control bytes inside strings, since those are what users come
 // to remove. Its errors give a position and quote nothing.
