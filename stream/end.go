@@ -1,0 +1,69 @@
+package stream
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+const endPoll = 200 * time.Millisecond
+
+// findEnds returns how far the inputs can be read now.
+func (r *runner) findEnds(ctx context.Context) (cluster.Offsets, error) {
+	partitions := r.layout.Partitions()
+	// In this order, the stable end is lower only because of an open transaction.
+	written, err := r.source.ListOffsets(ctx, partitions, cluster.End)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := r.source.ListOffsets(ctx, partitions, cluster.StableEnd)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range partitions {
+		if ends[p] < written[p] {
+			r.log.Warn("a transaction is still open, so this run ends where it begins",
+				"topic", p.Topic, "partition", p.ID, "offset", ends[p], "end", written[p])
+		}
+	}
+	return ends, nil
+}
+
+// awaitOthers returns nil once the partitions that other members hold are
+// committed up to their ends. Staying in the group meanwhile lets this member
+// take over from one that leaves or dies.
+func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition) error {
+	left := maps.Clone(r.ends)
+	for _, p := range own {
+		delete(left, p)
+	}
+	for first := true; ; first = false {
+		partitions := slices.Collect(maps.Keys(left))
+		positions, err := r.group.Committed(ctx, partitions)
+		if err != nil {
+			return err
+		}
+		// Nobody commits for an empty partition.
+		starts, err := r.source.ListOffsets(ctx, slices.DeleteFunc(partitions, func(p cluster.Partition) bool {
+			_, ok := positions[p]
+			return ok
+		}), cluster.Start)
+		if err != nil {
+			return err
+		}
+		maps.Copy(positions, starts)
+		maps.DeleteFunc(left, func(p cluster.Partition, end int64) bool { return positions[p] >= end })
+		if len(left) == 0 {
+			return nil
+		}
+		if first {
+			r.log.Info("waiting for other copies to reach the end", "partitions", len(left))
+		}
+		if err := cluster.Sleep(ctx, endPoll); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+
+	"github.com/IBM/sarama"
+)
+
+// Conns is a set of connections, one per broker, opened on demand. A connection
+// serves one request at a time, so whatever waits on brokers (a long poll, a
+// produce) needs a set of its own. It is safe for concurrent use.
+type Conns struct {
+	config Config
+	mu     sync.Mutex
+	open   map[string]*conn
+}
+
+type conn struct {
+	broker *sarama.Broker
+	cut    context.CancelFunc
+}
+
+// Do calls request with the broker at addr, and interrupts it when ctx ends.
+// After any error the next call connects afresh.
+func (c *Conns) Do(ctx context.Context, addr string, request func(*sarama.Broker) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	conn, err := c.get(addr)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { c.drop(addr, conn) })()
+	if err = request(conn.broker); err != nil {
+		c.drop(addr, conn)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
+// Close closes the connections. No call to Do may be running.
+func (c *Conns) Close() {
+	c.mu.Lock()
+	open := c.open
+	c.open = nil
+	c.mu.Unlock()
+	for addr, conn := range open {
+		c.drop(addr, conn)
+	}
+}
+
+func (c *Conns) get(addr string) (*conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn := c.open[addr]; conn != nil {
+		return conn, nil
+	}
+	life, cut := context.WithCancel(context.Background())
+	broker := sarama.NewBroker(addr)
+	if err := broker.Open(c.config.Sarama(life)); err != nil {
+		cut()
+		return nil, err
+	}
+	if c.open == nil {
+		c.open = map[string]*conn{}
+	}
+	c.open[addr] = &conn{broker, cut}
+	return c.open[addr], nil
+}
+
+func (c *Conns) drop(addr string, conn *conn) {
+	c.mu.Lock()
+	if c.open[addr] == conn {
+		delete(c.open, addr)
+	}
+	c.mu.Unlock()
+	conn.cut()
+	_ = conn.broker.Close() // complains only that the connection is gone
+}

@@ -1,0 +1,88 @@
+package settings
+
+import (
+	"errors"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/kmend/kmend/host/explain"
+)
+
+func with(key, value string) map[string]string {
+	config := map[string]string{"bootstrap.servers": "a:1", "topics": "b,a", "output.topic": "clean.${topic}"}
+	maps.Copy(config, map[string]string{key: value})
+	return config
+}
+
+func TestEverythingMissingIsNamedAtOnce(t *testing.T) {
+	_, err := Parse(nil, "")
+	for _, flag := range []string{"--bootstrap-server", "--from", "--to"} {
+		if !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), flag) {
+			t.Errorf("%v does not name %s", err, flag)
+		}
+	}
+}
+
+func TestKeysAreObeyedOrRefused(t *testing.T) {
+	for _, c := range []struct{ key, value, fault string }{
+		{"transforms.a.type", "x", ""},
+		{"errors.tolerance", "NONE", ""},
+		{"bootstrap.servers", "PLAINTEXT://a:1, [::1]:2,", ""},
+		{"errors.tolerance", "all", "only none"},
+		{"processing.guarantee", "exactly_once_v2", "only at_least_once"},
+		{"errors.deadletterqueue.topic.name", "dead", "not supported"},
+		{"listeners", "http://127.0.0.1:8083", "not supported"},
+		{"consumer.override.sasl.jaas.config", "hunter2", "not supported"},
+		{"consumer.override.sesion.timeout.ms", "1", `did you mean "session.timeout.ms"`},
+		{"consumer.override.heartbeat.interval.ms", "10000", "must be less"},
+		{"consumer.override.session.timeout.ms", "soon", "milliseconds"},
+		{"producer.override.compression.type", "brotli", "lz4 or zstd"},
+		{"transforms.a.literals", "${env:hunter2}", "${env:...}"},
+		{"bootstrap.servers", "localhost", "HOST:PORT"},
+		{"bootstrap.servers", "me:hunter2@host:1", "HOST:PORT"},
+		{"bootstrap.servers", "SSL://a:1", "PLAINTEXT"},
+		{"topics.regex", "a.*", "not both"},
+		{"topics", "a b", "no topic name"},
+		{"output.topic", "${Topic}", "no topic name"},
+		{"name", "a\x1b", "printable"},
+	} {
+		switch _, err := Parse(with(c.key, c.value), ""); {
+		case c.fault == "" && err == nil:
+		case c.fault == "" || !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), c.fault) || strings.Contains(err.Error(), "hunter2"):
+			t.Errorf("%s=%q: got %v, want %q", c.key, c.value, err, c.fault)
+		}
+	}
+}
+
+func TestGroupNames(t *testing.T) {
+	for _, c := range []struct{ key, value, group, want string }{
+		{"name", "n", "", "kmend-n"},
+		{"name", "n", "g", "g"},
+		{"topics", "a,b", "", "kmend-daf88835192d"},
+		{"topics", " b , a,a", "", "kmend-daf88835192d"},
+	} {
+		if s, err := Parse(with(c.key, c.value), c.group); err != nil || s.Group.ID != c.want {
+			t.Errorf("%+v: got %q, %v", c, s.Group.ID, err)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("topics.regex", "a)|(b")
+	f.Add("bootstrap.servers", "PLAINTEXT://[::1]:9092")
+	f.Add("output.topic", "\x1b")
+	f.Fuzz(func(t *testing.T, key, value string) {
+		config := with(key, value)
+		if key == "topics.regex" {
+			delete(config, "topics")
+		}
+		_, err := Parse(config, "")
+		if err == nil {
+			return
+		}
+		if text := strings.ReplaceAll(err.Error(), "\n  ", ""); !errors.Is(err, explain.ErrUsage) || explain.Text(text) != text {
+			t.Errorf("got %q", err)
+		}
+	})
+}

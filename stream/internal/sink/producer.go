@@ -1,0 +1,235 @@
+// Package sink writes records as whole idempotent batches. A partition has one
+// batch in flight, which is repeated until it is acknowledged, so order is strict.
+package sink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/sdk/wire"
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+// Message is a record and where and how to write it. The record's own topic,
+// partition and offset are not used.
+type Message struct {
+	Record *wire.Record
+	To     cluster.Partition
+	Codec  sarama.CompressionCodec
+	// MaxBatchBytes is the topic's limit.
+	MaxBatchBytes int
+}
+
+// Result says which messages, by index, were not acknowledged.
+type Result struct {
+	// Unsent lists them all, in order. Some may have been written nonetheless.
+	Unsent []int
+	// Rejected are those that can never be written. Each holds back the later
+	// messages to its partition.
+	Rejected []Rejection
+}
+
+// Rejection is a message that is at fault itself.
+type Rejection struct {
+	Index int
+	Err   error
+}
+
+// identity is what a broker tells producers apart by.
+type identity struct {
+	id    int64
+	epoch int16
+}
+
+// partition is the producer's state for one target.
+type partition struct {
+	name     cluster.Partition
+	leader   string
+	identity *identity // nil until the next batch takes the producer's
+	sequence int32
+
+	// Within one Send:
+	queue    []int               // messages not yet acknowledged
+	batch    *sarama.RecordBatch // the head of the queue, once built
+	atMost   int                 // records per batch; lowered to close in on a rejected one
+	rejected error
+}
+
+// Producer is not safe for concurrent use.
+type Producer struct {
+	cluster    *cluster.Cluster
+	conns      *cluster.Conns
+	identity   *identity
+	partitions map[cluster.Partition]*partition
+	builder    builder
+	outage     cluster.Outage
+}
+
+// NewProducer returns a producer that connects when it first sends.
+func NewProducer(c *cluster.Cluster) *Producer {
+	return &Producer{
+		cluster: c, conns: c.NewConns(), partitions: map[cluster.Partition]*partition{},
+		outage: cluster.Outage{Log: c.Log, Doing: "produce records"},
+	}
+}
+
+// Close closes the producer's connections.
+func (p *Producer) Close() { p.conns.Close() }
+
+// Send writes messages, in order for each partition, and waits out outages for
+// as long as ctx lasts. The result is valid even with an error.
+func (p *Producer) Send(ctx context.Context, messages []Message) (Result, error) {
+	defer p.builder.reset()
+	targets := p.enqueue(messages)
+	err := p.drain(ctx, messages, slices.Clone(targets))
+	var result Result
+	for _, t := range targets {
+		result.Unsent = append(result.Unsent, t.queue...)
+		if t.rejected != nil {
+			result.Rejected = append(result.Rejected, Rejection{t.queue[0], t.rejected})
+		}
+		if len(t.queue) > 0 {
+			// An abandoned batch may have landed. Another with its sequence
+			// would then be acknowledged as its duplicate, and lost.
+			p.retire(t)
+		}
+		t.queue, t.batch, t.rejected = nil, nil, nil
+	}
+	slices.Sort(result.Unsent)
+	slices.SortFunc(result.Rejected, func(a, b Rejection) int { return cmp.Compare(a.Index, b.Index) })
+	return result, err
+}
+
+func (p *Producer) enqueue(messages []Message) []*partition {
+	var targets []*partition
+	for from, to := 0, 0; from < len(messages); from = to {
+		name := messages[from].To
+		for to < len(messages) && messages[to].To == name {
+			to++
+		}
+		t := p.partitions[name]
+		if t == nil {
+			t = &partition{name: name}
+			p.partitions[name] = t
+		}
+		if len(t.queue) == 0 {
+			targets, t.atMost = append(targets, t), math.MaxInt
+		}
+		t.queue = slices.Grow(t.queue, to-from)
+		for i := from; i < to; i++ {
+			t.queue = append(t.queue, i)
+		}
+	}
+	return targets
+}
+
+func (p *Producer) drain(ctx context.Context, messages []Message, targets []*partition) error {
+	for {
+		targets = slices.DeleteFunc(targets, func(t *partition) bool { return len(t.queue) == 0 || t.rejected != nil })
+		if len(targets) == 0 {
+			return nil
+		}
+		err := p.round(ctx, messages, targets)
+		if err == nil {
+			p.outage.Over()
+			continue
+		}
+		if !retriable(err) {
+			return err
+		}
+		if err := p.outage.Wait(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// round tries one batch for each target, and returns the worst error.
+func (p *Producer) round(ctx context.Context, messages []Message, targets []*partition) error {
+	worst := p.findLeaders(ctx, targets)
+	if worst != nil && !retriable(worst) {
+		return worst
+	}
+	byLeader := map[string][]*partition{}
+	for _, t := range targets {
+		if t.leader == "" {
+			continue
+		}
+		if err := p.prepare(ctx, messages, t); err != nil {
+			return err
+		}
+		if t.rejected == nil {
+			byLeader[t.leader] = append(byLeader[t.leader], t)
+		}
+	}
+	for _, reply := range p.produce(ctx, byLeader) {
+		for _, t := range reply.targets {
+			if err := p.settle(t, reply.verdict(t.name)); err != nil {
+				worst = worse(worst, fmt.Errorf("cannot write to %v: %w", t.name, err))
+			}
+		}
+	}
+	return worst
+}
+
+// prepare builds the next batch of t, unless one waits to be repeated.
+func (p *Producer) prepare(ctx context.Context, messages []Message, t *partition) error {
+	if t.identity == nil {
+		if err := p.identify(ctx); err != nil {
+			return err
+		}
+		t.identity, t.sequence = p.identity, 0
+	}
+	if t.batch == nil {
+		if t.batch, t.rejected = p.builder.build(messages, t.queue[:min(len(t.queue), t.atMost)]); t.rejected != nil {
+			return nil
+		}
+	}
+	t.batch.ProducerID, t.batch.ProducerEpoch, t.batch.FirstSequence = t.identity.id, t.identity.epoch, t.sequence
+	return nil
+}
+
+// settle acts on the broker's verdict about the batch of t.
+func (p *Producer) settle(t *partition, verdict error) error {
+	count := len(t.batch.Records)
+	switch {
+	case verdict == nil, errors.Is(verdict, sarama.ErrDuplicateSequenceNumber):
+		t.queue, t.batch = t.queue[count:], nil
+		t.sequence = nextSequence(t.sequence, count)
+	case blamesRecords(verdict) && count > 1:
+		t.atMost, t.batch = count/2, nil
+	case blamesRecords(verdict):
+		t.rejected = verdict
+		if errors.Is(verdict, sarama.ErrMessageSizeTooLarge) {
+			t.rejected = errors.New("it is too large; raise that topic's max.message.bytes")
+		}
+	case forgotProducer(verdict):
+		p.cluster.Log.Warn("the output has lost track of this producer, as after an idle day or an unclean leader election; continuing under a new id",
+			"topic", t.name.Topic, "partition", t.name.ID)
+		p.retire(t)
+		return verdict
+	default:
+		t.leader = ""
+		return verdict
+	}
+	return nil
+}
+
+// retire makes t start again under an id that it has never used. Other
+// partitions keep theirs, so their repeats are still recognised.
+func (p *Producer) retire(t *partition) {
+	if p.identity == t.identity {
+		p.identity = nil
+	}
+	t.identity = nil
+}
+
+// nextSequence wraps to 0 as Kafka does; brokers refuse a negative sequence.
+func nextSequence(sequence int32, count int) int32 {
+	return int32((int64(sequence) + int64(count)) & math.MaxInt32)
+}

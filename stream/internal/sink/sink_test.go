@@ -1,0 +1,93 @@
+package sink
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kmend/kmend/sdk/wire"
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+func start(t *testing.T) (*kfake.Cluster, *Producer) {
+	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
+	t.Cleanup(kafka.Close)
+	c, err := cluster.Open(t.Context(), cluster.Config{Bootstrap: kafka.ListenAddrs(), ClientID: "test"}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	p := NewProducer(c)
+	t.Cleanup(p.Close)
+	return kafka, p
+}
+
+func message(r wire.Record, limit int) Message {
+	return Message{Record: &r, To: cluster.Partition{Topic: "t"}, MaxBatchBytes: limit}
+}
+
+func TestBatchAfterAnAbandonedOneIsNotTakenForItsDuplicate(t *testing.T) {
+	kafka, p := start(t)
+	ctx, abandon := context.WithCancel(t.Context())
+	defer abandon()
+	// The batch is written, but the answer says otherwise.
+	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, When: func(kmsg.Request) bool {
+		abandon()
+		return true
+	}})
+	if result, err := p.Send(ctx, []Message{message(wire.Record{Value: []byte("a")}, 1000)}); err == nil || !slices.Equal(result.Unsent, []int{0}) {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	if _, err := p.Send(t.Context(), []Message{message(wire.Record{Value: []byte("b")}, 1000)}); err != nil {
+		t.Fatal(err)
+	}
+	if n := kafka.PartitionInfo("t", 0).HighWatermark; n != 2 {
+		t.Errorf("the topic holds %d records", n)
+	}
+}
+
+func TestSizesAreThoseOnTheWire(t *testing.T) {
+	kafka, p := start(t)
+	sizes := make(chan int, 1000)
+	kafka.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		sizes <- len(r.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records)
+		return nil, nil, false
+	})
+	random := rand.New(rand.NewPCG(3, 4))
+	data := func() []byte { return make([]byte, random.IntN(1<<random.IntN(10))) }
+	for range 20 {
+		var messages []Message
+		size := batchOverhead
+		for i := range 2 + random.IntN(200) {
+			m := message(wire.Record{Timestamp: random.Int64N(1 << 42), Value: data(), Headers: []wire.Header{{Name: data()}}}, 0)
+			messages = append(messages, m)
+			size += recordSize(m.Record, m.Record.Timestamp-messages[0].Record.Timestamp, i)
+		}
+		for limit, batches := range map[int]int{size: 1, size - 1: 2} {
+			messages[0].MaxBatchBytes = limit
+			if _, err := p.Send(t.Context(), messages); err != nil || len(sizes) != batches {
+				t.Fatalf("%d bytes under a limit of %d made %d batches, %v", size, limit, len(sizes), err)
+			}
+			for range batches {
+				if got := <-sizes; got > limit || batches == 1 && got != size {
+					t.Fatalf("%d bytes under a limit of %d made a batch of %d", size, limit, got)
+				}
+			}
+		}
+	}
+}
+
+func TestSequenceWrapsToZero(t *testing.T) {
+	for count, want := range map[int]int32{1: math.MaxInt32, 2: 0, 5: 3} {
+		if got := nextSequence(math.MaxInt32-1, count); got != want {
+			t.Errorf("after %d records: got %d, want %d", count, got, want)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+// Package source reads the committed records of a fixed set of partitions, in
+// order, with one connection and one fetch in flight per leader.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+// Offsets with a meaning of their own in a [Range].
+const (
+	Earliest = -1
+	NoEnd    = math.MaxInt64
+)
+
+// Range is the part of a partition to read: from Start, up to but without End.
+type Range struct {
+	Partition  cluster.Partition
+	Start, End int64
+}
+
+// cursor is a partition's place. While busy it belongs to a fetch.
+type cursor struct {
+	Range
+	offset  int64
+	leader  cluster.Leader
+	busy    bool
+	done    bool
+	stalls  int  // fetches in a row that brought only a piece of a batch
+	suspect bool // an undecodable batch lies ahead, so it is read a batch at a time
+}
+
+// Reader reads its ranges once.
+type Reader struct {
+	cluster *cluster.Cluster
+	conns   *cluster.Conns
+	cursors []*cursor
+	brokers map[string]*broker
+	outage  cluster.Outage
+	// lookUp fires when cursors without a leader should get one; nil if none waits.
+	lookUp <-chan time.Time
+}
+
+// NewReader returns a reader that connects when it runs.
+func NewReader(c *cluster.Cluster, ranges []Range) *Reader {
+	r := &Reader{cluster: c, conns: c.NewConns(), brokers: map[string]*broker{}, outage: cluster.Outage{Log: c.Log, Doing: "fetch records"}}
+	for _, each := range ranges {
+		r.cursors = append(r.cursors, &cursor{Range: each, offset: each.Start})
+	}
+	return r
+}
+
+// Run sends chunks to out, waiting out outages, and returns nil once every range
+// has ended. It fetches only as fast as out is read, which bounds its memory.
+func (r *Reader) Run(ctx context.Context, out chan<- *Chunk) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var fetches sync.WaitGroup
+	defer r.conns.Close()
+	defer fetches.Wait()
+	defer cancel()
+
+	results := make(chan *fetch)
+	err := r.findLeaders(ctx)
+	for err == nil && len(r.cursors) > 0 {
+		for _, f := range r.plan() {
+			fetches.Go(func() {
+				f.run(ctx, r.conns)
+				select {
+				case results <- f:
+				case <-ctx.Done():
+				}
+			})
+		}
+		select {
+		case f := <-results:
+			err = r.finish(ctx, f, out)
+		case <-r.lookUp:
+			err = r.findLeaders(ctx)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+// plan gives each idle broker the idle cursors that it leads.
+func (r *Reader) plan() map[string]*fetch {
+	fetches := map[string]*fetch{}
+	for _, c := range r.cursors {
+		if c.busy || c.leader.Addr == "" {
+			continue
+		}
+		f := fetches[c.leader.Addr]
+		if f == nil {
+			b := r.brokers[c.leader.Addr]
+			if b == nil {
+				b = &broker{addr: c.leader.Addr, budget: firstBudget}
+				r.brokers[b.addr] = b
+			}
+			if b.busy {
+				continue
+			}
+			b.busy, f = true, &fetch{broker: b}
+			fetches[b.addr] = f
+		}
+		c.busy, f.cursors = true, append(f.cursors, c)
+	}
+	return fetches
+}
+
+// finish hands on a fetch's records before its cursors can move again, which
+// keeps a partition in order when its leader changes.
+func (r *Reader) finish(ctx context.Context, f *fetch, out chan<- *Chunk) error {
+	if len(f.chunk.Spans) == 0 {
+		f.chunk.Release()
+	} else {
+		select {
+		case out <- f.chunk:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	f.broker.busy = false
+	for _, c := range f.cursors {
+		c.busy = false
+	}
+	for _, fault := range f.faults {
+		if err := r.handle(ctx, fault.cursor, fault.err); err != nil {
+			return err
+		}
+	}
+	if len(f.faults) == 0 && r.lookUp == nil {
+		r.outage.Over()
+	}
+	r.cursors = slices.DeleteFunc(r.cursors, func(c *cursor) bool { return !c.busy && c.done })
+	return nil
+}
+
+// handle arranges another attempt for c, or returns why there is no point.
+func (r *Reader) handle(ctx context.Context, c *cursor, err error) error {
+	outOfRange := errors.Is(err, sarama.ErrOffsetOutOfRange)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case outOfRange && c.Start == Earliest: // retention moved the start before we read anything
+		c.offset = Earliest
+	case outOfRange:
+		return &OutOfRangeError{c.Partition, c.offset}
+	case !cluster.Transient(err):
+		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, err)
+	}
+	c.leader = cluster.Leader{}
+	r.retryLater(fmt.Errorf("%v: %w", c.Partition, err))
+	return nil
+}
+
+func (r *Reader) retryLater(err error) {
+	if r.lookUp == nil {
+		r.lookUp = time.After(r.outage.Failed(err))
+	}
+}
+
+func (r *Reader) findLeaders(ctx context.Context) error {
+	r.lookUp = nil
+	var lost []*cursor
+	var partitions, unplaced []cluster.Partition
+	for _, c := range r.cursors {
+		if !c.busy && c.leader.Addr == "" {
+			lost, partitions = append(lost, c), append(partitions, c.Partition)
+		}
+	}
+	m, err := r.cluster.MetadataFor(ctx, partitions)
+	if cluster.Transient(err) {
+		r.retryLater(err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, c := range lost {
+		if c.leader, err = m.Leader(c.Partition); err != nil {
+			if err := r.handle(ctx, c, err); err != nil {
+				return err
+			}
+		} else if c.offset == Earliest {
+			unplaced = append(unplaced, c.Partition)
+		}
+	}
+	starts, err := r.cluster.ListOffsets(ctx, unplaced, cluster.Start)
+	for _, c := range lost {
+		if start, ok := starts[c.Partition]; ok {
+			c.offset = start
+		}
+	}
+	return err
+}
+
+// OutOfRangeError says that the offset to read next is not in the log.
+type OutOfRangeError struct {
+	Partition cluster.Partition
+	Offset    int64
+}
+
+func (e *OutOfRangeError) Error() string {
+	return fmt.Sprintf("%v offset %d is out of range: records were deleted before they were read, or the topic was truncated or created anew", e.Partition, e.Offset)
+}

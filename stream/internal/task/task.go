@@ -1,0 +1,160 @@
+// Package task moves the records of some partitions from a source through the
+// chain to a sink. Fetching, mending and producing overlap, each on one chunk,
+// so memory does not grow with the number of partitions or with a slow target.
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
+	"github.com/kmend/kmend/stream/internal/topics"
+)
+
+// ErrUndelivered says that time ran out while records waited for acknowledgement.
+var ErrUndelivered = errors.New("the output did not acknowledge some records in time")
+
+// Source is as [source.Reader].
+type Source interface {
+	Run(ctx context.Context, out chan<- *source.Chunk) error
+}
+
+// Chain is as [host.Chain].
+type Chain interface {
+	Mend(context.Context, []host.Record) ([]host.Outcome, error)
+}
+
+// Router is as [topics.Outputs].
+type Router interface {
+	For(ctx context.Context, input, topic string) (topics.Output, error)
+}
+
+// Sink is as [sink.Producer].
+type Sink interface {
+	Send(context.Context, []sink.Message) (sink.Result, error)
+}
+
+// Progress is told when everything in a partition before next has been delivered.
+type Progress interface {
+	Mark(p cluster.Partition, next int64)
+}
+
+// Counts counts records once their fate is settled. Changed ones count as written too.
+type Counts struct {
+	Written, Changed, Dropped, Failed atomic.Int64
+}
+
+// Failure is a record that could not be mended or written.
+type Failure struct {
+	Partition cluster.Partition
+	Offset    int64
+	// Reason is a stable code; Message continues a sentence about the record.
+	Reason, Message string
+}
+
+// The reasons of failures.
+const (
+	ReasonPlugin   = "plugin_failed"
+	ReasonRoute    = "bad_route"
+	ReasonRejected = "output_rejected"
+)
+
+func (f *Failure) Error() string {
+	return fmt.Sprintf("the record at %v offset %d %s", f.Partition, f.Offset, f.Message)
+}
+
+// Task runs once.
+type Task struct {
+	Source   Source
+	Chain    Chain
+	Router   Router
+	Sink     Sink
+	Progress Progress
+	Counts   *Counts
+	// Codec compresses the output; nil keeps the source's.
+	Codec *sarama.CompressionCodec
+	// OnFailure hears of each failed record, once those before it are delivered.
+	OnFailure func(*Failure)
+
+	routes map[route]topics.Output
+}
+
+// Run returns nil when the source has ended or, once reading ends, when what
+// was being mended has been delivered. working bounds that drain. A failed
+// record ends the task with a [*Failure].
+func (t *Task) Run(reading, working context.Context) error {
+	t.routes = map[route]topics.Output{}
+	reading, stopReading := context.WithCancel(reading)
+	mending, stopMending := context.WithCancel(working)
+	defer stopReading()
+	defer stopMending()
+
+	chunks, parcels := make(chan *source.Chunk), make(chan *parcel)
+	var readErr, mendErr error
+	var stages sync.WaitGroup
+	stages.Go(func() {
+		defer close(chunks)
+		readErr = unlessEnded(reading, t.Source.Run(reading, chunks))
+	})
+	stages.Go(func() {
+		defer close(parcels)
+		defer stopReading()
+		mendErr = unlessEnded(mending, t.mendAll(mending, chunks, parcels))
+	})
+	err := t.deliverAll(working, parcels)
+	stopReading()
+	stopMending()
+	stages.Wait()
+	// A later stage holds earlier records, so its error comes first.
+	for _, err := range []error{err, mendErr, readErr} {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Task) mendAll(ctx context.Context, chunks <-chan *source.Chunk, parcels chan<- *parcel) error {
+	for chunk := range chunks {
+		p, err := t.mend(ctx, chunk)
+		if err != nil {
+			return err
+		}
+		last := len(p.failures) > 0
+		select {
+		case parcels <- p:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if last {
+			return nil
+		}
+	}
+	return nil
+}
+
+func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {
+	for p := range parcels {
+		if err := t.deliver(ctx, p); err != nil {
+			return err
+		}
+		p.release()
+	}
+	return nil
+}
+
+// unlessEnded hides the error of a stage that was told to stop.
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

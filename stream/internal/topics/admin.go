@@ -1,0 +1,175 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+const (
+	createTimeout        = 30 * time.Second
+	defaultMaxBatchBytes = 1_048_588
+	timestampType        = "message.timestamp.type"
+)
+
+// notCopied are the settings that an output must not take from its model: they
+// would refuse old records, or name the model's replicas.
+var notCopied = []string{
+	"message.timestamp.before.max.ms", "message.timestamp.difference.max.ms",
+	"leader.replication.throttled.replicas", "follower.replication.throttled.replicas",
+}
+
+// want is an output, the input that it is modelled on, and how many partitions
+// it needs if it exists and gets if it does not.
+type want struct {
+	name, model  string
+	need, create int
+}
+
+// open makes the wanted outputs ready. It creates none unless those that exist will do.
+func (o *Outputs) open(ctx context.Context, wanted []want) error {
+	names := make([]string, len(wanted))
+	for i, w := range wanted {
+		names[i] = w.name
+	}
+	found, missing, err := o.survey(ctx, wanted, names, false)
+	if err != nil {
+		return err
+	}
+	for _, w := range missing {
+		if err := o.create(ctx, w); err != nil {
+			return fmt.Errorf("cannot create the output topic %s like %s: %w; create it yourself, with at least %d partitions", w.name, w.model, err, w.need)
+		}
+	}
+	if len(missing) > 0 {
+		if found, _, err = o.survey(ctx, wanted, names, true); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		output := Output{Name: name, Partitions: len(found.Topics[name].Leaders), MaxBatchBytes: defaultMaxBatchBytes}
+		entries, err := describe(ctx, o.target, name)
+		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+			o.target.Log.Warn("not allowed to read the output's settings; assuming Kafka's defaults", "topic", name)
+		} else if err != nil {
+			return fmt.Errorf("read the settings of topic %s: %w", name, err)
+		}
+		for _, entry := range entries {
+			if n, err := strconv.Atoi(entry.Value); entry.Name == "max.message.bytes" && err == nil {
+				output.MaxBatchBytes = n
+			}
+			if entry.Name == timestampType && entry.Value == "LogAppendTime" {
+				o.target.Log.Warn("the output has message.timestamp.type=LogAppendTime, so Kafka replaces the records' timestamps", "topic", name)
+			}
+		}
+		o.ready[name] = output
+	}
+	return nil
+}
+
+// survey checks the outputs that exist and returns the others, or waits for them.
+func (o *Outputs) survey(ctx context.Context, wanted []want, names []string, wait bool) (m cluster.Metadata, missing []want, err error) {
+	err = o.target.Retry(ctx, "find the output topics", func() error {
+		if m, err = o.target.Metadata(ctx, names); err != nil {
+			return err
+		}
+		missing = nil
+		for _, w := range wanted {
+			switch topic := m.Topics[w.name]; {
+			case errors.Is(topic.Err, sarama.ErrUnknownTopicOrPartition) && !wait:
+				missing = append(missing, w)
+			case topic.Err != nil:
+				return fmt.Errorf("output topic %s: %w", w.name, topic.Err)
+			case topic.Internal:
+				return explain.Refusedf("the output %s is one of Kafka's own topics; choose another --to", w.name)
+			case len(topic.Leaders) < w.need:
+				return explain.Usagef("the output %s has too few partitions: %d, and its input %s has %d. Records keep their partition number, so add partitions to %s or choose another --to",
+					w.name, len(topic.Leaders), w.model, w.need, w.name)
+			}
+		}
+		return nil
+	})
+	return m, missing, err
+}
+
+func (o *Outputs) create(ctx context.Context, w want) error {
+	entries, err := describe(ctx, o.source, w.model)
+	if err != nil {
+		return err
+	}
+	detail := &sarama.TopicDetail{NumPartitions: int32(w.create), ConfigEntries: map[string]*string{}}
+	for _, entry := range entries {
+		if entry.Source == sarama.SourceTopic && !entry.Sensitive && !entry.ReadOnly && !slices.Contains(notCopied, entry.Name) {
+			detail.ConfigEntries[entry.Name] = &entry.Value
+		}
+	}
+	detail.ConfigEntries[timestampType] = new("CreateTime")
+	return o.target.Retry(ctx, "create topic "+w.name, func() error {
+		source, err := o.source.Metadata(ctx, []string{w.model})
+		if err != nil {
+			return err
+		}
+		if err := source.Topics[w.model].Err; err != nil {
+			return err
+		}
+		detail.ReplicationFactor = int16(source.Topics[w.model].Replicas)
+		return o.requestCreation(ctx, w.name, detail)
+	})
+}
+
+func (o *Outputs) requestCreation(ctx context.Context, name string, detail *sarama.TopicDetail) error {
+	m, err := o.target.Metadata(ctx, []string{})
+	if err != nil {
+		return err
+	}
+	if m.Controller == "" {
+		return sarama.ErrNotController
+	}
+	var response *sarama.CreateTopicsResponse
+	if err := o.target.Do(ctx, m.Controller, func(b *sarama.Broker) (err error) {
+		response, err = b.CreateTopics(sarama.NewCreateTopicsRequest(cluster.Version, map[string]*sarama.TopicDetail{name: detail}, createTimeout, false))
+		return err
+	}); err != nil {
+		return err
+	}
+	switch result := response.TopicErrors[name]; {
+	case result == nil:
+		return sarama.ErrIncompleteResponse
+	case result.Err == sarama.ErrNoError:
+		o.target.Log.Info("created the output", "topic", name, "partitions", detail.NumPartitions, "replicas", detail.ReplicationFactor)
+		return nil
+	case result.Err == sarama.ErrTopicAlreadyExists: // another copy was quicker
+		return nil
+	default:
+		return result
+	}
+}
+
+func describe(ctx context.Context, c *cluster.Cluster, topic string) (entries []*sarama.ConfigEntry, err error) {
+	err = c.Retry(ctx, "read the settings of topic "+topic, func() error {
+		var response *sarama.DescribeConfigsResponse
+		if err := c.Any(ctx, func(b *sarama.Broker) (err error) {
+			response, err = b.DescribeConfigs(&sarama.DescribeConfigsRequest{
+				Version:   2,
+				Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic}},
+			})
+			return err
+		}); err != nil {
+			return err
+		}
+		if len(response.Resources) != 1 {
+			return sarama.ErrIncompleteResponse
+		}
+		entries = response.Resources[0].Configs
+		return cluster.Code(sarama.KError(response.Resources[0].ErrorCode))
+	})
+	return entries, err
+}

@@ -1,0 +1,137 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/cluster"
+)
+
+const (
+	placeholder = "${topic}"
+	// maxOutputs stops a router that makes a topic of every record.
+	maxOutputs = 10_000
+)
+
+// ErrBadRoute marks a record whose topic after the chain leads to no usable output.
+var ErrBadRoute = errors.New("bad route")
+
+// Template names outputs. ${topic} stands for a record's topic after the chain.
+type Template string
+
+// Expand returns the output for a topic.
+func (t Template) Expand(topic string) string {
+	return strings.ReplaceAll(string(t), placeholder, topic)
+}
+
+// Output is a topic that is ready to be written.
+type Output struct {
+	Name       string
+	Partitions int
+	// MaxBatchBytes is its max.message.bytes.
+	MaxBatchBytes int
+}
+
+// Rules say where records may go.
+type Rules struct {
+	Inputs   Inputs
+	Template Template
+	// Merge lets several inputs share an output.
+	Merge bool
+	// Routed says that the chain renames topics, so only records reveal the outputs.
+	Routed bool
+}
+
+// Outputs decides and prepares the output of each record. It is safe for concurrent use.
+type Outputs struct {
+	rules          Rules
+	source, target *cluster.Cluster
+
+	mu     sync.Mutex // held while a topic is created, so that it is created once
+	layout Layout
+	feeder map[string]string // the first input seen for each output
+	ready  map[string]Output
+}
+
+// NewOutputs returns outputs in target that are modelled on the topics of source.
+func NewOutputs(rules Rules, source, target *cluster.Cluster) *Outputs {
+	return &Outputs{rules: rules, source: source, target: target, feeder: map[string]string{}}
+}
+
+// Prepare checks all outputs that the inputs' names foretell, and only then
+// creates the missing ones. Call it before For, and whenever the layout changes.
+func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.layout, o.ready = layout, map[string]Output{}
+	if o.rules.Routed && strings.Contains(string(o.rules.Template), placeholder) {
+		return nil
+	}
+	models := map[string]string{} // the widest input of each output
+	for _, input := range layout.Topics() {
+		name := o.rules.Template.Expand(input)
+		if err := CheckName(name); err != nil {
+			return explain.Usagef("the output of topic %s: %v", input, err)
+		}
+		if err := o.admit(input, name); err != nil {
+			return explain.Refusedf("the output %s %v", name, err)
+		}
+		if layout[input] > layout[models[name]] {
+			models[name] = input
+		}
+	}
+	var wanted []want
+	for name, input := range models {
+		wanted = append(wanted, want{name, input, layout[input], layout[input]})
+	}
+	slices.SortFunc(wanted, func(a, b want) int { return strings.Compare(a.name, b.name) })
+	return o.open(ctx, wanted)
+}
+
+// For returns the output for records of an input that leave the chain with the
+// given topic. A route that breaks the rules is an [ErrBadRoute].
+func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	name := o.rules.Template.Expand(topic)
+	if CheckName(name) != nil {
+		// Not quoted: a plugin may have made it from the record.
+		return Output{}, fmt.Errorf("%w: the chain gave it a topic that makes no legal output name", ErrBadRoute)
+	}
+	if err := o.admit(input, name); err != nil {
+		return Output{}, fmt.Errorf("%w: its output %s %w", ErrBadRoute, name, err)
+	}
+	if _, ok := o.ready[name]; !ok {
+		w := want{name, input, o.layout[input], o.layout[input]}
+		if o.rules.Merge { // any other input may be routed here later
+			for _, n := range o.layout {
+				w.create = max(w.create, n)
+			}
+		}
+		if err := o.open(ctx, []want{w}); err != nil {
+			return Output{}, err
+		}
+	}
+	return o.ready[name], nil
+}
+
+// admit's errors continue a sentence about the output.
+func (o *Outputs) admit(input, name string) error {
+	first, seen := o.feeder[name]
+	switch {
+	case o.rules.Inputs.Selects(name):
+		return errors.New("is also an input, so records would loop for ever; choose another --to, or narrow the inputs")
+	case !seen && len(o.feeder) >= maxOutputs:
+		return fmt.Errorf("is beyond the limit of %d outputs", maxOutputs)
+	case !seen:
+		o.feeder[name] = input
+	case first != input && !o.rules.Merge:
+		return fmt.Errorf("would mix topics %s and %s; add --merge to allow that, or keep them apart with ${topic} in --to (in single quotes in a shell)", first, input)
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/group"
+	"github.com/kmend/kmend/stream/internal/settings"
+	"github.com/kmend/kmend/stream/internal/task"
+	"github.com/kmend/kmend/stream/internal/topics"
+)
+
+// timing holds the waits that tests shorten.
+type timing struct {
+	// stopDrain and rebalanceDrain bound the delivery of records in hand.
+	stopDrain, rebalanceDrain time.Duration
+	// lastCommit bounds the commit that follows.
+	lastCommit time.Duration
+	// watch is how often new topics and partitions are looked for.
+	watch time.Duration
+}
+
+// A stop takes at most stopDrain, lastCommit and the time to leave the group:
+// well within the 30 s that orchestrators allow.
+var defaultTiming = timing{
+	stopDrain:      8 * time.Second,
+	rebalanceDrain: group.RebalanceTimeout / 2,
+	lastCommit:     4 * time.Second,
+	watch:          10 * time.Second,
+}
+
+// runner is the state of a stream that outlives the group's generations.
+type runner struct {
+	settings       settings.Settings
+	timing         timing
+	chain          Chain
+	log            *slog.Logger
+	source, target *cluster.Cluster
+	group          *group.Group
+	outputs        *topics.Outputs
+	layout         topics.Layout
+	ends           cluster.Offsets // nil unless the stream stops at the end
+	reachedEnd     bool
+	counts         task.Counts
+
+	mu       sync.Mutex
+	problems []Problem
+}
+
+func (r *runner) prepare(ctx context.Context, untilEnd bool) (err error) {
+	if r.layout, err = r.settings.Inputs.Find(ctx, r.source); err != nil {
+		return err
+	}
+	if untilEnd {
+		if r.ends, err = r.findEnds(ctx); err != nil {
+			return err
+		}
+	}
+	return r.outputs.Prepare(ctx, r.layout)
+}
+
+func (r *runner) run(ctx context.Context) error {
+	member := r.group.NewMember()
+	defer member.Leave()
+	r.log.Info("joining", "group", r.settings.Group.ID, "topics", len(r.layout))
+	for ctx.Err() == nil && !r.reachedEnd {
+		if err := r.runGeneration(ctx, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runGeneration holds partitions until the group rebalances or the inputs change.
+func (r *runner) runGeneration(ctx context.Context, member *group.Member) error {
+	holding, release := context.WithCancel(ctx)
+	defer release()
+	var layout topics.Layout
+	var sessionErr, watchErr error
+	joinErr := member.Hold(holding, r.layout.Topics(), func(held context.Context, s group.Session) {
+		var watcher sync.WaitGroup
+		if r.ends == nil {
+			watcher.Go(func() {
+				layout, watchErr = r.awaitChange(holding)
+				release()
+			})
+		}
+		sessionErr = r.runSession(ctx, held, s)
+		release()
+		watcher.Wait()
+	})
+	if err := errors.Join(unlessStopped(ctx, joinErr), sessionErr, unlessStopped(holding, watchErr)); err != nil || layout == nil {
+		return err
+	}
+	r.log.Info("the inputs have changed", "topics", len(layout), "partitions", len(layout.Partitions()))
+	r.layout = layout
+	return unlessStopped(ctx, r.outputs.Prepare(ctx, layout))
+}
+
+// awaitChange returns the inputs once they differ from r.layout. A broker that
+// is catching up can deny topics and partitions, so it takes two looks that agree.
+func (r *runner) awaitChange(ctx context.Context) (topics.Layout, error) {
+	last, pause := r.layout, r.timing.watch
+	for {
+		if err := cluster.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+		layout, err := r.settings.Inputs.Find(ctx, r.source)
+		switch {
+		case maps.Equal(layout, r.layout):
+			pause = r.timing.watch
+		case maps.Equal(layout, last):
+			return layout, err
+		case err == nil:
+			pause = r.timing.watch / 10
+		}
+		last = layout
+	}
+}
+
+func (r *runner) report(reason string, p cluster.Partition, offset int64, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.problems = append(r.problems, Problem{Reason: reason, Message: err.Error(), Topic: p.Topic, Partition: p.ID, Offset: offset})
+}
+
+func (r *runner) summary() Summary {
+	s := Summary{
+		Group: r.settings.Group.ID, ReachedEnd: r.reachedEnd, Problems: r.problems,
+		Written: r.counts.Written.Load(), Changed: r.counts.Changed.Load(),
+		Dropped: r.counts.Dropped.Load(), Failed: r.counts.Failed.Load(),
+	}
+	s.Read = s.Written + s.Dropped + s.Failed
+	return s
+}

@@ -1,0 +1,162 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/group"
+	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
+	"github.com/kmend/kmend/stream/internal/task"
+)
+
+// minTasks lets one task use the processor while another waits for a broker.
+const minTasks = 2
+
+// session is the work of one generation. Three contexts order its end: reading
+// ends first; working ends when the drain has taken too long; the last commit
+// has a time of its own.
+type session struct {
+	*runner
+	committer   *group.Committer
+	reading     context.Context
+	stopReading context.CancelFunc
+	working     context.Context
+	halt        func() // ends reading, and soon working
+
+	errMu  sync.Mutex
+	fatal  error // the first error that ends the stream
+	repeat error // why some records will be read again
+}
+
+// runSession streams a generation's partitions until held ends. If ctx has ended
+// too, the stream is stopping. A nil error otherwise means "join again".
+func (r *runner) runSession(ctx, held context.Context, assigned group.Session) error {
+	s := &session{runner: r, committer: r.group.NewCommitter(assigned.Generation)}
+	s.reading, s.stopReading = context.WithCancel(held)
+	defer s.stopReading()
+	stopping, stop := context.WithCancel(ctx)
+	defer stop()
+	s.halt = func() { stop(); s.stopReading() }
+	working, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	s.working = working
+	var helpers sync.WaitGroup
+	helpers.Go(func() { abandonAfter(stopping, r.timing.stopDrain, working, abandon) })
+	helpers.Go(func() { abandonAfter(s.reading, r.timing.rebalanceDrain, working, abandon) })
+	helpers.Go(func() { s.note(s.committer.Run(working)) })
+
+	r.log.Info("streaming", "group", r.settings.Group.ID, "generation", assigned.Generation.ID, "partitions", len(assigned.Partitions))
+	s.note(s.work(assigned.Partitions))
+	abandon()
+	helpers.Wait()
+	s.note(s.commitLast(ctx))
+
+	switch {
+	case s.repeat == nil:
+		return s.fatal
+	case s.fatal != nil:
+		return fmt.Errorf("%w\nalso, %w", s.fatal, s.repeat)
+	case ctx.Err() != nil:
+		return fmt.Errorf("stopped, but %w; nothing is lost, and the next run may write some records twice", s.repeat)
+	}
+	r.log.Warn("some records will be read again, and may be written twice", "cause", explain.Text(s.repeat.Error()))
+	return nil
+}
+
+func abandonAfter(trigger context.Context, d time.Duration, working context.Context, abandon func()) {
+	select {
+	case <-trigger.Done():
+		_ = cluster.Sleep(working, d)
+		abandon()
+	case <-working.Done():
+	}
+}
+
+func (s *session) work(partitions []cluster.Partition) error {
+	committed, err := s.group.Committed(s.reading, partitions)
+	if err != nil {
+		return unlessStopped(s.reading, err)
+	}
+	shares := make([][]source.Range, min(len(partitions), max(minTasks, s.chain.Processes())))
+	for i, p := range partitions {
+		each := source.Range{Partition: p, Start: source.Earliest, End: source.NoEnd}
+		if offset, ok := committed[p]; ok {
+			each.Start = offset
+		}
+		if s.ends != nil {
+			each.End = s.ends[p] // 0 for a partition that is newer than the ends
+		}
+		shares[i%len(shares)] = append(shares[i%len(shares)], each)
+	}
+	var tasks sync.WaitGroup
+	for _, share := range shares {
+		tasks.Go(func() { s.note(s.runTask(share)) })
+	}
+	tasks.Wait()
+	if s.ends == nil || s.reading.Err() != nil {
+		<-s.reading.Done() // a member without partitions stands by
+		return nil
+	}
+	if err := s.committer.Flush(s.reading); err != nil {
+		return unlessStopped(s.reading, err)
+	}
+	err = s.awaitOthers(s.reading, partitions)
+	s.reachedEnd = err == nil
+	return unlessStopped(s.reading, err)
+}
+
+func (s *session) runTask(ranges []source.Range) error {
+	producer := sink.NewProducer(s.target)
+	defer producer.Close()
+	t := task.Task{
+		Source: source.NewReader(s.source, ranges), Chain: s.chain, Router: s.outputs, Sink: producer,
+		Progress: s.committer, Counts: &s.counts, Codec: s.settings.Codec,
+		OnFailure: func(f *task.Failure) { s.report(f.Reason, f.Partition, f.Offset, f) },
+	}
+	err := t.Run(s.reading, s.working)
+	if gap, ok := errors.AsType[*source.OutOfRangeError](err); ok {
+		s.report("offset_out_of_range", gap.Partition, gap.Offset, gap)
+		return fmt.Errorf("%w. To go on from the earliest record that is left, stop all copies and run: %s", err, explain.Command(
+			"kafka-consumer-groups.sh", "--bootstrap-server", s.settings.Cluster.Bootstrap[0], "--group", s.settings.Group.ID,
+			"--topic", fmt.Sprintf("%s:%d", gap.Partition.Topic, gap.Partition.ID), "--reset-offsets", "--to-earliest", "--execute"))
+	}
+	return err
+}
+
+var errUncommitted = errors.New("the last offsets could not be committed in time")
+
+func (s *session) commitLast(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timing.lastCommit)
+	defer cancel()
+	err := s.committer.Flush(ctx)
+	if err != nil && ctx.Err() != nil {
+		return errUncommitted
+	}
+	return err
+}
+
+// note ends the session for an error, and the stream too unless reading the
+// same records again will mend it.
+func (s *session) note(err error) {
+	if err == nil {
+		return
+	}
+	s.errMu.Lock()
+	defer s.errMu.Unlock()
+	if errors.Is(err, group.ErrEvicted) || errors.Is(err, task.ErrUndelivered) || errors.Is(err, errUncommitted) {
+		if s.repeat == nil {
+			s.repeat = err
+		}
+		s.stopReading()
+		return
+	}
+	if s.fatal == nil {
+		s.fatal = err
+	}
+	s.halt()
+}
