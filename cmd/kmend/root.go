@@ -23,7 +23,7 @@ var logLevels = map[string]slog.Level{
 }
 
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{a.streamCommand()}
 }
 
 // execute runs the command that args name. Whatever cobra rejects before a
