@@ -47,7 +47,7 @@ func readConfig(path string) (Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	raw, err := io.ReadAll(io.LimitReader(file, maxConfigFile+1))
 	if err != nil {
 		return nil, err

@@ -59,7 +59,7 @@ func mapInherited(env string, protection int) []byte {
 	if file == nil {
 		return nil
 	}
-	defer file.Close() //nolint:errcheck // the mapping outlives the descriptor
+	defer file.Close() // the mapping outlives the descriptor
 	info, err := file.Stat()
 	if err != nil {
 		return nil

@@ -1,0 +1,106 @@
+package host
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kmend/kmend/host/explain"
+)
+
+var configForms = map[string]string{
+	"wrapped": `{"name": "café", "tasks": [], "config": {"name": "café", "tasks.max": 2, "errors.log.enable": true, "topics.regex": null,
+		"transforms.myStep.fields": " a,b ", "output.topic": "clean.${topic}", "transforms.myStep.text": "\ud83d\ude00\\ud83d\\ude00"}}`,
+	"flat": "\n" + `{"Name ": "café", "TASKS.MAX": "2", "errors.log.enable": "true", "Transforms.myStep.fields": "a,b",
+		"output.topic": "clean.${topic}", "transforms.myStep.text": "\ud83d\ude00\\ud83d\\ude00"}`,
+	"properties": "# a comment\n\n  name = café  \ntasks.max: 1\ntasks.max: 2\nerrors.log.enable true\ntransforms.myStep.fields=a,\\\n   b\n" +
+		`transforms.myStep.text=\ud83d\ude00\\ud83d\\ude00` + "\noutput.topic=clean.${topic}",
+}
+
+func TestEveryFormOfAFileMeansTheSame(t *testing.T) {
+	want := Config{
+		"name": "café", "tasks.max": "2", "errors.log.enable": "true", "output.topic": "clean.${topic}",
+		"transforms.myStep.fields": "a,b", "transforms.myStep.text": `😀\ud83d\ude00`,
+	}
+	for form, text := range configForms {
+		for name, e := range map[string]encoding.Encoding{
+			"UTF-8": unicode.UTF8, "BOM": unicode.UTF8BOM, "Latin-1": charmap.ISO8859_1,
+			"UTF-16": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+			"UTF-16 without a mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		} {
+			for _, newline := range []string{"\n", "\r\n", "\r"} {
+				raw, err := e.NewEncoder().String(strings.ReplaceAll(text, "\n", newline))
+				if err != nil {
+					t.Fatal(err)
+				}
+				if got, err := parseConfig([]byte(raw)); err != nil || !maps.Equal(got, want) {
+					t.Errorf("%s in %s with %q: got %q, %v", form, name, newline, got, err)
+				}
+			}
+		}
+	}
+}
+
+func TestMistakesInFilesArePlacedAndNotQuoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\"é\": \"hunter2\",\n}":                "line 1, column 16: remove this trailing comma",
+		"{\n  \"a\": “hunter2”}":                 "line 2, column 8: replace this quote",
+		"// note\n{\"a\": \"hunter2\"}":          "line 1, column 1: JSON allows no comments",
+		"{\"a\": \"hunter2\"\n\"b\": 1}":         "line 2, column 1: this is not valid JSON",
+		`{"a": "hunter2\d"}`:                     `column 16: in JSON, write a backslash as \\`,
+		"{\"a\": \"hunter2\"\n":                  "line 1, column 16: the file ends early",
+		`["hunter2"]`:                            "one JSON object",
+		`{"topics": ["hunter2"]}`:                `the value of "topics" must be a string`,
+		`{"name": "a", "config": {"name": "b"}}`: "differ",
+		"topics=a\nTopics=hunter2":               `"Topics" and "topics" are one key with two values`,
+		`a=c:\users\hunter2`:                     `write a backslash as \\`,
+		"# nothing\n":                            "no settings",
+		"ab\x00\x01hunter2":                      "not text",
+		strings.Repeat("#", maxConfigFile+1):     "limit of 4 MiB",
+	} {
+		path := filepath.Join(t.TempDir(), "config")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := ReadConfig(path)
+		if !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestSetReplacesAnySpelling(t *testing.T) {
+	c := Config{"transforms.myStep.fields": "a", "topics": "x"}
+	c.Set("TRANSFORMS.mystep.Fields", "b")
+	c.Set(" Topics", " y ")
+	if want := (Config{"transforms.mystep.Fields": "b", "topics": "y"}); !maps.Equal(c, want) {
+		t.Errorf("got %v", c)
+	}
+}
+
+func FuzzParseConfig(f *testing.F) {
+	for _, text := range configForms {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		config, err := parseConfig(raw)
+		if err != nil {
+			return
+		}
+		for _, value := range config {
+			if value != strings.TrimSpace(value) {
+				t.Fatalf("%q is not trimmed", value)
+			}
+		}
+		if _, err := newPlan(Options{Config: config}); err != nil && !errors.Is(err, explain.ErrUsage) {
+			t.Fatalf("%v is not a usage error", err)
+		}
+	})
+}
