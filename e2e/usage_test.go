@@ -24,7 +24,7 @@ func TestMisspeltNamesSuggestTheNearest(t *testing.T) {
 		wrong, nearest string
 		flags          []string
 	}{
-		{"destory", "destroy", []string{"--updater", "destory"}},
+		{"destroi", "destroy", []string{"--updater", "destroi"}},
 		{"strip-nil", "strip-null", []string{"--updater-class", "strip-nil"}},
 		{"blank.chr", "blank.char", []string{"--updater", "destroy", "--set", "blank.chr=x"}},
 		{"feilds", "fields", misspelt("replaceD.fields", "replaceD.feilds")},
