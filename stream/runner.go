@@ -68,6 +68,16 @@ func (r *runner) run(ctx context.Context) error {
 	member := r.group.NewMember()
 	defer member.Leave()
 	r.log.Info("joining", "group", r.settings.Group.ID, "topics", len(r.layout))
+	announced := make(chan struct{})
+	cancelNotice := context.AfterFunc(ctx, func() {
+		defer close(announced)
+		r.log.Info("stopping: delivering and committing the records in hand")
+	})
+	defer func() {
+		if !cancelNotice() {
+			<-announced
+		}
+	}()
 	for ctx.Err() == nil && !r.reachedEnd {
 		if err := r.runGeneration(ctx, member); err != nil {
 			return err
@@ -99,7 +109,11 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 	}
 	r.log.Info("the inputs have changed", "topics", len(layout), "partitions", len(layout.Partitions()))
 	r.layout = layout
-	return unlessStopped(ctx, r.outputs.Prepare(ctx, layout))
+	if err := unlessStopped(ctx, r.outputs.Prepare(ctx, layout)); err != nil {
+		// Not wrapped: a refusal would claim that nothing has been written.
+		return errors.New("the inputs have changed, and now " + err.Error())
+	}
+	return nil
 }
 
 // awaitChange returns the inputs once they differ from r.layout. A broker that

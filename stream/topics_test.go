@@ -85,6 +85,15 @@ func TestRouting(t *testing.T) {
 	}
 }
 
+func TestRoutingToANarrowTopicFailsThatRecord(t *testing.T) {
+	r := newRig(t, 2, kfake.SeedTopics(1, "narrow"))
+	r.produce(numbered("in", 0, 0, 6)...)
+	r.options.Config["output.topic"], r.options.Chain = "${topic}", routeFrom(4, "narrow")
+	_, _ = r.runToError("topic in partition 0 offset 4", "too few partitions")
+	r.expect("first", numbered("", 0, 0, 4))
+	r.expectCommitted(4)
+}
+
 func TestRoutingTwoInputsTogetherNeedsMerge(t *testing.T) {
 	r := newRig(t, 1, kfake.SeedTopics(1, "other"))
 	r.produce(append(numbered("in", 0, 0, 1), numbered("other", 0, 0, 1)...)...)

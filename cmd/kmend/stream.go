@@ -98,7 +98,9 @@ func (a *app) runStream(ctx context.Context, chainOptions host.Options, o stream
 		return err
 	}
 	chain, err := host.Open(ctx, chainOptions)
-	if err != nil {
+	if err != nil && ctx.Err() != nil { // stopped while the plugins started
+		return a.finishStream(o, stream.Summary{}, nil)
+	} else if err != nil {
 		return err
 	}
 	if len(chain.Steps()) == 0 {
@@ -106,7 +108,10 @@ func (a *app) runStream(ctx context.Context, chainOptions host.Options, o stream
 	}
 	o.Chain = chain
 	summary, err := stream.Run(ctx, o)
-	err = errors.Join(err, chain.Close())
+	return a.finishStream(o, summary, errors.Join(err, chain.Close()))
+}
+
+func (a *app) finishStream(o stream.Options, summary stream.Summary, err error) error {
 	if summary.Group != "" || err == nil {
 		a.printStreamSummary(summary)
 	}

@@ -20,6 +20,7 @@ var fixed = map[string][]string{
 	"processing.guarantee":                 {"at_least_once"},
 	"output.partitioning":                  {"source"},
 	"output.register.schemas":              {"false"},
+	"header.converter":                     {"org.apache.kafka.connect.converters.ByteArrayConverter", "ByteArrayConverter"},
 	"errors.tolerance":                     {"none"},
 	"errors.retry.timeout":                 {"0"},
 	"errors.log.enable":                    {"false"},
@@ -73,7 +74,8 @@ func (p *parser) millis(key string, preset time.Duration) time.Duration {
 
 func (p *parser) refuseTheRest() {
 	for _, key := range slices.Sorted(maps.Keys(fixed)) {
-		if value := p.take(key); value != "" && !slices.Contains(fixed[key], strings.ToLower(value)) {
+		value := p.take(key)
+		if value != "" && !slices.ContainsFunc(fixed[key], func(v string) bool { return strings.EqualFold(v, value) }) {
 			p.faultf("%s=%s is not supported; only %s is", key, explain.Text(value), fixed[key][0])
 		}
 	}
@@ -116,7 +118,7 @@ func (p *parser) err() error {
 	case 1:
 		return explain.Usagef("%s", lines[0])
 	}
-	return explain.Usagef("the stream's settings have %d problems:\n  %s", len(lines), strings.Join(lines, "\n  "))
+	return explain.Usagef("the stream's settings have %d problems:\n%s", len(lines), strings.Join(lines, "\n"))
 }
 
 func list(value string) []string {

@@ -81,7 +81,7 @@ func FuzzParse(f *testing.F) {
 		if err == nil {
 			return
 		}
-		if text := strings.ReplaceAll(err.Error(), "\n  ", ""); !errors.Is(err, explain.ErrUsage) || explain.Text(text) != text {
+		if text := strings.ReplaceAll(err.Error(), "\n", ""); !errors.Is(err, explain.ErrUsage) || explain.Text(text) != text {
 			t.Errorf("got %q", err)
 		}
 	})

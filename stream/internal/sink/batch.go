@@ -71,7 +71,7 @@ func (b *builder) build(messages []Message, indexes []int) (*sarama.RecordBatch,
 	}
 	records := b.recordPtrs[start:]
 	return &sarama.RecordBatch{
-		Version: 2, PartitionLeaderEpoch: -1, Codec: first.Codec, CompressionLevel: sarama.CompressionLevelDefault,
+		Version: 2, PartitionLeaderEpoch: -1, Codec: first.Codec, CompressionLevel: level(first.Codec),
 		FirstTimestamp: instant(base), MaxTimestamp: instant(latest),
 		Records: records, LastOffsetDelta: int32(len(records) - 1),
 	}, nil
@@ -97,6 +97,14 @@ func check(r *wire.Record, size int) error {
 		return fmt.Errorf("it has %d bytes, and kmend writes at most %d", size, maxRecordBytes)
 	}
 	return nil
+}
+
+// level picks zstd's fastest, since its default would be most of a stream's work.
+func level(codec sarama.CompressionCodec) int {
+	if codec == sarama.CompressionZSTD {
+		return 1
+	}
+	return sarama.CompressionLevelDefault
 }
 
 func instant(millis int64) time.Time {

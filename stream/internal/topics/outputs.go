@@ -113,7 +113,9 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 				w.create = max(w.create, n)
 			}
 		}
-		if err := o.open(ctx, []want{w}); err != nil {
+		if err := o.open(ctx, []want{w}); errors.Is(err, explain.ErrUsage) || errors.Is(err, explain.ErrRefused) {
+			return Output{}, fmt.Errorf("%w: %s", ErrBadRoute, err.Error())
+		} else if err != nil {
 			return Output{}, err
 		}
 	}
