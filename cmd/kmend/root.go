@@ -23,7 +23,7 @@ var logLevels = map[string]slog.Level{
 }
 
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{a.streamCommand()}
+	return []*cobra.Command{a.rewriteCommand(), a.recoverCommand(), a.streamCommand()}
 }
 
 // execute runs the command that args name. Whatever cobra rejects before a
@@ -80,7 +80,7 @@ func withDefaultCommand(root *cobra.Command, args []string) []string {
 	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
 		return append([]string{}, args...) // cobra takes nil to mean os.Args
 	}
-	if cmd, _, _ := root.Find(args); cmd != root {
+	if cmd, _, _ := root.Find(args); cmd != root && !onlyFlags(root, args) {
 		return args
 	}
 	own := []string{"-h", "--help", "-v", "--version"}
@@ -88,6 +88,24 @@ func withDefaultCommand(root *cobra.Command, args []string) []string {
 		return args
 	}
 	return append([]string{"rewrite"}, args...)
+}
+
+// onlyFlags reports whether every word is one of rewrite's flags or its value.
+// cobra alone would find a command in "--dry-run --topic stream".
+func onlyFlags(root *cobra.Command, args []string) bool {
+	rewrite, _, _ := root.Find([]string{"rewrite"})
+	for i := 0; i < len(args); i++ {
+		name, isFlag := strings.CutPrefix(args[i], "--")
+		name, _, hasValue := strings.Cut(name, "=")
+		flag := rewrite.Flag(name)
+		if !isFlag || flag == nil {
+			return false
+		}
+		if !hasValue && flag.NoOptDefVal == "" {
+			i++
+		}
+	}
+	return true
 }
 
 func suggestFlag(cmd *cobra.Command, err error) error {

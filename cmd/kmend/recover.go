@@ -1,0 +1,55 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/offline"
+)
+
+func (a *app) recoverCommand() *cobra.Command {
+	var dataDirs dataDirFlag
+	cmd := &cobra.Command{
+		Use:   "recover --data-dir DIR",
+		Short: "Finish the writes of an interrupted rewrite, so that the broker can start",
+		Long: `While a rewrite writes, the log dir holds a folder INTERRUPTED_run_kmend_recover,
+on which Kafka refuses to start. If a crash left it there, this command finishes
+the writes that it holds and removes it. No plugin is needed.
+
+It does not mend the records that the rewrite had yet to reach: for those, run
+the rewrite again.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dirs, err := dataDirs.dirs()
+			if err != nil {
+				return err
+			}
+			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, Logger: a.log})
+			if err != nil {
+				return withRemedy(err)
+			}
+			a.printRecoverSummary(summary)
+			return nil
+		},
+	}
+	dataDirs.register(cmd)
+	return cmd
+}
+
+func (a *app) printRecoverSummary(s offline.RecoverSummary) {
+	if a.json {
+		a.printJSON(struct {
+			Type string `json:"type"`
+			offline.RecoverSummary
+		}{"summary", s})
+		return
+	}
+	if len(s.Interrupted) == 0 {
+		a.printf("Nothing to recover in %s.\n", counted(len(s.LogDirs), "log dir", "log dirs"))
+	} else {
+		a.printf("Wrote %s in %s. The broker can start.\n", counted(s.BatchesRecovered, "batch", "batches"), counted(len(s.Interrupted), "log dir", "log dirs"))
+	}
+	for _, path := range s.Unfinished {
+		a.printf("A rewrite is unfinished: run it again, now or later; it mends no record twice (%s).\n", explain.Text(path))
+	}
+}

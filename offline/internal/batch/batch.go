@@ -1,0 +1,168 @@
+// Package batch reads and rewrites Kafka's record batches in memory. It touches
+// no file.
+//
+// A batch is edited where it lies: [Batch.Decode] yields records that point
+// into it, the caller overwrites their bytes, and [Batch.Encode] gives a batch
+// of the old length. No length field, offset or timestamp can change that way.
+//
+// Every batch starts alike, big-endian; the rest depends on the magic:
+//
+//	0: offset int64   8: length of the rest int32   12: (by magic)   16: magic int8
+package batch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+const (
+	// PrefixSize is the number of bytes that [Size] needs.
+	PrefixSize = magicAt + 1
+	// MaxSize bounds a batch, as stored and decompressed.
+	MaxSize = 128 << 20
+	// MaxRecords bounds the records of a batch, and likewise their headers.
+	MaxRecords = 1 << 20
+
+	lengthAt    = 8
+	logOverhead = 12
+	magicAt     = 16
+)
+
+// Why a batch cannot be read. Any other error means that it is malformed.
+var (
+	ErrChecksum    = errors.New("the batch's CRC does not match its bytes")
+	ErrUnsupported = errors.New("only magic 2 can be read")
+	ErrTooLarge    = codec.ErrTooLarge
+	ErrTooMany     = fmt.Errorf("the batch has more than %d records or headers", MaxRecords)
+)
+
+// Header is what a batch says of itself without being decompressed.
+type Header struct {
+	Magic int8
+	Codec codec.Type
+	// No record's offset lies outside these bounds. FirstOffset is -1 where the
+	// format does not tell.
+	FirstOffset, LastOffset int64
+	MaxTimestamp            int64
+	// Control batches hold the broker's own markers, and are never edited.
+	Control bool
+}
+
+// A format is the layout of one magic. raw is a whole batch of at least minSize.
+type format interface {
+	minSize() int
+	header(raw []byte) Header
+	checksumOK(raw []byte) bool
+	decode(b *Batch, coder *codec.Coder, buf []byte, limit int, into *Records) error
+	encode(b *Batch, coder *codec.Coder, dst []byte) ([]byte, error)
+	// sameIdentity compares the fields that encode never changes.
+	sameIdentity(a, b []byte) bool
+}
+
+var formats = [...]format{legacy{}, legacy{}, v2{}}
+
+// Size returns the length of the batch that starts with these [PrefixSize] bytes.
+func Size(prefix []byte) (int64, error) {
+	magic := prefix[magicAt]
+	if int(magic) >= len(formats) {
+		return 0, errors.New("no batch starts here: the magic is not 0, 1 or 2")
+	}
+	size := logOverhead + int64(int32(binary.BigEndian.Uint32(prefix[lengthAt:])))
+	if size < int64(formats[magic].minSize()) {
+		return 0, errors.New("no batch starts here: the length is less than a header's")
+	}
+	return size, nil
+}
+
+// Batch is one batch in memory.
+type Batch struct {
+	Header
+	// Raw is the batch as stored. If it is not compressed, records point into it.
+	Raw []byte
+	// Plain is the decompressed data, after Decode; nil if there is no codec.
+	Plain []byte
+}
+
+// Parse reads the header of a whole batch and checks its CRC. With
+// [ErrChecksum] it returns the header too, which may then be wrong.
+func Parse(raw []byte) (Batch, error) {
+	f, err := formatOf(raw)
+	if err != nil {
+		return Batch{}, err
+	}
+	b := Batch{Header: f.header(raw), Raw: raw}
+	if !f.checksumOK(raw) {
+		return b, ErrChecksum
+	}
+	return b, nil
+}
+
+func formatOf(raw []byte) (format, error) {
+	if len(raw) < PrefixSize {
+		return nil, errors.New("too short for a batch")
+	}
+	size, err := Size(raw)
+	if err != nil {
+		return nil, err
+	}
+	if size != int64(len(raw)) {
+		return nil, fmt.Errorf("a batch of %d bytes states a length of %d", len(raw), size)
+	}
+	return formats[raw[magicAt]], nil
+}
+
+// Records collects the records of many batches in memory that is reused.
+type Records struct {
+	// Topic and Partition are given to each record that is added.
+	Topic     string
+	Partition int32
+	List      []wire.Record
+	headers   []wire.Header
+}
+
+// Weight is the number of records and headers that are held.
+func (r *Records) Weight() int { return len(r.List) + len(r.headers) }
+
+// Reset empties the list and lets go of the batches.
+func (r *Records) Reset() {
+	clear(r.List)
+	clear(r.headers)
+	r.List, r.headers = r.List[:0], r.headers[:0]
+}
+
+// Decode adds the batch's records to into, all of them or none. It decompresses
+// at most limit bytes, into buf's memory if that is large enough.
+func (b *Batch) Decode(coder *codec.Coder, buf []byte, limit int, into *Records) error {
+	records, headers := len(into.List), len(into.headers)
+	err := formats[b.Magic].decode(b, coder, buf, limit, into)
+	if err != nil {
+		clear(into.List[records:])
+		clear(into.headers[headers:])
+		into.List, into.headers = into.List[:records], into.headers[:headers]
+	}
+	return err
+}
+
+// Encode appends the decoded batch, with what was written into its records, at
+// exactly its old length. A [*codec.NoFitError] says that this is impossible.
+func (b *Batch) Encode(coder *codec.Coder, dst []byte) ([]byte, error) {
+	out, err := formats[b.Magic].encode(b, coder, dst)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := Parse(out[len(dst):]); err != nil {
+		return nil, fmt.Errorf("the encoded batch is not valid: %w", err)
+	}
+	return out, nil
+}
+
+// SameIdentity reports whether stored is the batch that edited was made from:
+// before the edit, after it, or torn between the two.
+func SameIdentity(stored, edited []byte) bool {
+	f, err := formatOf(edited)
+	return err == nil && len(stored) == len(edited) && f.sameIdentity(stored, edited)
+}

@@ -1,0 +1,101 @@
+package codec
+
+import "encoding/binary"
+
+// A sequence of an lz4 block is literals, then a match. The last has no match.
+type sequence struct {
+	literals, match, offset int
+	dropped                 bool // it has become a part of the next one's literals
+}
+
+const (
+	lz4MinMatch = 4
+	// No match may start within this many bytes of a block's end.
+	lz4MatchMargin = 12
+	// Lengths from here on continue in further bytes.
+	lz4LongLength = 15
+)
+
+// parseSequences reads a valid block.
+func parseSequences(block []byte) []sequence {
+	length := func(n int) int {
+		for more := n == lz4LongLength; more; block = block[1:] {
+			n, more = n+int(block[0]), block[0] == 255
+		}
+		return n
+	}
+	var sequences []sequence
+	for len(block) > 0 {
+		token := int(block[0])
+		block = block[1:]
+		s := sequence{literals: length(token >> 4)}
+		if block = block[s.literals:]; len(block) > 0 {
+			s.offset, block = int(binary.LittleEndian.Uint16(block)), block[2:]
+			s.match = lz4MinMatch + length(token&lz4LongLength)
+		}
+		sequences = append(sequences, s)
+	}
+	return sequences
+}
+
+func appendSequences(dst []byte, sequences []sequence, plain []byte) []byte {
+	length := func(n int) {
+		for n -= lz4LongLength; n >= 0; n -= 255 {
+			dst = append(dst, byte(min(n, 255)))
+		}
+	}
+	for _, s := range sequences {
+		if s.dropped {
+			continue
+		}
+		match := max(0, s.match-lz4MinMatch)
+		dst = append(dst, byte(min(s.literals, lz4LongLength)<<4|min(match, lz4LongLength)))
+		length(s.literals)
+		dst = append(dst, plain[:s.literals]...)
+		if s.match > 0 {
+			dst = binary.LittleEndian.AppendUint16(dst, uint16(s.offset))
+			length(match)
+		}
+		plain = plain[s.literals+s.match:]
+	}
+	return dst
+}
+
+func literalsCost(n int) int { return n + lengthCost(n) }
+
+func lengthCost(n int) int { return (n + 255 - lz4LongLength) / 255 }
+
+// shave turns matched bytes into literals until the block has grown by slack,
+// or as near below that as it gets, and returns the growth.
+func shave(sequences []sequence, plainSize, slack int) (spent int) {
+	start := 0 // of the current sequence's literals
+	for i := 0; i+1 < len(sequences) && spent < slack; i++ {
+		s, next := &sequences[i], &sequences[i+1]
+		before := literalsCost(s.literals) + lengthCost(s.match-lz4MinMatch) + literalsCost(next.literals)
+		const tokenAndOffset = 3
+		merged := s.literals + s.match + next.literals
+		if cost := literalsCost(merged) - before - tokenAndOffset; cost <= slack-spent {
+			s.dropped, next.literals, spent = true, merged, spent+cost
+			continue
+		}
+		// A cut costs its length, give or take a length byte on each of three
+		// fields. Where the tail alone jumps over the mark, the head helps.
+		const jitter = 3
+		var best struct{ head, tail, cost int }
+		most := min(slack-spent+jitter, s.match-lz4MinMatch)
+		for cut := max(0, most-2*jitter); cut <= most; cut++ {
+			for head := 0; head <= min(cut, jitter) && start+s.literals+head <= plainSize-lz4MatchMargin; head++ {
+				cost := literalsCost(s.literals+head) + lengthCost(s.match-cut-lz4MinMatch) + literalsCost(next.literals+cut-head) - before
+				if cost > best.cost && cost <= slack-spent {
+					best.head, best.tail, best.cost = head, cut-head, cost
+				}
+			}
+		}
+		s.literals += best.head
+		s.match -= best.head + best.tail
+		next.literals += best.tail
+		spent += best.cost
+		start += s.literals + s.match
+	}
+	return spent
+}

@@ -1,0 +1,109 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+type zstdScheme struct {
+	decoders map[int]*zstd.Decoder // by limit
+	encoder  *zstd.Encoder
+	scratch  []byte
+}
+
+const (
+	// zstdWindow is the farthest that our encoders look back.
+	zstdWindow = 4 << 20
+	// Without a stated content size, kafka-python 2.0 decodes no more than this.
+	zstdUnstatedSize = 1 << 20
+	zstdMagic        = "\x28\xb5\x2f\xfd"
+	zstdFraming      = len(zstdMagic) + 2
+	zstdSize32       = 2 << 6 // the descriptor's flag for a content size of four bytes
+	zstdEmptyBlock   = 3
+)
+
+// The best level's tables take some 40 MiB, so all goroutines queue for one encoder.
+var zstdBest = sync.OnceValue(func() *zstd.Encoder { return newZstdEncoder(zstd.SpeedBestCompression) })
+
+func newZstdEncoder(level zstd.EncoderLevel) *zstd.Encoder {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+		zstd.WithEncoderCRC(false), zstd.WithWindowSize(zstdWindow), zstd.WithLowerEncoderMem(true),
+		zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
+	if err != nil {
+		panic(err) // the options are constants
+	}
+	return encoder
+}
+
+func (z *zstdScheme) decompress(buf, src []byte, limit int) ([]byte, error) {
+	decoder := z.decoders[limit]
+	if decoder == nil {
+		var err error
+		decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit)))
+		if err != nil {
+			return nil, err
+		}
+		if z.decoders == nil {
+			z.decoders = map[int]*zstd.Decoder{}
+		}
+		z.decoders[limit] = decoder
+	}
+	plain, err := decoder.DecodeAll(src, buf)
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		return nil, ErrTooLarge
+	}
+	return plain, err
+}
+
+func (z *zstdScheme) encodings(plain, _ []byte) iter.Seq[encoding] {
+	return func(yield func(encoding) bool) {
+		defer func() { z.scratch = reuse(z.scratch) }()
+		try := func(encoder *zstd.Encoder) bool {
+			z.scratch = encoder.EncodeAll(plain, z.scratch[:0])
+			var header zstd.Header
+			blocks, err := header.DecodeAndStrip(z.scratch)
+			return err != nil || yield(zstdFrame{blocks, len(plain)})
+		}
+		if z.encoder == nil {
+			z.encoder = newZstdEncoder(zstd.SpeedDefault)
+		}
+		if try(z.encoder) {
+			try(zstdBest())
+		}
+	}
+}
+
+// zstdFrame is the blocks of a frame, without header or checksum.
+type zstdFrame struct {
+	blocks    []byte
+	plainSize int
+}
+
+func (f zstdFrame) size() int { return zstdFraming + len(f.blocks) }
+
+// pad spends the slack on zeros, which read as dictionary id 0 ("none") of one
+// or two bytes, and as empty raw blocks.
+func (f zstdFrame) pad(dst []byte, slack int) ([]byte, bool) {
+	stateSize := f.plainSize > zstdUnstatedSize && slack >= 4
+	var descriptor byte
+	if stateSize {
+		descriptor, slack = zstdSize32, slack-4
+	}
+	idWidth := slack % zstdEmptyBlock
+	var exponent byte
+	for 1<<(10+exponent) < min(f.plainSize, zstdWindow) {
+		exponent++
+	}
+	dst = append(dst, zstdMagic...)
+	dst = append(dst, descriptor|byte(idWidth), exponent<<3)
+	dst = append(dst, make([]byte, idWidth)...)
+	if stateSize {
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(f.plainSize))
+	}
+	dst = append(dst, make([]byte, slack-idWidth)...)
+	return append(dst, f.blocks...), true
+}

@@ -1,0 +1,330 @@
+package journal
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/offline/internal/logdir"
+	"github.com/kmend/kmend/offline/internal/vfs"
+)
+
+const (
+	// ProgressPrefix starts the name of a progress file in a log dir's root,
+	// where Kafka ignores files.
+	ProgressPrefix = "kmend-progress-"
+	progressMagic  = "kmend progress 1\n"
+)
+
+// Job identifies a run. Either part may derive from secrets, and is stored only salted.
+type Job struct {
+	// Chain is all that decides what becomes of a record. Marks hold for every
+	// job with the same chain.
+	Chain []byte
+	// Scope is the selection and the log dirs. Only a job with the same scope
+	// can complete another.
+	Scope []byte
+}
+
+// The first frame of a progress file is this in JSON; each further one holds the
+// marks of a commit.
+//
+// A job keeps all its marks in one file, so that one removal completes it. The
+// other log dirs that it writes to get a pointer of the same name, without marks.
+type progressHeader struct {
+	Salt  string `json:"salt"`
+	Chain []byte `json:"chain"`
+	Scope []byte `json:"scope"`
+	// Home is set in a pointer: the log dir that has the marks.
+	Home string `json:"home,omitempty"`
+}
+
+func salted(salt string, data []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(salt))
+	mac.Write(data)
+	return mac.Sum(nil)
+}
+
+// MissingDirError says that a log dir was partly mended by a job whose marks
+// lie in a dir that this run was not given.
+type MissingDirError struct{ Pointer, Home string }
+
+func (e *MissingDirError) Error() string {
+	return fmt.Sprintf("an interrupted rewrite with these plugins left %q, and keeps its progress in log dir %q; "+
+		"without that dir, records would be mended twice (if it is gone for good, delete the file)", e.Pointer, e.Home)
+}
+
+// Progress knows which records earlier attempts have mended, and saves the same
+// for this one.
+type Progress struct {
+	// Unrelated lists the progress files of other jobs, which this one will not remove.
+	Unrelated []string
+
+	fsys    vfs.FS
+	readers []*os.File
+	runs    map[partition][]run
+	debris  []string
+
+	// This job's own files. home is nil until there is something to save.
+	header   progressHeader
+	name     string
+	home     *logdir.Dir
+	pointers []*logdir.Dir
+	file     vfs.File
+	end      int64
+}
+
+type partition struct {
+	topic  string
+	number int32
+}
+
+// A run is the place of some marks, which are read only when they are needed.
+type run struct {
+	first, last int64
+	file        *os.File
+	at, size    int64
+}
+
+// OpenProgress reads the progress files in these dirs. It changes nothing.
+func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err error) {
+	salt := rand.Text()
+	p := &Progress{
+		fsys: fsys, runs: map[partition][]run{}, name: ProgressPrefix + strings.ToLower(rand.Text()[:12]),
+		header: progressHeader{Salt: salt, Chain: salted(salt, job.Chain), Scope: salted(salt, job.Scope)},
+	}
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	var pointers []found
+	homes := map[string]bool{}
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir.Path)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			f := found{dir: dir, name: entry.Name()}
+			if !strings.HasPrefix(f.name, ProgressPrefix) || entry.IsDir() {
+				continue
+			}
+			if strings.HasSuffix(f.name, draftSuffix) {
+				p.debris = append(p.debris, f.path())
+				continue
+			}
+			if err := p.read(&f, job); err != nil {
+				return nil, err
+			}
+			switch {
+			case f.header.Home != "" && f.sameChain:
+				pointers = append(pointers, f)
+			case f.sameScope && p.home == nil:
+				p.header, p.name, p.home, p.end = f.header, f.name, dir, f.end
+			default:
+				p.Unrelated = append(p.Unrelated, f.path())
+			}
+			homes[f.name] = homes[f.name] || f.header.Home == ""
+		}
+	}
+	for _, f := range pointers {
+		switch {
+		case f.name == p.name:
+			p.pointers = append(p.pointers, f.dir)
+		case homes[f.name]:
+			p.Unrelated = append(p.Unrelated, f.path())
+		case slices.ContainsFunc(dirs, func(d *logdir.Dir) bool { return d.RealPath() == f.header.Home }):
+			p.debris = append(p.debris, f.path()) // its marks were deleted by hand
+		default:
+			return nil, &MissingDirError{f.path(), f.header.Home}
+		}
+	}
+	return p, nil
+}
+
+// found is a progress file. sameScope implies sameChain.
+type found struct {
+	dir                  *logdir.Dir
+	name                 string
+	header               progressHeader
+	sameChain, sameScope bool
+	end                  int64 // of the last whole frame
+}
+
+func (f *found) path() string { return filepath.Join(f.dir.Path, f.name) }
+
+func (p *Progress) read(f *found, job Job) error {
+	file, err := os.Open(f.path())
+	if err != nil {
+		return err
+	}
+	p.readers = append(p.readers, file)
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := p.index(f, job, file, info.Size()); err != nil {
+		return explain.Refusedf("the progress file %q cannot be read: %w. Without it, records that an interrupted rewrite "+
+			"has mended would be mended again; if that does no harm, delete the file", f.path(), err)
+	}
+	return nil
+}
+
+func (p *Progress) index(f *found, job Job, file *os.File, size int64) error {
+	if err := checkMagic(file, progressMagic); err != nil {
+		return err
+	}
+	body, next, err := readFrame(file, int64(len(progressMagic)), size)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, &f.header); err != nil {
+		return err
+	}
+	f.sameChain = hmac.Equal(f.header.Chain, salted(f.header.Salt, job.Chain))
+	f.sameScope = f.sameChain && hmac.Equal(f.header.Scope, salted(f.header.Salt, job.Scope))
+	for f.end = next; f.sameChain && f.end < size; f.end = next {
+		if body, next, err = readFrame(file, f.end, size); errors.Is(err, errBadFrame) {
+			// Each frame is synced before the next is written. So only the last
+			// can be torn, and then its edits never began.
+			if _, _, after := readFrame(file, next, size); after != nil {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		for runs := (fields{data: body}); runs.more(); {
+			key := partition{string(runs.bytes()), int32(runs.varint())}
+			r := run{first: runs.varint(), last: runs.varint(), file: file, size: int64(len(runs.bytes()))}
+			if runs.err != nil {
+				return runs.err
+			}
+			r.at = next - int64(len(runs.data)) - r.size
+			p.runs[key] = append(p.runs[key], r)
+		}
+	}
+	return nil
+}
+
+// Marks returns at least the marks that earlier attempts left in a range of
+// offsets, or nil if there are none. It is safe for concurrent use.
+func (p *Progress) Marks(topic string, number int32, first, last int64) (Marks, error) {
+	var marks Marks
+	for _, r := range p.runs[partition{topic, number}] {
+		if r.last < first || r.first > last {
+			continue
+		}
+		data := make([]byte, r.size)
+		if _, err := r.file.ReadAt(data, r.at); err != nil {
+			return nil, err
+		}
+		if marks == nil {
+			marks = Marks{}
+		}
+		marks.add(data)
+	}
+	return marks, nil
+}
+
+// record makes marks durable, ahead of their edits in dir.
+func (p *Progress) record(dir *logdir.Dir, marks []byte) error {
+	if p.file == nil {
+		if err := p.openHome(dir); err != nil {
+			return err
+		}
+	}
+	if dir != p.home && !slices.Contains(p.pointers, dir) {
+		pointer := p.header
+		pointer.Home = p.home.RealPath()
+		if _, err := p.create(dir, pointer); err != nil {
+			return err
+		}
+		p.pointers = append(p.pointers, dir) // the journal's commit syncs its name
+	}
+	frame := appendFrame(nil, func(dst []byte) []byte { return append(dst, marks...) })
+	if err := writeAndSync(p.file, frame, p.end); err != nil {
+		return err
+	}
+	p.end += int64(len(frame))
+	return nil
+}
+
+func (p *Progress) openHome(dir *logdir.Dir) (err error) {
+	if err := p.removeDebris(); err != nil {
+		return err
+	}
+	if p.home == nil {
+		if p.end, err = p.create(dir, p.header); err != nil {
+			return err
+		}
+		p.home = dir
+	}
+	if err := p.fsys.SyncDir(p.home.Path); err != nil {
+		return err
+	}
+	if p.file, err = p.fsys.OpenWrite(filepath.Join(p.home.Path, p.name)); err != nil {
+		return err
+	}
+	return p.file.Truncate(p.end)
+}
+
+func (p *Progress) create(dir *logdir.Dir, header progressHeader) (size int64, err error) {
+	body, err := json.Marshal(header)
+	if err != nil {
+		return 0, err
+	}
+	content := appendFrame([]byte(progressMagic), func(dst []byte) []byte { return append(dst, body...) })
+	return int64(len(content)), publish(p.fsys, dir, filepath.Join(dir.Path, p.name), content)
+}
+
+func (p *Progress) removeDebris() error {
+	for ; len(p.debris) > 0; p.debris = p.debris[1:] {
+		if err := p.fsys.Remove(p.debris[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Complete removes the job's files. After an error the marks are still there,
+// and the job can be run again.
+func (p *Progress) Complete() error {
+	if err := p.removeDebris(); err != nil || p.home == nil {
+		return err
+	}
+	for _, dir := range p.pointers {
+		if err := p.fsys.Remove(filepath.Join(dir.Path, p.name)); err != nil {
+			return err
+		}
+		if err := p.fsys.SyncDir(dir.Path); err != nil {
+			return err
+		}
+	}
+	if err := p.fsys.Remove(filepath.Join(p.home.Path, p.name)); err != nil {
+		return err
+	}
+	// The marks are gone, so an error now would invite the very rerun that they
+	// made safe. At worst the file is back after a power cut, and true as ever.
+	_ = p.fsys.SyncDir(p.home.Path)
+	return nil
+}
+
+// Close closes the files, all of whose content has been synced.
+func (p *Progress) Close() {
+	for _, file := range p.readers {
+		_ = file.Close()
+	}
+	if p.file != nil {
+		_ = p.file.Close()
+	}
+}

@@ -1,0 +1,197 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/offline/internal/logdir"
+	"github.com/kmend/kmend/offline/internal/vfs"
+)
+
+// Pending reports whether a log dir has the interlock.
+func Pending(dir *logdir.Dir) bool {
+	_, err := os.Lstat(filepath.Join(dir.Path, Interlock))
+	return err == nil
+}
+
+// Recover finishes the interrupted writes in these dirs, whose locks the caller
+// holds, and returns the number of batches written. If any journal is damaged
+// or does not match its segments, it refuses and touches nothing.
+func Recover(fsys vfs.FS, dirs []*logdir.Dir) (batches int, err error) {
+	journals := map[*logdir.Dir][]entry{}
+	for _, dir := range dirs {
+		if !Pending(dir) {
+			continue
+		}
+		if journals[dir], err = load(dir); err != nil {
+			return 0, err
+		}
+	}
+	for _, dir := range dirs {
+		segments, pending := journals[dir]
+		if !pending {
+			continue
+		}
+		// The killed run may not have synced the journal's name yet.
+		if err := syncInterlock(fsys, dir); err != nil {
+			return batches, err
+		}
+		if err := apply(fsys, dir, segments); err != nil {
+			return batches, err
+		}
+		for _, s := range segments {
+			batches += len(s.batches)
+		}
+		if err := end(fsys, dir); err != nil {
+			return batches, err
+		}
+	}
+	return batches, nil
+}
+
+// load reads a dir's journal and checks it against the segments.
+func load(dir *logdir.Dir) ([]entry, error) {
+	folder := filepath.Join(dir.Path, Interlock)
+	data, err := os.ReadFile(filepath.Join(folder, journalName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // the writes had not begun, or were done
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries, err := parseJournal(data)
+	segments := bySegment(entries)
+	for _, s := range segments {
+		if err == nil {
+			err = matches(dir, s)
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written. "+
+			"Segments may hold half-written batches, so restore this log dir from another replica or a backup; "+
+			"if that has been done, move the journal's folder out of the log dir", folder, err)
+	}
+	return segments, nil
+}
+
+func parseJournal(data []byte) ([]entry, error) {
+	if err := checkMagic(bytes.NewReader(data), journalMagic); err != nil {
+		return nil, err
+	}
+	var entries []entry
+	for rest := data[len(journalMagic):]; ; {
+		body, ok := cutFrame(&rest)
+		if !ok || len(body) == 0 && len(rest) > 0 {
+			return nil, errBadFrame
+		}
+		if len(body) == 0 {
+			return entries, nil
+		}
+		e, err := parseEntry(body)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+}
+
+// bySegment joins the entries of each segment, so that it is synced once.
+func bySegment(entries []entry) []entry {
+	var segments []entry
+	index := map[string]int{}
+	for _, e := range entries {
+		if i, ok := index[e.Path]; ok {
+			segments[i].batches = append(segments[i].batches, e.batches...)
+		} else {
+			index[e.Path], segments = len(segments), append(segments, e)
+		}
+	}
+	return segments
+}
+
+// matches checks that each batch would replace the one that it was made from.
+func matches(dir *logdir.Dir, s entry) error {
+	if !filepath.IsLocal(s.Path) {
+		return fmt.Errorf("it names %q, outside the log dir", s.Path)
+	}
+	file, err := os.Open(filepath.Join(dir.Path, s.Path))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() != s.Size {
+		return fmt.Errorf("%q had %d bytes and now has %d", s.Path, s.Size, info.Size())
+	}
+	for _, b := range s.batches {
+		stored := make([]byte, len(b.Raw))
+		if _, err := file.ReadAt(stored, b.Position); err != nil {
+			return err
+		}
+		if !batch.SameIdentity(stored, b.Raw) {
+			return fmt.Errorf("%q now has another batch at position %d", s.Path, b.Position)
+		}
+	}
+	return nil
+}
+
+func syncInterlock(fsys vfs.FS, dir *logdir.Dir) error {
+	if err := fsys.SyncDir(filepath.Join(dir.Path, Interlock)); err != nil {
+		return err
+	}
+	return fsys.SyncDir(dir.Path)
+}
+
+func apply(fsys vfs.FS, dir *logdir.Dir, segments []entry) error {
+	for _, s := range segments {
+		if err := applySegment(fsys, filepath.Join(dir.Path, s.Path), s); err != nil {
+			return fmt.Errorf("writing a segment: %w", err)
+		}
+	}
+	return nil
+}
+
+func applySegment(fsys vfs.FS, path string, s entry) (err error) {
+	file, err := fsys.OpenWrite(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	for _, b := range s.batches {
+		if _, err := file.WriteAt(b.Raw, b.Position); err != nil {
+			return err
+		}
+	}
+	// Kafka's retention and time look-ups fall back on the mtime.
+	if err := fsys.SetModTime(path, s.ModTime); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// end removes the interlock, or as much of it as is there.
+func end(fsys vfs.FS, dir *logdir.Dir) error {
+	folder := filepath.Join(dir.Path, Interlock)
+	journal := filepath.Join(folder, journalName)
+	for _, path := range []string{journal + draftSuffix, journal, folder} {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := fsys.Remove(path); err != nil {
+			return err
+		}
+	}
+	return fsys.SyncDir(dir.Path)
+}

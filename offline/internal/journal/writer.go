@@ -1,0 +1,165 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/kmend/kmend/offline/internal/logdir"
+	"github.com/kmend/kmend/offline/internal/vfs"
+)
+
+// GroupSize is the usual number of bytes of edited batches in one commit.
+const GroupSize = 16 << 20
+
+// Edit is a set of edited batches of one segment.
+type Edit struct {
+	Dir       *logdir.Dir
+	Target    Target
+	Topic     string
+	Partition int32
+	Batches   []Batch
+	// Marks has one element for each record that was edited.
+	Marks []Mark
+	// Committed, if set, is called once the batches are durable in the segment.
+	Committed func()
+}
+
+// A group is the edits of one commit in one log dir, already in the files' formats.
+type group struct {
+	dir       *logdir.Dir
+	journal   []byte
+	marks     []byte
+	committed []func()
+}
+
+// Writer commits edits. It is safe for concurrent use. After an error it
+// writes nothing more.
+type Writer struct {
+	fsys      vfs.FS
+	progress  *Progress
+	groupSize int
+
+	filling sync.Mutex // guards groups and size; taken before writing
+	groups  []*group
+	size    int
+
+	writing sync.Mutex // guards err and the files
+	err     error
+}
+
+// NewWriter returns a writer that commits whenever it holds groupSize bytes.
+// The caller holds the log dirs' locks and has run [Recover].
+func NewWriter(fsys vfs.FS, progress *Progress, groupSize int) *Writer {
+	return &Writer{fsys: fsys, progress: progress, groupSize: groupSize}
+}
+
+// Add copies an edit into the current group, and commits that if it is full.
+// Others can fill the next group meanwhile, but no further one.
+func (w *Writer) Add(e Edit) error {
+	w.filling.Lock()
+	i := slices.IndexFunc(w.groups, func(g *group) bool { return g.dir == e.Dir })
+	if i < 0 {
+		i, w.groups = len(w.groups), append(w.groups, &group{dir: e.Dir, journal: []byte(journalMagic)})
+	}
+	g := w.groups[i]
+	before := len(g.journal) + len(g.marks)
+	g.journal = appendFrame(g.journal, entry{e.Target, e.Batches}.appendBody)
+	g.marks = appendMarks(g.marks, e.Topic, e.Partition, e.Marks)
+	if e.Committed != nil {
+		g.committed = append(g.committed, e.Committed)
+	}
+	if w.size += len(g.journal) + len(g.marks) - before; w.size < w.groupSize {
+		w.filling.Unlock()
+		return nil
+	}
+	return w.flushAndUnlock()
+}
+
+// Flush commits all that was added. Without it, that is dropped, which is safe.
+func (w *Writer) Flush() error {
+	w.filling.Lock()
+	return w.flushAndUnlock()
+}
+
+func (w *Writer) flushAndUnlock() error {
+	groups := w.groups
+	w.groups, w.size = nil, 0
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	w.filling.Unlock()
+	for _, g := range groups {
+		if w.err == nil {
+			w.err = w.commit(g)
+		}
+	}
+	return w.err
+}
+
+func (w *Writer) commit(g *group) error {
+	g.journal = appendFrame(g.journal, func(dst []byte) []byte { return dst })
+	// Taking the entries from the journal's bytes proves that it can be replayed.
+	entries, err := parseJournal(g.journal)
+	if err != nil {
+		return err
+	}
+	segments := bySegment(entries)
+	for _, s := range segments {
+		if err := w.probe(g.dir, s); err != nil {
+			return fmt.Errorf("a segment cannot be rewritten: %w", err)
+		}
+	}
+	if err := w.progress.record(g.dir, g.marks); err != nil {
+		return fmt.Errorf("saving progress: %w", err)
+	}
+	if err := w.begin(g); err != nil {
+		// No segment was touched, so the interlock has nothing to guard.
+		return errors.Join(fmt.Errorf("writing the journal: %w", err), end(w.fsys, g.dir))
+	}
+	if err := apply(w.fsys, g.dir, segments); err != nil {
+		return err
+	}
+	for _, committed := range g.committed {
+		committed()
+	}
+	return end(w.fsys, g.dir)
+}
+
+// probe finds what would stop the writes while backing out is still free.
+func (w *Writer) probe(dir *logdir.Dir, s entry) error {
+	path := filepath.Join(dir.Path, s.Path)
+	file, err := w.fsys.OpenWrite(path)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if info.Size() != s.Size || !info.ModTime().Equal(s.ModTime) {
+		return fmt.Errorf("something else has changed %q during this run", path)
+	}
+	if uid := os.Geteuid(); uid != 0 && uid != vfs.OwnerOf(info).UID {
+		if err := w.fsys.SetModTime(path, s.ModTime); err != nil {
+			return fmt.Errorf("only its owner and root can keep its modification time: %w", err)
+		}
+	}
+	return nil
+}
+
+func (w *Writer) begin(g *group) error {
+	folder := filepath.Join(g.dir.Path, Interlock)
+	if err := w.fsys.Mkdir(folder, 0o700); err != nil {
+		return err
+	}
+	if err := vfs.Give(w.fsys, folder, g.dir.Owner); err != nil {
+		return err
+	}
+	if err := publish(w.fsys, g.dir, filepath.Join(folder, journalName), g.journal); err != nil {
+		return err
+	}
+	return syncInterlock(w.fsys, g.dir)
+}

@@ -1,0 +1,125 @@
+package logdir
+
+import (
+	"encoding/base64"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MetadataTopic is KRaft's log, which is never written.
+const MetadataTopic = "__cluster_metadata"
+
+// Internal reports whether brokers themselves parse a topic's records.
+func Internal(topic string) bool {
+	return slices.Contains([]string{
+		MetadataTopic, "__consumer_offsets", "__transaction_state", "__share_group_state", "__remote_log_metadata",
+	}, topic)
+}
+
+// Partition is a folder of segments.
+type Partition struct {
+	Dir    *Dir
+	Folder string
+	Topic  string
+	Number int32
+	// State is "" for a partition in use, or else "delete", "stray" or "future".
+	State string
+	// Cut says that Kafka may have shortened Topic to fit the folder's name.
+	Cut bool
+}
+
+// Path is the folder's path.
+func (p Partition) Path() string { return filepath.Join(p.Dir.Path, p.Folder) }
+
+const maxFolderName = 255
+
+var (
+	folderName  = regexp.MustCompile(`^([a-zA-Z0-9._-]+)-(\d+)(?:\.[0-9a-zA-Z]+-(delete|stray|future))?$`)
+	segmentName = regexp.MustCompile(`^(\d{20})\.log((?:\.deleted|\.cleaned|\.swap)*)$`)
+)
+
+func parseFolder(name string) (Partition, bool) {
+	m := folderName.FindStringSubmatch(name)
+	if m == nil {
+		return Partition{}, false
+	}
+	number, err := strconv.ParseInt(m[2], 10, 32)
+	cut := len(name) == maxFolderName && (m[3] == "delete" || m[3] == "stray")
+	return Partition{Folder: name, Topic: m[1], Number: int32(number), State: m[3], Cut: cut}, err == nil
+}
+
+// Partitions lists the dir's partitions by name, and the folders that Kafka
+// would not have made.
+func (d *Dir) Partitions() (partitions []Partition, strangers []string, err error) {
+	entries, err := os.ReadDir(d.Path)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, entry := range entries {
+		// A link that leads nowhere is listed too, so that reading it fails aloud.
+		p, ok := parseFolder(entry.Name())
+		switch {
+		case ok && !entry.Type().IsRegular():
+			p.Dir = d
+			partitions = append(partitions, p)
+		case entry.IsDir() && entry.Name() != "remote-log-index-cache" && entry.Name() != "lost+found":
+			strangers = append(strangers, entry.Name())
+		}
+	}
+	return partitions, strangers, nil
+}
+
+// TopicID returns the id in the folder's partition.metadata, if there is one.
+func (p Partition) TopicID() (id [16]byte, ok bool) {
+	data, err := os.ReadFile(filepath.Join(p.Path(), "partition.metadata"))
+	if err != nil {
+		return id, false
+	}
+	_, text, _ := strings.Cut(string(data), "topic_id:")
+	raw, err := base64.RawURLEncoding.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(raw) != len(id) {
+		return id, false
+	}
+	return [16]byte(raw), true
+}
+
+// Segment is a file that holds records.
+type Segment struct {
+	Name string
+	// Suffix follows ".log" in a file that is being replaced or deleted.
+	Suffix string
+	// No record's offset lies outside these bounds, going by file names.
+	FirstOffset, LastOffset int64
+}
+
+// Segments lists the folder's segments by offset, and the files that look like
+// copies of segments but that Kafka would not have made.
+func (p Partition) Segments() (segments []Segment, strangers []string, err error) {
+	entries, err := os.ReadDir(p.Path())
+	if err != nil {
+		return nil, nil, err
+	}
+	settled := true
+	for _, entry := range entries {
+		if m := segmentName.FindStringSubmatch(entry.Name()); m != nil {
+			base, err := strconv.ParseInt(m[1], 10, 64)
+			if err != nil {
+				base = 0
+			}
+			segments = append(segments, Segment{entry.Name(), m[2], base, math.MaxInt64})
+			settled = settled && m[2] == "" && err == nil
+		} else if entry.IsDir() || strings.Contains(entry.Name(), ".log") {
+			strangers = append(strangers, entry.Name())
+		}
+	}
+	// While the cleaner swaps files, one may reach past the start of the next.
+	for i := 1; settled && i < len(segments); i++ {
+		segments[i-1].LastOffset = segments[i].FirstOffset - 1
+	}
+	return segments, strangers, nil
+}

@@ -1,0 +1,184 @@
+// Package logdir finds Kafka's log dirs, lists the files in them that hold
+// records, and takes the broker's lock.
+package logdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/offline/internal/vfs"
+)
+
+const (
+	metaFile    = "meta.properties"
+	searchDepth = 3
+)
+
+// Dir is a log dir: a folder that holds meta.properties.
+type Dir struct {
+	Path string
+	// Any of these may be empty; older brokers write no directory id.
+	ClusterID, NodeID, DirectoryID string
+	// Owner is the broker's user. The folder itself is often a mount point that
+	// root owns, so this is the owner of meta.properties.
+	Owner vfs.Owner
+
+	info fs.FileInfo
+}
+
+// Identity tells this dir from others, wherever it is mounted if Kafka gave it an id.
+func (d *Dir) Identity() string {
+	if d.DirectoryID != "" {
+		return d.DirectoryID
+	}
+	return d.RealPath()
+}
+
+// RealPath is the dir's absolute path without symbolic links, as far as that can be had.
+func (d *Dir) RealPath() string {
+	path := d.Path
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	return path
+}
+
+// Discover returns the log dirs at or below the roots, each once. A root
+// without any is an error, and so is a folder that may hide one.
+func Discover(roots []string) ([]*Dir, error) {
+	if len(roots) == 0 {
+		return nil, explain.Usagef("no log dir given; name the broker's log.dirs with --data-dir")
+	}
+	var dirs []*Dir
+	for _, root := range roots {
+		info, err := os.Stat(root)
+		if err != nil {
+			return nil, explain.Usagef("--data-dir %q: %w", root, cause(err))
+		}
+		var found []*Dir
+		if info.IsDir() {
+			if found, err = search(filepath.Clean(root), searchDepth); err != nil {
+				return nil, fmt.Errorf("looking for log dirs: %w; name the log dirs themselves, and run as the broker's user or as root", err)
+			}
+		}
+		if len(found) == 0 {
+			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, metaFile, searchDepth, hintAbove(root))
+		}
+		for _, dir := range found {
+			if !slices.ContainsFunc(dirs, func(d *Dir) bool { return os.SameFile(d.info, dir.info) }) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs, nil
+}
+
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// hintAbove helps one who named a partition's folder or a segment.
+func hintAbove(path string) string {
+	path, _ = filepath.Abs(path)
+	for range 2 {
+		path = filepath.Dir(path)
+		if _, err := os.Stat(filepath.Join(path, metaFile)); err == nil {
+			return fmt.Sprintf("; the log dir is %q, and --topic and --partition select within it", path)
+		}
+	}
+	return ""
+}
+
+func search(path string, depth int) ([]*Dir, error) {
+	dir, err := open(path)
+	if err == nil {
+		return []*Dir{dir}, nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if depth == 0 {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var dirs []*Dir
+	for _, entry := range entries {
+		child := filepath.Join(path, entry.Name())
+		if entry.Name() == "lost+found" || !isDir(child, entry) {
+			continue
+		}
+		found, err := search(child, depth-1)
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, found...)
+	}
+	return dirs, nil
+}
+
+// isDir follows a symbolic link, as Kafka does.
+func isDir(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func open(path string) (*Dir, error) {
+	metaPath := filepath.Join(path, metaFile)
+	metaInfo, err := os.Stat(metaPath)
+	if err != nil {
+		return nil, err
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	meta, err := loader.LoadFile(metaPath)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	get := func(key string) string { return strings.TrimSpace(meta.GetString(key, "")) }
+	dir := &Dir{
+		Path: path, ClusterID: get("cluster.id"), NodeID: get("node.id"), DirectoryID: get("directory.id"),
+		Owner: vfs.OwnerOf(metaInfo), info: info,
+	}
+	if dir.NodeID == "" {
+		dir.NodeID = get("broker.id")
+	}
+	return dir, nil
+}
+
+// CleanedTopics returns the topics that the log cleaner has worked on here.
+func (d *Dir) CleanedTopics() (map[string]bool, error) {
+	data, err := os.ReadFile(filepath.Join(d.Path, "cleaner-offset-checkpoint"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	topics := map[string]bool{}
+	for line := range strings.Lines(string(data)) {
+		if fields := strings.Fields(line); len(fields) == 3 { // topic, partition, offset
+			topics[fields[0]] = true
+		}
+	}
+	return topics, nil
+}
