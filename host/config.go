@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kmend/kmend/host/explain"
 )
@@ -36,7 +37,17 @@ var (
 func (c Config) Set(key, value string) {
 	key = canonicalKey(key)
 	maps.DeleteFunc(c, func(other, _ string) bool { return strings.EqualFold(other, key) })
-	c[key] = strings.TrimSpace(value)
+	c[key] = trimValue(key, value)
+}
+
+// trimValue removes outer spaces. A step's setting that is just a tab, a no-break
+// space or the like stays: emptied, it would silently mean the default.
+func trimValue(key, value string) string {
+	bare := strings.Trim(value, " ")
+	if utf8.RuneCountInString(bare) == 1 && strings.HasPrefix(canonicalKey(key), "transforms.") {
+		return bare
+	}
+	return strings.TrimSpace(value)
 }
 
 // canonicalKey lowers a key's case, except in the aliases and settings of steps,
@@ -74,13 +85,13 @@ func (c Config) Check() error {
 			problems = append(problems, explain.Usagef("%s is never taken from a configuration, since kmend would move that "+
 				"group's offsets; remove it, and set name to get the group kmend-<name>", key))
 		case !slices.Contains(knownKeys, key) && !slices.ContainsFunc(knownPrefixes, func(p string) bool { return strings.HasPrefix(key, p) }):
-			problems = append(problems, unknownKey(key))
+			problems = append(problems, unknownKey(key, c[key]))
 		}
 	}
 	return errors.Join(problems...)
 }
 
-func unknownKey(key string) error {
+func unknownKey(key, value string) error {
 	// A stray line of a properties file is read as a key, and may be a password.
 	if len(key) > 200 || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`"'=;`, r) }) {
 		return explain.Usagef("the configuration has a key with spaces or quotes in it, which starts %q; "+
@@ -92,7 +103,12 @@ func unknownKey(key string) error {
 			candidates = append(candidates, prefix+parts[len(parts)-1])
 		}
 	}
-	return explain.Usagef("the configuration key %q is unknown%s", key, explain.DidYouMean(key, candidates))
+	hint := explain.DidYouMean(key, candidates)
+	if hint == "" && strings.Trim(value, "=") == "" {
+		return explain.Usagef("the configuration has an unknown key without a value, which starts %q; "+
+			"is a line not continued with a backslash?", key[:min(len(key), 4)])
+	}
+	return explain.Usagef("the configuration key %q is unknown%s", key, hint)
 }
 
 // under returns the keys that start with a prefix, in any case, without it.

@@ -66,6 +66,9 @@ func parseConfig(raw []byte) (Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")) {
+		return nil, errors.New("it is wrapped in Markdown's ``` lines; remove them")
+	}
 	parse := parseProperties
 	if jsonStart.Match(text) {
 		parse = parseConnectorJSON
@@ -79,7 +82,7 @@ func parseConfig(raw []byte) (Config, error) {
 	}
 	config, spellings := Config{}, map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		folded, value := strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(values[key])
+		folded, value := strings.ToLower(strings.TrimSpace(key)), trimValue(key, values[key])
 		if other, seen := spellings[folded]; !seen {
 			spellings[folded], config[canonicalKey(key)] = key, value
 		} else if config[canonicalKey(other)] != value {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
@@ -61,6 +62,7 @@ func TestMistakesInFilesArePlacedAndNotQuoted(t *testing.T) {
 		`{"name": "a", "config": {"name": "b"}}`: "differ",
 		"topics=a\nTopics=hunter2":               `"Topics" and "topics" are one key with two values`,
 		`a=c:\users\hunter2`:                     `write a backslash as \\`,
+		"```json\n{\"a\": \"hunter2\"}\n```":     "Markdown",
 		"# nothing\n":                            "no settings",
 		"ab\x00\x01hunter2":                      "not text",
 		strings.Repeat("#", maxConfigFile+1):     "limit of 4 MiB",
@@ -73,6 +75,18 @@ func TestMistakesInFilesArePlacedAndNotQuoted(t *testing.T) {
 		if !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestSettingThatIsOneBlankCharacterStays(t *testing.T) {
+	got, err := parseConfig([]byte(`{"transforms.a.w": "\u00a0", "transforms.a.x": "\t", "transforms.a.y": " ", "transforms.a.z": "b\u00a0", "name": "\t"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got.Set("Transforms.a.v", "\n")
+	want := Config{"transforms.a.v": "\n", "transforms.a.w": "\u00a0", "transforms.a.x": "\t", "transforms.a.y": "", "transforms.a.z": "b", "name": ""}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -95,7 +109,7 @@ func FuzzParseConfig(f *testing.F) {
 			return
 		}
 		for _, value := range config {
-			if value != strings.TrimSpace(value) {
+			if value != strings.TrimSpace(value) && utf8.RuneCountInString(value) > 1 {
 				t.Fatalf("%q is not trimmed", value)
 			}
 		}

@@ -169,10 +169,12 @@ func (w *walk) run(ctx context.Context, s *step) error {
 	return nil
 }
 
-// send offers the frame to the step's plugin, in a fresh process after each failure.
+// send offers the frame to the step's plugin, in another process after each failure.
+// The last is newly started: whatever killed one process, such as a lack of
+// memory, may have killed the idle ones too.
 func (w *walk) send(ctx context.Context, s *step) ([]wire.Change, int, error) {
 	for attempt := 1; ; attempt++ {
-		changes, done, err := w.sendOnce(ctx, s)
+		changes, done, err := w.sendOnce(ctx, s, attempt == attempts)
 		switch {
 		case err == nil:
 			return changes, done, nil
@@ -187,8 +189,8 @@ func (w *walk) send(ctx context.Context, s *step) ([]wire.Change, int, error) {
 	}
 }
 
-func (w *walk) sendOnce(ctx context.Context, s *step) ([]wire.Change, int, error) {
-	worker, err := s.pool.acquire(ctx)
+func (w *walk) sendOnce(ctx context.Context, s *step, fresh bool) ([]wire.Change, int, error) {
+	worker, err := s.pool.acquire(ctx, fresh)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -73,6 +74,10 @@ func configuredSteps(c Config) ([]*step, error) {
 	return steps, errors.Join(problems...)
 }
 
+// providerReference finds what Connect would fill in. Taken as text, it would be
+// written into records, or select none.
+var providerReference = regexp.MustCompile(`\$\{(env|file|directory):`)
+
 // section holds the keys of one alias of transforms or predicates.
 type section struct {
 	prefix, alias, class string
@@ -109,6 +114,11 @@ func (c Config) sections(list string) ([]section, error) {
 		if s.class, _ = take(s.settings, "type"); s.class == "" {
 			problems = append(problems, explain.Usagef("%s lists %q, but %stype is not set", list, alias, s.prefix))
 			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(s.settings)) {
+			if m := providerReference.FindStringSubmatch(s.settings[key]); m != nil {
+				problems = append(problems, explain.Usagef("%s%s: ${%s:...} is not supported; give the value itself", s.prefix, explain.Text(key), m[1]))
+			}
 		}
 		sections = append(sections, s)
 	}

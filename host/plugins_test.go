@@ -39,8 +39,14 @@ func (a *actor) Validate() error {
 	return nil
 }
 
-func (a *actor) Open(context.Context) error { return a.failIf("fail-open") }
-func (a *actor) Close() error               { return a.failIf("fail-close") }
+func (a *actor) Open(context.Context) error {
+	if a.Text == "slow-open" {
+		time.Sleep(200 * time.Millisecond)
+	}
+	return a.failIf("fail-open")
+}
+
+func (a *actor) Close() error { return a.failIf("fail-close") }
 
 func (a *actor) failIf(do string) error {
 	if a.Do == do {
@@ -131,6 +137,14 @@ var acts = map[string]act{
 		sdk.Logger(ctx).Info("waiting")
 		<-ctx.Done()
 		return ctx.Err()
+	},
+	"meet": func(ctx context.Context, a *actor, r *sdk.Record) error { // until the file Text exists
+		sdk.Logger(ctx).Info("meeting")
+		for _, err := os.Stat(a.Text); err != nil; _, err = os.Stat(a.Text) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		setValue(r, "%d", os.Getpid())
+		return nil
 	},
 	"spawn": func(_ context.Context, _ *actor, r *sdk.Record) error {
 		child := exec.Command("sleep", "3600")

@@ -65,15 +65,19 @@ func (p *pool) open(ctx context.Context, process *proc.Process) (*worker, error)
 	return &worker{Process: process, reported: time.Now()}, nil
 }
 
-// acquire returns a worker, to be given to release or discard.
-func (p *pool) acquire(ctx context.Context) (*worker, error) {
+// acquire returns a worker, to be given to release or discard. A fresh one is
+// started for the purpose, in the place of an idle one.
+func (p *pool) acquire(ctx context.Context, fresh bool) (*worker, error) {
 	select {
 	case p.permits <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	if w := p.takeIdle(); w != nil {
-		return w, nil
+		if !fresh {
+			return w, nil
+		}
+		w.Stop()
 	}
 	w, err := p.start(ctx)
 	if err != nil {

@@ -36,7 +36,7 @@ func TestFailingPluginVoidsTheCall(t *testing.T) {
 				}
 				outcomes, err := r.open(t, config).Mend(context.Background(), records("a", "b", "c"))
 				wantError(t, err, append(want, "plugin act-out (step b) failed 3 times")...)
-				if outcomes != nil || errors.Is(err, explain.ErrUsage) || strings.Count(r.logs.String(), "restarting it") != 2 {
+				if outcomes != nil || errors.Is(err, explain.ErrUsage) || strings.Count(r.logs.String(), `restarting it" plugin=act-out step=b`) != 2 {
 					t.Errorf("got outcomes %v and the log\n%s", outcomes, r.logs.String())
 				}
 			})
@@ -50,6 +50,40 @@ func TestPluginThatFailsOnceIsRestarted(t *testing.T) {
 		wantOutcomes(t, mend(t, r.open(t, config), records("a", "b")), "0 changed a orders a+; 1 changed b orders B+")
 		r.logs.await(t, `restarting it" plugin=act-out step=b`)
 	})
+}
+
+func TestRunSurvivesTheDeathOfEveryIdleProcess(t *testing.T) {
+	const processes = 4
+	r, gate := new(rig), filepath.Join(t.TempDir(), "gate")
+	chain := r.open(t, with(steps("do=meet"), "transforms.a.text="+gate, fmt.Sprint("tasks.max=", processes)))
+	pids := make(chan string, processes)
+	for range processes {
+		go func() {
+			pid := "none"
+			if got, _ := chain.Mend(context.Background(), records("x")); len(got) == 1 {
+				pid = string(got[0].Record.Value)
+			}
+			pids <- pid
+		}()
+	}
+	eventually(t, "all to be busy", func() bool { return strings.Count(r.logs.String(), "msg=meeting") == processes })
+	if err := os.Mkdir(gate, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for range processes {
+		pid := <-pids
+		signalProcess(t, pid, syscall.SIGKILL)
+		eventually(t, "it to end", func() bool { return !running(pid) })
+	}
+	if pid := valueOf(t, chain); !running(pid) {
+		t.Errorf("the answer came from %s, which is not running", pid)
+	}
+}
+
+func TestShortTimeoutDoesNotFailASlowOpen(t *testing.T) {
+	if _, err := new(rig).try(t, host.Options{Config: with(steps("do=upper text=slow-open"), "plugin.timeout.ms=50")}); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestBadRepliesVoidTheCall(t *testing.T) {

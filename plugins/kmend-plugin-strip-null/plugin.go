@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"github.com/kmend/kmend/sdk"
@@ -22,9 +21,13 @@ type stripNull struct {
 
 	stripper *stripper
 	warned   bool
+	passed   map[string]bool // topics that were left alone
 }
 
 func (p *stripNull) Validate() error {
+	if err := checkTopics(p.Topics); err != nil {
+		return err
+	}
 	with := string(p.Replacement)
 	if strings.ContainsRune(with, rune(p.Target)) {
 		return errors.New("replacement holds the target, which would then remain; choose another")
@@ -37,7 +40,7 @@ func (p *stripNull) Validate() error {
 }
 
 func (p *stripNull) Mend(ctx context.Context, r *sdk.Record) error {
-	if len(p.Topics) > 0 && !slices.Contains(p.Topics, r.Topic()) && !slices.Contains(p.Topics, "*") {
+	if !p.selects(ctx, r.Topic()) {
 		return nil
 	}
 	// The value plays no part in the new key, so that a tombstone still deletes its row.

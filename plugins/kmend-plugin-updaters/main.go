@@ -4,21 +4,25 @@ package main
 
 import "github.com/kmend/kmend/sdk"
 
-const version = "1.0.0"
+const (
+	version = "1.0.0"
+	// javaPackage holds the classes that kafka-record-updater takes as --updater-class.
+	javaPackage = "kafka.tools.recordupdater.updaters."
+)
 
 var specs = []sdk.Spec{
 	{
-		Name: "destroy", Version: version,
+		Name: "destroy", Aliases: []string{javaPackage + "DestroyKeyAndValueRecordUpdater"}, Version: version,
 		Summary: "Overwrites every byte of the key and the value.",
 		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, key: true, value: true} },
 	},
 	{
-		Name: "destroy-key", Aliases: []string{"destroy-keys"}, Version: version,
+		Name: "destroy-key", Aliases: []string{"destroy-keys", javaPackage + "DestroyKeyRecordUpdater"}, Version: version,
 		Summary: "Overwrites every byte of the key.",
 		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, key: true} },
 	},
 	{
-		Name: "destroy-value", Aliases: []string{"destroy-values"}, Version: version,
+		Name: "destroy-value", Aliases: []string{"destroy-values", javaPackage + "DestroyValueRecordUpdater"}, Version: version,
 		Summary: "Overwrites every byte of the value.",
 		New:     func() sdk.Plugin { return &destroy{Blank: defaultBlank, value: true} },
 	},
@@ -28,7 +32,7 @@ var specs = []sdk.Spec{
 		New:     func() sdk.Plugin { return &destroyHeaders{Blank: defaultBlank} },
 	},
 	{
-		Name: "empty-json", Version: version,
+		Name: "empty-json", Aliases: []string{javaPackage + "EmptyJsonValueUpdater"}, Version: version,
 		Summary: "Replaces the value with an empty JSON object.",
 		New:     func() sdk.Plugin { return new(emptyJSON) },
 	},

@@ -38,6 +38,10 @@ func TestMend(t *testing.T) {
 		{plugin(t, "destroy-headers"), record("é", "\x00\xffab", "*", "**")},
 		{&destroyHeaders{Blank: '#', Headers: []string{"a", "B"}}, record("é", "\x00\xffab", "#", "22")},
 		{&destroyHeaders{Blank: '#', Headers: []string{"*"}}, record("é", "\x00\xffab", "#", "##")},
+		{plugin(t, "kafka.tools.recordupdater.updaters.DestroyKeyAndValueRecordUpdater"), record("**", "****", "1", "22")},
+		{plugin(t, "kafka.tools.recordupdater.updaters.DestroyKeyRecordUpdater"), record("**", "\x00\xffab", "1", "22")},
+		{plugin(t, "kafka.tools.recordupdater.updaters.DestroyValueRecordUpdater"), record("é", "****", "1", "22")},
+		{plugin(t, "kafka.tools.recordupdater.updaters.EmptyJsonValueUpdater"), record("é", "{}", "1", "22")},
 		{plugin(t, "empty-json"), record("é", "{}", "1", "22")},
 	}
 	for _, tt := range tests {

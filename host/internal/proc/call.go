@@ -46,14 +46,17 @@ func call[Q, R any](ctx context.Context, p *Process, timeout time.Duration,
 	return nil, fmt.Errorf("failed a call: %s", p.options.Reporter.Clean(status.Convert(err).Message()))
 }
 
+// setupTimeout keeps a short deadline for records from failing a plugin's start.
+func (p *Process) setupTimeout() time.Duration { return max(p.options.Timeout, minStartTimeout) }
+
 // Configure creates a step, and returns what the plugin finds wrong with its settings.
 func (p *Process) Configure(ctx context.Context, request *pb.ConfigureRequest) (problems []string, err error) {
-	return p.problems(call(ctx, p, p.options.Timeout, p.rpc.Configure, request))
+	return p.problems(call(ctx, p, p.setupTimeout(), p.rpc.Configure, request))
 }
 
 // Open readies a configured step, and returns why the plugin could not.
 func (p *Process) Open(ctx context.Context, step uint32) (problems []string, err error) {
-	return p.problems(call(ctx, p, p.options.Timeout, p.rpc.Open, &pb.StepRequest{Step: step}))
+	return p.problems(call(ctx, p, p.setupTimeout(), p.rpc.Open, &pb.StepRequest{Step: step}))
 }
 
 // Close ends a step, and returns why the plugin could not.
