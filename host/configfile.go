@@ -17,7 +17,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -95,7 +94,7 @@ func parseConfig(raw []byte) (Config, error) {
 // toUTF8 follows a byte order mark. Without one, text that is not UTF-8 is
 // Latin-1, as Java reads properties.
 func toUTF8(raw []byte) ([]byte, error) {
-	var fallback encoding.Encoding = unicode.UTF8
+	fallback := unicode.UTF8
 	switch {
 	case len(raw) > 1 && raw[0] == 0:
 		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.updaters, "updater", nil, "a plugin's `name` or a plugin binary's path, run after a file's chain (also --updater-class)")
 	flags.StringArrayVar(&f.settings, "set", nil, "a `KEY=VALUE` setting of that plugin; repeatable")
-	flags.StringVar(&f.configFile, "config", "", "a `file` with a chain as Kafka Connect writes it: connector JSON or properties")
+	flags.Func("config", "a `file` with a chain as Kafka Connect writes it: connector JSON or properties", f.setConfigFile)
 	flags.StringArrayVar(&f.properties, "property", nil, "any `KEY=VALUE` of that file, which it overrides; repeatable")
 	flags.StringArrayVar(&f.pluginPath, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
 	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time` (default 30s)")
@@ -36,6 +37,18 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 		}
 		return pflag.NormalizedName(name)
 	})
+}
+
+// setConfigFile refuses what would leave a chain out unnoticed, such as an unset shell variable.
+func (f *chainFlags) setConfigFile(path string) error {
+	switch {
+	case path == "":
+		return errors.New("give a file's path")
+	case f.configFile != "":
+		return errors.New("it is given twice; list all transforms in one file")
+	}
+	f.configFile = path
+	return nil
 }
 
 // options reads the file, if any, and lays the flags over it.
@@ -65,12 +78,18 @@ func (f *chainFlags) options(a *app) (host.Options, error) {
 }
 
 // eachPair splits KEY=VALUE arguments. One without a key is not quoted: it may be a secret.
+// A key may not have two values, since "fields=a" and "fields=b" would leave a unmended.
 func eachPair(flag string, pairs []string, use func(key, value string)) error {
+	seen := map[string]string{}
 	for i, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !ok || key == "" {
 			return explain.Usagef("%s takes KEY=VALUE, and its use number %d has no key or no '='", flag, i+1)
 		}
+		if earlier, twice := seen[strings.ToLower(key)]; twice && earlier != value {
+			return explain.Usagef("%s gives %q two values; give one, with commas if it is a list", flag, key)
+		}
+		seen[strings.ToLower(key)] = value
 		use(key, value)
 	}
 	return nil

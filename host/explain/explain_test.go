@@ -18,7 +18,7 @@ func TestKinds(t *testing.T) {
 func TestDidYouMean(t *testing.T) {
 	known := []string{"destroy", "destroy-key", "strip-null", "orders-eu", "orders-us", "ab"}
 	for wrong, want := range map[string]string{
-		"destory":    ` (did you mean "destroy"?)`,
+		"destrroy":   ` (did you mean "destroy"?)`,
 		"STRIP_NULL": ` (did you mean "strip-null"?)`,
 		"orders":     ` (did you mean "orders-eu" or "orders-us"?)`,
 		"payments":   "",

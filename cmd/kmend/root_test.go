@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+func TestWrongUsageIsExit2(t *testing.T) {
+	for line, want := range map[string]string{
+		"streem":                                  "stream",
+		"stream --form a":                         `(did you mean "--from"?)`,
+		"--data-dri x":                            `(did you mean "--data-dir"?)`,
+		"stream --config=":                        "give a file's path",
+		"stream --config a --config b":            "given twice",
+		"stream --set a=hunter2 --set a=b":        `--set gives "a" two values`,
+		"stream --log-level loud":                 `--log-level is "loud"`,
+		"stream --updater a --updater-class b":    "--updater is given 2 times",
+		"stream --updater a --set hunter2":        "--set takes KEY=VALUE",
+		"stream --config /no/such\x1b[2J.json":    `"/no/such\x1b[2J.json": no such file`,
+		"--json stream --plugin-timeout sometime": "--plugin-timeout",
+	} {
+		var stdout, stderr bytes.Buffer
+		code := run(context.Background(), strings.Fields(line), strings.NewReader(""), &stdout, &stderr)
+		if got := stderr.String(); code != exitUsage || !strings.Contains(got, want) || strings.Contains(got, "hunter2") || strings.Contains(got, "\x1b") {
+			t.Errorf("%q gave exit %d and\n%s\nwant exit 2 and %s", line, code, got, want)
+		}
+	}
+}
+
+func TestHelpNeedsNoCommand(t *testing.T) {
+	for _, args := range [][]string{nil, {"--help"}, {"help"}} {
+		var out bytes.Buffer
+		if code := run(context.Background(), args, nil, &out, &out); code != 0 || !strings.Contains(out.String(), "Available Commands") {
+			t.Errorf("%q gave exit %d and\n%s", args, code, &out)
+		}
+	}
+}
+
+func TestTopicNamedLikeACommandIsStillRewritten(t *testing.T) {
+	root, rewrite := &cobra.Command{Use: "kmend"}, &cobra.Command{Use: "rewrite"}
+	root.PersistentFlags().Bool("json", false, "")
+	rewrite.Flags().Bool("dry-run", false, "")
+	rewrite.Flags().String("topic", "", "")
+	root.AddCommand(rewrite, &cobra.Command{Use: "stream"})
+	for line, want := range map[string]string{
+		"--json --dry-run --topic stream": "rewrite --json --dry-run --topic stream",
+		"--json stream":                   "--json stream",
+		"--topic=a rewrite":               "--topic=a rewrite",
+	} {
+		if got := strings.Join(withDefaultCommand(root, strings.Fields(line)), " "); got != want {
+			t.Errorf("%q became %q, want %q", line, got, want)
+		}
+	}
+}
