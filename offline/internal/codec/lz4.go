@@ -142,8 +142,9 @@ func appendLZ4Blocks(dst []byte, blocks []lz4Block, slack int) ([]byte, bool) {
 	for _, b := range blocks {
 		switch {
 		case beyondStored > 0:
-			dst, beyondStored = appendSplit(dst, b.plain, beyondStored)
-			slack = beyondStored
+			var rest int
+			dst, rest = appendSplit(dst, b.plain, beyondStored)
+			slack, beyondStored = slack-b.gain()-(beyondStored-rest), rest
 		case slack >= b.gain():
 			dst, slack = appendStored(dst, b.plain), slack-b.gain()
 		default:
