@@ -178,7 +178,7 @@ func readAll(buf []byte, r io.Reader, limit int) ([]byte, error) {
 		switch {
 		case len(buf) > limit:
 			return nil, ErrTooLarge
-		case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
+		case err == io.EOF: // only a bare EOF is a clean end
 			return buf, nil
 		case err != nil:
 			return nil, err
