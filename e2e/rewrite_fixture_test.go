@@ -85,7 +85,7 @@ func TestRewriteFixture(t *testing.T) {
 				}
 			}
 			t.Logf("%d records changed, %d did not fit", changed, left)
-			if changed <= left {
+			if changed <= 20*left {
 				t.Errorf("only %d records changed, and %d did not fit", changed, left)
 			}
 			if want := min(left, 1) * 4; run.Code != want {
