@@ -34,12 +34,14 @@ func (r *runner) findEnds(ctx context.Context) (cluster.Offsets, error) {
 
 // awaitOthers returns nil once the partitions that other members hold are
 // committed up to their ends. Staying in the group meanwhile lets this member
-// take over from one that leaves or dies.
-func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition) error {
+// take over from one that leaves or dies. If they stand still, it calls unblock, once.
+func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition, unblock func() error) error {
 	left := maps.Clone(r.ends)
 	for _, p := range own {
 		delete(left, p)
 	}
+	var last cluster.Offsets
+	var moved time.Time
 	for first := true; ; first = false {
 		partitions := slices.Collect(maps.Keys(left))
 		positions, err := r.group.Committed(ctx, partitions)
@@ -61,6 +63,14 @@ func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition) error
 		}
 		if first {
 			r.log.Info("waiting for other copies to reach the end", "partitions", len(left))
+		}
+		if !maps.Equal(positions, last) {
+			last, moved = positions, time.Now()
+		} else if unblock != nil && time.Since(moved) >= r.timing.standstill {
+			if err := unblock(); err != nil {
+				return err
+			}
+			unblock = nil
 		}
 		if err := cluster.Sleep(ctx, endPoll); err != nil {
 			return err

@@ -121,3 +121,31 @@ func TestOffsetOutOfRangeStopsTheStream(t *testing.T) {
 	r.expect("out", numbered("", 0, 0, 3))
 	r.expectCommitted(3)
 }
+
+// The other copy holds one partition and never commits, as if it waited for
+// records that are beyond our end.
+func TestUntilEndReadsOnWhenOthersStandStill(t *testing.T) {
+	r := newRig(t, 2)
+	produce := func(from, to int) {
+		for partition := range int32(2) {
+			r.produce(numbered("in", partition, from, to)...)
+		}
+	}
+	produce(0, 3)
+	r.newClient(kgo.ConsumerGroup("kmend-test"), kgo.ConsumeTopics("in"), kgo.DisableAutoCommit(),
+		kgo.Balancers(ownBalancer{kgo.RoundRobinBalancer()}), kgo.HeartbeatInterval(endPoll))
+	_, err := r.kafka.WaitGroupStable(t.Context(), "kmend-test", 1)
+	r.must(err)
+	r.timing.standstill = 0
+	run, proceed := r.startHeld()
+	produce(3, 5)
+	proceed()
+	r.await("our partition is committed beyond our end", func() bool { return max(r.committed(0), r.committed(1)) == 5 })
+	if summary, err := run.stop(); err != nil || summary.ReachedEnd || summary.Written != 5 {
+		t.Errorf("got %+v, %v", summary, err)
+	}
+}
+
+type ownBalancer struct{ kgo.GroupBalancer }
+
+func (ownBalancer) ProtocolName() string { return "kmend" }

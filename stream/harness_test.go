@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -66,7 +67,7 @@ func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(kafka.Close)
-	r := &rig{T: t, kafka: kafka, timing: timing{patience, patience, patience, 50 * time.Millisecond}}
+	r := &rig{T: t, kafka: kafka, timing: timing{patience, patience, patience, 50 * time.Millisecond, patience, patience}}
 	r.client = r.newClient()
 	r.options = Options{Chain: fakeChain{}, UntilEnd: true, Config: host.Config{
 		"name": "test", "bootstrap.servers": strings.Join(kafka.ListenAddrs(), ","), "topics": "in", "output.topic": "out",
@@ -191,6 +192,7 @@ type running struct {
 	rig     *rig
 	cancel  func()
 	done    chan struct{}
+	log     bytes.Buffer // to be read once done
 	summary Summary
 	err     error
 }
@@ -199,7 +201,7 @@ func (r *rig) start() *running {
 	ctx, cancel := context.WithCancel(r.Context())
 	run := &running{rig: r, cancel: cancel, done: make(chan struct{})}
 	options, timing := r.options, r.timing
-	options.Logger = slog.New(slog.NewTextHandler(r.Output(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	options.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(r.Output(), &run.log), &slog.HandlerOptions{Level: slog.LevelDebug}))
 	go func() {
 		defer close(run.done)
 		run.summary, run.err = runWith(ctx, options, timing)

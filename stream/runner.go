@@ -23,6 +23,12 @@ type timing struct {
 	lastCommit time.Duration
 	// watch is how often new topics and partitions are looked for.
 	watch time.Duration
+	// gone is how long a topic must be missing to count as deleted. It exceeds
+	// watch, so that a pattern lets go of a deleted input first.
+	gone time.Duration
+	// standstill is how long other copies may commit nothing before this one
+	// suspects that they wait for it.
+	standstill time.Duration
 }
 
 // A stop takes at most stopDrain, lastCommit and the time to leave the group:
@@ -32,6 +38,8 @@ var defaultTiming = timing{
 	rebalanceDrain: group.RebalanceTimeout / 2,
 	lastCommit:     4 * time.Second,
 	watch:          10 * time.Second,
+	gone:           30 * time.Second,
+	standstill:     10 * time.Second,
 }
 
 // runner is the state of a stream that outlives the group's generations.
@@ -47,6 +55,7 @@ type runner struct {
 	ends           cluster.Offsets // nil unless the stream stops at the end
 	reachedEnd     bool
 	counts         task.Counts
+	rekeyed        sync.Map // the outputs that warnOfNewKey has named
 
 	mu       sync.Mutex
 	problems []Problem
@@ -109,6 +118,8 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 	}
 	r.log.Info("the inputs have changed", "topics", len(layout), "partitions", len(layout.Partitions()))
 	r.layout = layout
+	r.source.ForgetTopics()
+	r.target.ForgetTopics()
 	if err := unlessStopped(ctx, r.outputs.Prepare(ctx, layout)); err != nil {
 		// Not wrapped: a refusal would claim that nothing has been written.
 		return errors.New("the inputs have changed, and now " + err.Error())
@@ -129,7 +140,10 @@ func (r *runner) awaitChange(ctx context.Context) (topics.Layout, error) {
 		case maps.Equal(layout, r.layout):
 			pause = r.timing.watch
 		case maps.Equal(layout, last):
-			return layout, err
+			if err != nil { // not wrapped: the command line was right when the stream started
+				return nil, errors.New("the inputs have changed, and now " + err.Error())
+			}
+			return layout, nil
 		case err == nil:
 			pause = r.timing.watch / 10
 		}
@@ -141,6 +155,13 @@ func (r *runner) report(reason string, p cluster.Partition, offset int64, err er
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.problems = append(r.problems, Problem{Reason: reason, Message: err.Error(), Topic: p.Topic, Partition: p.ID, Offset: offset})
+}
+
+func (r *runner) warnOfNewKey(output string) {
+	if _, warned := r.rekeyed.LoadOrStore(output, true); !warned {
+		r.log.Warn("a plugin changes keys and the output is compacted, so Kafka keeps only the last of the records whose keys become equal; to keep all, set its cleanup.policy=delete",
+			"topic", output)
+	}
 }
 
 func (r *runner) summary() Summary {

@@ -78,9 +78,39 @@ func abandonAfter(trigger context.Context, d time.Duration, working context.Cont
 }
 
 func (s *session) work(partitions []cluster.Partition) error {
+	err := s.stream(partitions, s.ends)
+	if err == nil && s.ends == nil {
+		<-s.reading.Done() // a member without partitions stands by
+	}
+	if err == nil && s.reading.Err() == nil {
+		err = s.awaitOthers(s.reading, partitions, func() error { return s.overrun(partitions) })
+		s.reachedEnd = err == nil
+	}
+	return unlessStopped(s.reading, err)
+}
+
+// overrun streams partitions as far as they go now. Copies that start together
+// on a live topic see different ends, and each may wait for records beyond the
+// other's. Every member of this generation saw its ends before now.
+func (s *session) overrun(partitions []cluster.Partition) error {
+	ends, err := s.source.ListOffsets(s.reading, partitions, cluster.StableEnd)
+	if err != nil {
+		return err
+	}
+	for p := range ends {
+		if _, ok := s.ends[p]; !ok { // newer than the outputs' preparation
+			delete(ends, p)
+		}
+	}
+	return s.stream(partitions, ends)
+}
+
+// stream moves partitions up to ends and commits that, unless reading ends
+// first. Nil ends are never reached.
+func (s *session) stream(partitions []cluster.Partition, ends cluster.Offsets) error {
 	committed, err := s.group.Committed(s.reading, partitions)
 	if err != nil {
-		return unlessStopped(s.reading, err)
+		return err
 	}
 	shares := make([][]source.Range, min(len(partitions), max(minTasks, s.chain.Processes())))
 	for i, p := range partitions {
@@ -88,8 +118,8 @@ func (s *session) work(partitions []cluster.Partition) error {
 		if offset, ok := committed[p]; ok {
 			each.Start = offset
 		}
-		if s.ends != nil {
-			each.End = s.ends[p] // 0 for a partition that is newer than the ends
+		if ends != nil {
+			each.End = ends[p] // 0 for a partition that is newer than the ends
 		}
 		shares[i%len(shares)] = append(shares[i%len(shares)], each)
 	}
@@ -98,16 +128,10 @@ func (s *session) work(partitions []cluster.Partition) error {
 		tasks.Go(func() { s.note(s.runTask(share)) })
 	}
 	tasks.Wait()
-	if s.ends == nil || s.reading.Err() != nil {
-		<-s.reading.Done() // a member without partitions stands by
-		return nil
+	if err := s.reading.Err(); err != nil {
+		return err
 	}
-	if err := s.committer.Flush(s.reading); err != nil {
-		return unlessStopped(s.reading, err)
-	}
-	err = s.awaitOthers(s.reading, partitions)
-	s.reachedEnd = err == nil
-	return unlessStopped(s.reading, err)
+	return s.committer.Flush(s.reading)
 }
 
 func (s *session) runTask(ranges []source.Range) error {
@@ -115,7 +139,7 @@ func (s *session) runTask(ranges []source.Range) error {
 	defer producer.Close()
 	t := task.Task{
 		Source: source.NewReader(s.source, ranges), Chain: s.chain, Router: s.outputs, Sink: producer,
-		Progress: s.committer, Counts: &s.counts, Codec: s.settings.Codec,
+		Progress: s.committer, Counts: &s.counts, Codec: s.settings.Codec, OnNewKey: s.warnOfNewKey,
 		OnFailure: func(f *task.Failure) { s.report(f.Reason, f.Partition, f.Offset, f) },
 	}
 	err := t.Run(s.reading, s.working)

@@ -92,6 +92,7 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 		return Summary{}, unlessStopped(ctx, err)
 	}
 	defer c.Close()
+	c.GoneAfter = timing.gone
 	r := &runner{settings: s, timing: timing, chain: o.Chain, log: o.Logger, source: c, target: c, group: group.New(c, s.Group)}
 	r.outputs = topics.NewOutputs(topics.Rules{Inputs: s.Inputs, Template: s.Output, Merge: o.Merge, Routed: routes(o.Chain)}, r.source, r.target)
 	if err := r.prepare(ctx, o.UntilEnd); err != nil {

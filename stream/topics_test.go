@@ -42,14 +42,14 @@ func TestBadTopicsAreRefusedBeforeAnyIsCreated(t *testing.T) {
 
 func TestOutputIsCreatedLikeItsWidestInput(t *testing.T) {
 	r := newRig(t, 1)
-	r.must(r.kafka.CreateTopic("wide", 3, map[string]string{"cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"}))
+	r.must(r.kafka.CreateTopic("wide", 3, map[string]string{"segment.ms": "7200000", "message.timestamp.type": "LogAppendTime"}))
 	r.produce(numbered("in", 0, 0, 2)...)
 	r.produce(numbered("wide", 2, 0, 2)...)
 	r.options.Config["topics"], r.options.Merge = "in, wide", true
 	r.runToEnd()
 	r.expect("out", numbered("", 0, 0, 2), numbered("", 2, 0, 2))
 	configs := r.kafka.TopicInfo("out").Configs
-	for key, want := range map[string]string{"cleanup.policy": "compact", "message.timestamp.type": "CreateTime"} {
+	for key, want := range map[string]string{"segment.ms": "7200000", "message.timestamp.type": "CreateTime"} {
 		if got := configs[key]; got == nil || *got != want {
 			t.Errorf("%s is not %s", key, want)
 		}

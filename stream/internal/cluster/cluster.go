@@ -67,6 +67,12 @@ func (m Metadata) Leader(p Partition) (Leader, error) {
 type Cluster struct {
 	Conns
 	Log *slog.Logger
+	// GoneAfter is how long a topic that was there must be missing to count as
+	// deleted; a broker that is catching up can deny it too. Set it before use.
+	GoneAfter time.Duration
+
+	seenMu sync.Mutex
+	seen   map[string]identity
 
 	addrsMu sync.Mutex
 	addrs   []string // brokers to ask, likeliest first
@@ -75,7 +81,7 @@ type Cluster struct {
 // Open asks all bootstrap servers at once, and fails unless one answers soon:
 // before the first contact, a wrong address is likelier than an outage.
 func Open(ctx context.Context, config Config, log *slog.Logger) (*Cluster, error) {
-	c := &Cluster{Conns: Conns{config: config}, Log: log}
+	c := &Cluster{Conns: Conns{config: config}, Log: log, GoneAfter: time.Minute, seen: map[string]identity{}}
 	greeting, done := context.WithTimeout(ctx, greetTimeout)
 	defer done()
 	faults := make([]string, len(config.Bootstrap))
@@ -147,12 +153,16 @@ func (c *Cluster) Metadata(ctx context.Context, topics []string) (m Metadata, er
 
 // MetadataFor describes the topics of the given partitions.
 func (c *Cluster) MetadataFor(ctx context.Context, partitions []Partition) (Metadata, error) {
+	return c.Metadata(ctx, topicsOf(partitions))
+}
+
+func topicsOf(partitions []Partition) []string {
 	topics := make([]string, len(partitions))
 	for i, p := range partitions {
 		topics[i] = p.Topic
 	}
 	slices.Sort(topics)
-	return c.Metadata(ctx, slices.Compact(topics))
+	return slices.Compact(topics)
 }
 
 func (c *Cluster) metadata(b *sarama.Broker, topics []string) (Metadata, error) {
@@ -173,6 +183,9 @@ func (c *Cluster) metadata(b *sarama.Broker, topics []string) (Metadata, error) 
 	m := Metadata{Controller: brokers[response.ControllerID], Topics: make(map[string]Topic, len(response.Topics))}
 	for _, t := range response.Topics {
 		topic := Topic{Err: Code(t.Err), Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
+		if topics != nil { // a list of all holds topics that are none of the stream's business
+			topic.Err = c.recognise(t)
+		}
 		for _, p := range t.Partitions {
 			if p.ID < 0 || int(p.ID) >= len(topic.Leaders) {
 				return Metadata{}, sarama.ErrIncompleteResponse

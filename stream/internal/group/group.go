@@ -81,6 +81,11 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 // Commit returns nil only when the group has stored every offset.
 func (g *Group) Commit(ctx context.Context, generation Generation, offsets cluster.Offsets) error {
 	return g.ask(ctx, "commit the offsets", func(b *sarama.Broker) error {
+		// An offset of a deleted topic must not land on its successor.
+		offsets, leftOut := g.cluster.StillThere(b, offsets)
+		if len(offsets) == 0 {
+			return leftOut
+		}
 		request := &sarama.OffsetCommitRequest{
 			Version: 8, ConsumerGroup: g.config.ID, RetentionTime: -1,
 			ConsumerID: generation.MemberID, ConsumerGroupGeneration: generation.ID,
@@ -103,7 +108,7 @@ func (g *Group) Commit(ctx context.Context, generation Generation, offsets clust
 				return fmt.Errorf("%v: %w", p, code)
 			}
 		}
-		return nil
+		return leftOut
 	})
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -106,6 +107,9 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 			} else if err != nil {
 				return err
 			}
+		}
+		if output.Compacted() && !bytes.Equal(record.Key, p.chunk.Records[i].Key) {
+			t.OnNewKey(output.Name)
 		}
 		p.messages = append(p.messages, sink.Message{
 			Record: record, To: cluster.Partition{Topic: output.Name, ID: span.Partition.ID},

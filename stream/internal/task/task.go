@@ -83,6 +83,8 @@ type Task struct {
 	Codec *sarama.CompressionCodec
 	// OnFailure hears of each failed record, once those before it are delivered.
 	OnFailure func(*Failure)
+	// OnNewKey hears of each record that is bound for a compacted output with a changed key.
+	OnNewKey func(output string)
 
 	routes map[route]topics.Output
 }

@@ -32,6 +32,8 @@ var notCopied = []string{
 type want struct {
 	name, model  string
 	need, create int
+	// sharers are the inputs that may feed it, if it is not the model's alone.
+	sharers []string
 }
 
 // open makes the wanted outputs ready. It creates none unless those that exist will do.
@@ -70,6 +72,7 @@ func (o *Outputs) open(ctx context.Context, wanted []want) error {
 				o.target.Log.Warn("the output has message.timestamp.type=LogAppendTime, so Kafka replaces the records' timestamps", "topic", name)
 			}
 		}
+		output.retention = retentionOf(entries)
 		o.ready[name] = output
 	}
 	return nil
@@ -112,6 +115,11 @@ func (o *Outputs) create(ctx context.Context, w want) error {
 		}
 	}
 	detail.ConfigEntries[timestampType] = new("CreateTime")
+	if len(w.sharers) > 0 {
+		if err := o.shareable(ctx, w.sharers, detail.ConfigEntries); err != nil {
+			return err
+		}
+	}
 	return o.target.Retry(ctx, "create topic "+w.name, func() error {
 		source, err := o.source.Metadata(ctx, []string{w.model})
 		if err != nil {

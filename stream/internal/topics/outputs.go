@@ -35,7 +35,12 @@ type Output struct {
 	Partitions int
 	// MaxBatchBytes is its max.message.bytes.
 	MaxBatchBytes int
+
+	retention retention
 }
+
+// Compacted reports whether Kafka keeps only the last record of each key.
+func (o Output) Compacted() bool { return o.retention.compacted }
 
 // Rules say where records may go.
 type Rules struct {
@@ -56,11 +61,13 @@ type Outputs struct {
 	layout Layout
 	feeder map[string]string // the first input seen for each output
 	ready  map[string]Output
+	// compared holds the pairs of input and output whose retention has been compared.
+	compared map[[2]string]bool
 }
 
 // NewOutputs returns outputs in target that are modelled on the topics of source.
 func NewOutputs(rules Rules, source, target *cluster.Cluster) *Outputs {
-	return &Outputs{rules: rules, source: source, target: target, feeder: map[string]string{}}
+	return &Outputs{rules: rules, source: source, target: target, feeder: map[string]string{}, compared: map[[2]string]bool{}}
 }
 
 // Prepare checks all outputs that the inputs' names foretell, and only then
@@ -87,10 +94,31 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 	}
 	var wanted []want
 	for name, input := range models {
-		wanted = append(wanted, want{name, input, layout[input], layout[input]})
+		w := want{name: name, model: input, need: layout[input], create: layout[input]}
+		if !strings.Contains(string(o.rules.Template), placeholder) {
+			w.sharers = o.sharers()
+		}
+		wanted = append(wanted, w)
 	}
 	slices.SortFunc(wanted, func(a, b want) int { return strings.Compare(a.name, b.name) })
-	return o.open(ctx, wanted)
+	if err := o.open(ctx, wanted); err != nil {
+		return err
+	}
+	for _, input := range layout.Topics() {
+		if err := o.compareRetention(ctx, input, o.rules.Template.Expand(input)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sharers returns the inputs if several may share an output, now or once a
+// pattern matches more.
+func (o *Outputs) sharers() []string {
+	if o.rules.Merge && (len(o.layout) > 1 || o.rules.Inputs.Pattern != nil) {
+		return o.layout.Topics()
+	}
+	return nil
 }
 
 // For returns the output for records of an input that leave the chain with the
@@ -107,7 +135,7 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 		return Output{}, fmt.Errorf("%w: its output %s %w", ErrBadRoute, name, err)
 	}
 	if _, ok := o.ready[name]; !ok {
-		w := want{name, input, o.layout[input], o.layout[input]}
+		w := want{name, input, o.layout[input], o.layout[input], o.sharers()}
 		if o.rules.Merge { // any other input may be routed here later
 			for _, n := range o.layout {
 				w.create = max(w.create, n)
@@ -119,7 +147,7 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 			return Output{}, err
 		}
 	}
-	return o.ready[name], nil
+	return o.ready[name], o.compareRetention(ctx, input, name)
 }
 
 // admit's errors continue a sentence about the output.

@@ -1,0 +1,83 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+)
+
+func (r *rig) deleteTopic(name string) {
+	r.Helper()
+	_, err := kadm.NewClient(r.client).DeleteTopic(r.Context(), name)
+	r.must(err)
+}
+
+// startHeld starts a stream and returns once its first records are in the chain.
+func (r *rig) startHeld() (run *running, proceed func()) {
+	r.Helper()
+	entered, opened := make(chan struct{}), make(chan struct{})
+	enter, proceed := sync.OnceFunc(func() { close(entered) }), sync.OnceFunc(func() { close(opened) })
+	r.options.Chain = fakeChain{call: func(context.Context, []host.Record) error {
+		enter()
+		<-opened
+		return nil
+	}}
+	run = r.start()
+	r.Cleanup(proceed)
+	gate{rig: r, arrived: entered}.awaitRequest()
+	return run, proceed
+}
+
+func TestDeletedTopicEndsTheRun(t *testing.T) {
+	for _, topic := range []string{"in", "out"} {
+		t.Run(topic, func(t *testing.T) {
+			r := newRig(t, 1)
+			r.timing.gone = 0
+			r.produce(numbered("in", 0, 0, 3)...)
+			run, proceed := r.startHeld()
+			r.deleteTopic(topic)
+			proceed()
+			summary, err := run.wait()
+			r.expectError(err, "topic "+topic+" partition 0", "was deleted")
+			if summary.ReachedEnd {
+				t.Error("claims to have reached the end")
+			}
+		})
+	}
+}
+
+func TestDeletedInputIsNoUsageError(t *testing.T) {
+	r := newRig(t, 1)
+	r.options.UntilEnd = false
+	r.produce(numbered("in", 0, 0, 3)...)
+	run := r.start()
+	r.await("the records arrive", func() bool { return r.size("out") == 3 })
+	r.await("they are committed", func() bool { return r.committed(0) == 3 })
+	r.deleteTopic("in")
+	_, err := run.wait()
+	r.expectError(err, "the inputs have changed", `no topic "in"`)
+	if errors.Is(err, explain.ErrUsage) {
+		t.Errorf("%v blames the command line", err)
+	}
+}
+
+func TestOldOffsetsDoNotSkipARecreatedInput(t *testing.T) {
+	r := newRig(t, 1)
+	r.produce(numbered("in", 0, 0, 3)...)
+	run, proceed := r.startHeld()
+	r.deleteTopic("in")
+	r.must(r.kafka.CreateTopic("in", 1, nil))
+	r.client = r.newClient()
+	r.produce(numbered("in", 0, 10, 15)...)
+	proceed()
+	_, err := run.wait()
+	r.expectError(err, "topic in partition 0", "created anew")
+	r.runToEnd()
+	r.expect("out", numbered("", 0, 0, 3), numbered("", 0, 10, 15))
+}
