@@ -81,3 +81,21 @@ func TestOldOffsetsDoNotSkipARecreatedInput(t *testing.T) {
 	r.runToEnd()
 	r.expect("out", numbered("", 0, 0, 3), numbered("", 0, 10, 15))
 }
+
+func TestPatternLetsGoOfADeletedInput(t *testing.T) {
+	r := newRig(t, 1)
+	r.must(r.kafka.CreateTopic("in2", 1, nil))
+	r.options.Config["topics"], r.options.Config["topics.regex"], r.options.Config["output.topic"] = "", "in.*", "out.${topic}"
+	r.options.UntilEnd = false
+	r.produce(numbered("in", 0, 0, 3)...)
+	run := r.start()
+	r.await("the records arrive", func() bool { return r.size("out.in") == 3 })
+	before := r.kafka.GroupInfo("kmend-test").Epoch
+	r.deleteTopic("in2")
+	r.await("the stream joins again", func() bool { return r.kafka.GroupInfo("kmend-test").Epoch > before })
+	r.produce(numbered("in", 0, 3, 6)...)
+	r.await("later records arrive", func() bool { return r.size("out.in") == 6 })
+	_, err := run.stop()
+	r.must(err)
+	r.expect("out.in", numbered("", 0, 0, 6))
+}
