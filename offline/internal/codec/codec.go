@@ -143,6 +143,34 @@ func (c *Coder) Fit(t Type, dst, plain, old []byte) ([]byte, error) {
 	return nil, &NoFitError{Lacking: max(0, tightest-len(old))}
 }
 
+// Compress appends to dst the tightest encoding of plain that the encoders
+// find, for a batch that may change its length. The result has been decoded and
+// compared with plain, and depends on the arguments alone.
+func (c *Coder) Compress(t Type, dst, plain []byte) ([]byte, error) {
+	s, err := c.scheme(t)
+	if err != nil {
+		return nil, err
+	}
+	slack := 0
+	if t == Zstd && len(plain) > zstdUnstatedSize {
+		slack = zstdSizeWidth // makes room to state the content size
+	}
+	out, size := dst, -1
+	for e := range s.encodings(plain, nil) {
+		if size < 0 || e.size()+slack < size {
+			out, _ = e.pad(out[:len(dst)], slack)
+			size = e.size() + slack
+		}
+		if len(plain) > maxPolished {
+			break
+		}
+	}
+	if len(out) < len(dst)+size || size < 0 {
+		return nil, fmt.Errorf("the %v encoder gave nothing", t)
+	}
+	return out, c.compare(t, out[len(dst):], plain, size)
+}
+
 func (c *Coder) compare(t Type, payload, plain []byte, size int) error {
 	if len(payload) != size {
 		return fmt.Errorf("the %v encoder gave %d bytes instead of %d", t, len(payload), size)
@@ -163,6 +191,8 @@ func (c *Coder) compare(t Type, payload, plain []byte, size int) error {
 
 const (
 	maxCompared = 1 << 30
+	// maxPolished is the size above which Compress takes the quickest encoding.
+	maxPolished = 16 << 20
 	// readSpare leaves a reader room to report the end of its data.
 	readSpare = 64
 )

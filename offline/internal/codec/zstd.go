@@ -23,6 +23,7 @@ const (
 	zstdMagic        = "\x28\xb5\x2f\xfd"
 	zstdFraming      = len(zstdMagic) + 2
 	zstdSize32       = 2 << 6 // the descriptor's flag for a content size of four bytes
+	zstdSizeWidth    = 4
 	zstdEmptyBlock   = 3
 )
 
@@ -88,10 +89,10 @@ func (f zstdFrame) size() int { return zstdFraming + len(f.blocks) }
 // pad spends the slack on zeros, which read as dictionary id 0 ("none") of one
 // or two bytes, and as empty raw blocks.
 func (f zstdFrame) pad(dst []byte, slack int) ([]byte, bool) {
-	stateSize := f.plainSize > zstdUnstatedSize && slack >= 4
+	stateSize := f.plainSize > zstdUnstatedSize && slack >= zstdSizeWidth
 	var descriptor byte
 	if stateSize {
-		descriptor, slack = zstdSize32, slack-4
+		descriptor, slack = zstdSize32, slack-zstdSizeWidth
 	}
 	idWidth := slack % zstdEmptyBlock
 	var exponent byte
