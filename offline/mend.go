@@ -121,7 +121,7 @@ func (m *mender) editBatch(b *segment.Batch, outcomes []host.Outcome) error {
 	if len(marks) == 0 {
 		return nil
 	}
-	encoded, err := b.Encode(m.coder, m.encoded)
+	encoded, _, err := b.Encode(m.coder, m.encoded, true)
 	if noFit, ok := errors.AsType[*codec.NoFitError](err); ok {
 		for _, mark := range marks {
 			m.leave(b, mark.Offset, ReasonNoFit, fmt.Sprintf("the edited %v batch of %d bytes %v, so it stays as it was; "+

@@ -52,7 +52,7 @@ type planner struct {
 }
 
 func discover(roots []string, log *slog.Logger) (dirs []*logdir.Dir, paths []string, err error) {
-	if dirs, err = logdir.Discover(roots); err != nil {
+	if dirs, err = logdir.Discover(roots, nil); err != nil {
 		return nil, nil, err
 	}
 	for _, dir := range dirs {

@@ -149,15 +149,14 @@ func (b *Batch) Decode(coder *codec.Coder, buf []byte, limit int, into *Records)
 
 // Encode appends the decoded batch, with what was written into its records, at
 // exactly its old length. A [*codec.NoFitError] says that this is impossible.
-func (b *Batch) Encode(coder *codec.Coder, dst []byte) ([]byte, error) {
-	out, err := formats[b.Magic].encode(b, coder, dst)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := Parse(out[len(dst):]); err != nil {
-		return nil, fmt.Errorf("the encoded batch is not valid: %w", err)
-	}
-	return out, nil
+func (b *Batch) Encode(coder *codec.Coder, dst []byte, keepCodec bool) (out []byte, switched bool, err error) {
+	out, err = formats[b.Magic].encode(b, coder, dst)
+	return out, false, err
+}
+
+// EncodeGrown appends the decoded batch at whatever length it needs, in its own codec.
+func (b *Batch) EncodeGrown(coder *codec.Coder, dst []byte) ([]byte, error) {
+	return formats[b.Magic].encode(b, coder, dst)
 }
 
 // SameIdentity reports whether stored is the batch that edited was made from:

@@ -36,7 +36,7 @@ func TestEditInPlace(t *testing.T) {
 		t.Fatalf("got %v, %v", got, err)
 	}
 	copy(got[2].Value, "*****")
-	out, err := b.Encode(nil, nil)
+	out, _, err := b.Encode(nil, nil, false)
 	testlog.Must(t, err)
 	want := slices.Clone(records)
 	want[2].Value = []byte("*****")
@@ -87,7 +87,7 @@ func FuzzDecode(f *testing.F) {
 			testlog.Seal(raw)
 		}
 		if b, _, err := decode(raw); err == nil && b.Plain == nil {
-			if out, err := b.Encode(nil, nil); err != nil || !bytes.Equal(out, raw) {
+			if out, _, err := b.Encode(nil, nil, false); err != nil || !bytes.Equal(out, raw) {
 				t.Fatal("an unedited batch changed: ", err)
 			}
 		}

@@ -76,6 +76,19 @@ func (d *Dir) cannotLock(path string, err error) error {
 	return fmt.Errorf("cannot lock the log dir: %w; it must be mounted writable, and kmend run as the broker's user or as root", err)
 }
 
+// InUse reports whether the dir's lock is held, or that cannot be told. It
+// creates nothing. Do not ask while holding the lock: outside Linux, closing
+// the file would let go of it.
+func (d *Dir) InUse() bool {
+	file, err := os.Open(filepath.Join(d.Path, ".lock"))
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	defer file.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	return unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock) != nil || lock.Type != unix.F_UNLCK
+}
+
 func holder(fd uintptr) (pid int, held bool) {
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	if err := unix.FcntlFlock(fd, unix.F_GETLK, &lock); err != nil {

@@ -56,7 +56,7 @@ func (d *Dir) RealPath() string {
 
 // Discover returns the log dirs at or below the roots, each once. A root
 // without any is an error, and so is a folder that may hide one.
-func Discover(roots []string) ([]*Dir, error) {
+func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
 	if len(roots) == 0 {
 		return nil, explain.Usagef("no log dir given; name the broker's log.dirs with --data-dir")
 	}

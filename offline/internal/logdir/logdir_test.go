@@ -22,12 +22,12 @@ func TestDiscover(t *testing.T) {
 	}
 	testlog.Write(t, filepath.Join(root, "a/t-0/x"), nil)
 	testlog.Must(t, os.Symlink("a", filepath.Join(root, "link")))
-	dirs, err := Discover([]string{root, filepath.Join(root, "a")})
+	dirs, err := Discover([]string{root, filepath.Join(root, "a")}, nil)
 	if err != nil || len(dirs) != 2 || dirs[1].Path != filepath.Join(root, "b/c/d") || dirs[0].NodeID != "3" {
 		t.Fatalf("%v, %v", dirs, err)
 	}
 	for path, want := range map[string]string{"nowhere": "no such file", "a/t-0": "the log dir is", "a/t-0/x": "the log dir is"} {
-		if _, err := Discover([]string{filepath.Join(root, path)}); !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) {
+		if _, err := Discover([]string{filepath.Join(root, path)}, nil); !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
