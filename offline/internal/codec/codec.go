@@ -144,7 +144,8 @@ func (c *Coder) Fit(t Type, dst, plain, old []byte) ([]byte, error) {
 }
 
 // Compress appends to dst the tightest encoding of plain that the encoders
-// find, for a batch that may change its length. The result has been decoded and
+// find (above 4 MiB, the quickest), for a batch that may change its length.
+// The result has been decoded and
 // compared with plain, and depends on the arguments alone.
 func (c *Coder) Compress(t Type, dst, plain []byte) ([]byte, error) {
 	s, err := c.scheme(t)
@@ -191,8 +192,8 @@ func (c *Coder) compare(t Type, payload, plain []byte, size int) error {
 
 const (
 	maxCompared = 1 << 30
-	// maxPolished is the size above which Compress takes the quickest encoding.
-	maxPolished = 16 << 20
+	// maxPolished is the size above which the slowest searches are left out.
+	maxPolished = 4 << 20
 	// readSpare leaves a reader room to report the end of its data.
 	readSpare = 64
 )

@@ -2,10 +2,8 @@ package codec
 
 import (
 	"bytes"
-	stdflate "compress/flate"
 	"encoding/binary"
 	"hash/crc32"
-	"io"
 	"iter"
 
 	"github.com/klauspost/compress/flate"
@@ -15,21 +13,8 @@ import (
 type gzipScheme struct {
 	source  bytes.Reader
 	reader  gzip.Reader
-	writers [len(deflaters)]deflater
+	writer  *flate.Writer
 	scratch []byte
-}
-
-type deflater interface {
-	io.WriteCloser
-	Reset(io.Writer)
-}
-
-// The two libraries choose matches and tables differently, and either may win.
-// Their constructors fail only for a level that does not exist.
-var deflaters = [...]func() deflater{
-	func() deflater { w, _ := flate.NewWriter(nil, flate.DefaultCompression); return w },
-	func() deflater { w, _ := flate.NewWriter(nil, flate.BestCompression); return w },
-	func() deflater { w, _ := stdflate.NewWriter(nil, stdflate.BestCompression); return w },
 }
 
 func (g *gzipScheme) decompress(buf, src []byte, limit int) ([]byte, error) {
@@ -44,44 +29,43 @@ func (g *gzipScheme) decompress(buf, src []byte, limit int) ([]byte, error) {
 func (g *gzipScheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 	return func(yield func(encoding) bool) {
 		defer func() { g.scratch = reuse(g.scratch) }()
-		for i, newDeflater := range deflaters {
-			if g.writers[i] == nil {
-				g.writers[i] = newDeflater()
-			}
-			out := bytes.NewBuffer(g.scratch[:0])
-			w := g.writers[i]
-			w.Reset(out)
-			_, _ = w.Write(plain) // a bytes.Buffer takes everything
-			_ = w.Close()
-			g.scratch = out.Bytes()
-			if !yield(gzipMember{plain, g.scratch}) {
-				return
-			}
-			if short, ok := dropClosingBlock(g.scratch, plain); ok && !yield(gzipMember{plain, short}) {
+		if g.writer == nil {
+			g.writer, _ = flate.NewWriter(nil, gzipLibraryLevel) // fails only for a level that does not exist
+		}
+		out := bytes.NewBuffer(g.scratch[:0])
+		g.writer.Reset(out)
+		_, _ = g.writer.Write(plain) // a bytes.Buffer takes everything
+		_ = g.writer.Close()
+		g.writer.Reset(nil)
+		if g.scratch = out.Bytes(); !yield(gzipMember{plain, g.scratch}) {
+			return
+		}
+
+		efforts := []deflateEffort{{blockSize: pieceSize, passes: 1}}
+		if len(plain) <= maxPolished {
+			efforts = append(efforts, deflateEffort{blockSize: pieceSize, passes: 6, thorough: true})
+		}
+		if len(plain) > deflateWindow { // small blocks suit data whose kind changes
+			efforts = append(efforts, deflateEffort{blockSize: deflateWindow, passes: 3})
+		}
+		for _, effort := range efforts {
+			if g.scratch = appendDeflate(g.scratch[:0], plain, effort); !yield(gzipMember{plain, g.scratch}) {
 				return
 			}
 		}
 	}
 }
 
-// dropClosingBlock saves the empty block with which the libraries end a stream,
-// if the first block holds all data and can be marked as the last. It
-// overwrites stream.
-func dropClosingBlock(stream, plain []byte) ([]byte, bool) {
-	stream[0] |= 1
-	rest := bytes.NewReader(stream) // an io.ByteReader is never read beyond the end
-	n, err := io.Copy(io.Discard, stdflate.NewReader(rest))
-	return stream[:len(stream)-rest.Len()], err == nil && n == int64(len(plain)) && rest.Len() > 0
-}
-
 // gzipMember is a deflate stream of plain.
 type gzipMember struct{ plain, stream []byte }
 
 const (
-	gzipFraming     = 10 + 8
-	gzipFlagComment = 0x10
-	gzipUnknownOS   = 0xff
-	emptyStored     = "\x00\x00\x00\xff\xff"
+	// The library's lowest level that keeps up with zlib's default.
+	gzipLibraryLevel = 7
+	gzipFraming      = 10 + 8
+	gzipFlagComment  = 0x10
+	gzipUnknownOS    = 0xff
+	emptyStored      = "\x00\x00\x00\xff\xff"
 )
 
 func (m gzipMember) size() int { return gzipFraming + len(m.stream) }

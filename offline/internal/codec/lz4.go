@@ -13,7 +13,6 @@ type lz4Scheme struct {
 	source  bytes.Reader
 	reader  *lz4.Reader
 	fast    *lz4.Compressor
-	high    *lz4.CompressorHC
 	scratch []byte
 }
 
@@ -59,9 +58,9 @@ func (l *lz4Scheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 	return func(yield func(encoding) bool) {
 		defer func() { l.scratch = reuse(l.scratch) }()
 		if l.fast == nil {
-			l.fast, l.high = new(lz4.Compressor), &lz4.CompressorHC{Level: lz4.Level9}
+			l.fast = new(lz4.Compressor)
 		}
-		for _, compress := range []lz4Compressor{l.fast.CompressBlock, l.high.CompressBlock} {
+		for _, compress := range []lz4Compressor{l.fast.CompressBlock, compressLZ4} {
 			var blocks []lz4Block
 			blocks, l.scratch = lz4Blocks(l.scratch, plain, compress)
 			if !yield(lz4Frame{plain, blocks, compress}) {

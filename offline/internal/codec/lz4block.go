@@ -1,20 +1,36 @@
 package codec
 
-import "encoding/binary"
-
-// A sequence of an lz4 block is literals, then a match. The last has no match.
-type sequence struct {
-	literals, match, offset int
-	dropped                 bool // it has become a part of the next one's literals
-}
+import (
+	"encoding/binary"
+	"slices"
+)
 
 const (
 	lz4MinMatch = 4
 	// No match may start within this many bytes of a block's end.
-	lz4MatchMargin = 12
+	lz4MatchMargin  = 12
+	lz4LastLiterals = 5
+	lz4Window       = 1<<16 - 1
 	// Lengths from here on continue in further bytes.
 	lz4LongLength = 15
 )
+
+var lz4Rules = rules{minMatch: lz4MinMatch, maxMatch: lz4MaxBlock, startMargin: lz4MatchMargin, endMargin: lz4LastLiterals}
+
+// lz4Prices counts bytes.
+type lz4Prices struct{}
+
+const lz4TokenAndOffset = 3
+
+func (lz4Prices) literal(byte) int        { return 1 }
+func (lz4Prices) run(n int) int           { return lengthCost(n) }
+func (lz4Prices) match(length, _ int) int { return lz4TokenAndOffset + lengthCost(length-lz4MinMatch) }
+
+// compressLZ4 is the [lz4Compressor] that takes the shortest path.
+func compressLZ4(src, dst []byte) (int, error) {
+	sequences := slices.Collect(cheapest(src, lz4Window, lz4Rules, lz4Prices{}))
+	return len(appendSequences(dst[:0], sequences, src)), nil
+}
 
 // parseSequences reads a valid block.
 func parseSequences(block []byte) []sequence {
@@ -45,7 +61,7 @@ func appendSequences(dst []byte, sequences []sequence, plain []byte) []byte {
 		}
 	}
 	for _, s := range sequences {
-		if s.dropped {
+		if s.match == dropped {
 			continue
 		}
 		match := max(0, s.match-lz4MinMatch)
@@ -65,6 +81,10 @@ func literalsCost(n int) int { return n + lengthCost(n) }
 
 func lengthCost(n int) int { return (n + 255 - lz4LongLength) / 255 }
 
+// dropped, as a match's length, marks a sequence that has become a part of the
+// next one's literals.
+const dropped = -1
+
 // shave turns matched bytes into literals until the block has grown by slack,
 // or as near below that as it gets, and returns the growth.
 func shave(sequences []sequence, plainSize, slack int) (spent int) {
@@ -72,10 +92,9 @@ func shave(sequences []sequence, plainSize, slack int) (spent int) {
 	for i := 0; i+1 < len(sequences) && spent < slack; i++ {
 		s, next := &sequences[i], &sequences[i+1]
 		before := literalsCost(s.literals) + lengthCost(s.match-lz4MinMatch) + literalsCost(next.literals)
-		const tokenAndOffset = 3
 		merged := s.literals + s.match + next.literals
-		if cost := literalsCost(merged) - before - tokenAndOffset; cost <= slack-spent {
-			s.dropped, next.literals, spent = true, merged, spent+cost
+		if cost := literalsCost(merged) - before - lz4TokenAndOffset; cost <= slack-spent {
+			s.match, next.literals, spent = dropped, merged, spent+cost
 			continue
 		}
 		// A cut costs its length, give or take a length byte on each of three

@@ -63,18 +63,52 @@ func appendSnappyBlock(buf, block []byte, limit int) ([]byte, error) {
 func (s *snappyScheme) encodings(plain, old []byte) iter.Seq[encoding] {
 	return func(yield func(encoding) bool) {
 		defer func() { s.scratch = reuse(s.scratch) }()
-		for framed := isXerial(old); ; framed = false {
-			for _, encode := range []func(dst, src []byte) []byte{s2.EncodeSnappy, s2.EncodeSnappyBetter, s2.EncodeSnappyBest} {
-				s.scratch = encode(s.scratch[:cap(s.scratch)], plain)
-				if !yield(snappyBlock{plain, s.scratch, framed}) {
-					return
-				}
+		framed := isXerial(old)
+		var tightest []byte
+		for _, encode := range []func(dst, src []byte) []byte{s2.EncodeSnappyBetter, encodeSnappy} {
+			if tightest != nil {
+				s.scratch = nil // it holds the tightest
 			}
-			if !framed {
+			s.scratch = encode(s.scratch[:cap(s.scratch)], plain)
+			if !yield(snappyBlock{plain, s.scratch, framed}) {
 				return
 			}
+			if tightest == nil || len(s.scratch) < len(tightest) {
+				tightest = s.scratch
+			}
+		}
+		if framed {
+			yield(snappyBlock{plain, tightest, false})
 		}
 	}
+}
+
+const snappyWindow = 1<<20 - 1
+
+// The format has shorter copies, but the reference encoder writes none.
+var snappyRules = rules{minMatch: 4, maxMatch: 64}
+
+// snappyPrices counts bytes.
+type snappyPrices struct{}
+
+func (snappyPrices) literal(byte) int { return 1 }
+
+func (snappyPrices) run(n int) int { return min(n, literalTagWidth(n)) }
+
+func (snappyPrices) match(length, offset int) int { return copyWidth(offset, length) }
+
+// encodeSnappy returns the raw block on the shortest path, in buf's memory.
+func encodeSnappy(buf, plain []byte) []byte {
+	block := binary.AppendUvarint(buf[:0], uint64(len(plain)))
+	for s := range cheapest(plain, snappyWindow, snappyRules, snappyPrices{}) {
+		if s.literals > 0 {
+			block = appendLiterals(block, plain[:s.literals], literalTagWidth(s.literals))
+		}
+		if plain = plain[s.literals+s.match:]; s.match > 0 {
+			block = appendCopy(block, s.offset, s.match)
+		}
+	}
+	return block
 }
 
 // snappyBlock is a raw snappy block of plain.
@@ -150,11 +184,26 @@ func snappyElement(src []byte) (length, offset, size int) {
 	}
 }
 
-func appendCopy(dst []byte, offset, length int) []byte {
-	if offset < 1<<16 {
-		return binary.LittleEndian.AppendUint16(append(dst, byte(length-1)<<2|2), uint16(offset))
+func copyWidth(offset, length int) int {
+	switch {
+	case offset < 1<<11 && 4 <= length && length < 12:
+		return 2
+	case offset < 1<<16:
+		return 3
+	default:
+		return 5
 	}
-	return binary.LittleEndian.AppendUint32(append(dst, byte(length-1)<<2|3), uint32(offset))
+}
+
+func appendCopy(dst []byte, offset, length int) []byte {
+	switch copyWidth(offset, length) {
+	case 2:
+		return append(dst, byte(offset>>8<<5|(length-4)<<2|1), byte(offset))
+	case 3:
+		return binary.LittleEndian.AppendUint16(append(dst, byte(length-1)<<2|2), uint16(offset))
+	default:
+		return binary.LittleEndian.AppendUint32(append(dst, byte(length-1)<<2|3), uint32(offset))
+	}
 }
 
 const maxLiteralTagWidth = 5
