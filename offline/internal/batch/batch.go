@@ -45,11 +45,14 @@ type Header struct {
 	Magic int8
 	Codec codec.Type
 	// No record's offset lies outside these bounds. FirstOffset is -1 where the
-	// format does not tell.
+	// format does not tell, until [Batch.Decode].
 	FirstOffset, LastOffset int64
 	MaxTimestamp            int64
 	// Control batches hold the broker's own markers, and are never edited.
 	Control bool
+	// Transactional batches belong to a transaction of ProducerID, or end one.
+	Transactional bool
+	ProducerID    int64
 }
 
 // A format is the layout of one magic. raw is a whole batch of at least minSize.
@@ -58,9 +61,10 @@ type format interface {
 	header(raw []byte) Header
 	checksumOK(raw []byte) bool
 	decode(b *Batch, coder *codec.Coder, buf []byte, limit int, into *Records) error
-	encode(b *Batch, coder *codec.Coder, dst []byte) ([]byte, error)
+	// encode appends the batch with its data, if that is compressed, in codec t.
+	encode(b *Batch, dst []byte, t codec.Type, compress compressor) ([]byte, error)
 	// sameIdentity compares the fields that encode never changes.
-	sameIdentity(a, b []byte) bool
+	sameIdentity(stored, edited []byte) bool
 }
 
 var formats = [...]format{legacy{}, legacy{}, v2{}}
@@ -85,6 +89,10 @@ type Batch struct {
 	Raw []byte
 	// Plain is the decompressed data, after Decode; nil if there is no codec.
 	Plain []byte
+	// WrapperKey says, after Decode, that a compressed message of magic 0 or 1 has
+	// a key of its own. No client shows it, but it is on disk, so it is given as
+	// one more record, without a value, at the offset of the last.
+	WrapperKey bool
 }
 
 // Parse reads the header of a whole batch and checks its CRC. With
@@ -124,6 +132,10 @@ type Records struct {
 	headers   []wire.Header
 }
 
+func (r *Records) add(offset, timestamp int64, key, value []byte) {
+	r.List = append(r.List, wire.Record{Topic: r.Topic, Partition: r.Partition, Offset: offset, Timestamp: timestamp, Key: key, Value: value})
+}
+
 // Weight is the number of records and headers that are held.
 func (r *Records) Weight() int { return len(r.List) + len(r.headers) }
 
@@ -147,16 +159,49 @@ func (b *Batch) Decode(coder *codec.Coder, buf []byte, limit int, into *Records)
 	return err
 }
 
+// A compressor appends an encoding of plain, to replace the payload old.
+type compressor func(t codec.Type, dst, plain, old []byte) ([]byte, error)
+
 // Encode appends the decoded batch, with what was written into its records, at
-// exactly its old length. A [*codec.NoFitError] says that this is impossible.
+// exactly its old length. Where its own codec cannot do that it is switched to
+// gzip, which every client reads, unless keepCodec is set. A
+// [*codec.NoFitError], which is about its own codec, says that nothing fits.
 func (b *Batch) Encode(coder *codec.Coder, dst []byte, keepCodec bool) (out []byte, switched bool, err error) {
-	out, err = formats[b.Magic].encode(b, coder, dst)
-	return out, false, err
+	out, err = b.encode(dst, b.Codec, coder.Fit)
+	if !isNoFit(err) || keepCodec || b.Codec == codec.Gzip {
+		return out, false, err
+	}
+	out, gzipErr := b.encode(dst, codec.Gzip, coder.Fit)
+	if isNoFit(gzipErr) {
+		return nil, false, err
+	}
+	return out, gzipErr == nil, gzipErr
+}
+
+func isNoFit(err error) bool {
+	_, is := errors.AsType[*codec.NoFitError](err)
+	return is
 }
 
 // EncodeGrown appends the decoded batch at whatever length it needs, in its own codec.
 func (b *Batch) EncodeGrown(coder *codec.Coder, dst []byte) ([]byte, error) {
-	return formats[b.Magic].encode(b, coder, dst)
+	return b.encode(dst, b.Codec, func(t codec.Type, dst, plain, _ []byte) ([]byte, error) {
+		return coder.Compress(t, dst, plain)
+	})
+}
+
+func (b *Batch) encode(dst []byte, t codec.Type, compress compressor) ([]byte, error) {
+	out, err := formats[b.Magic].encode(b, dst, t, compress)
+	if err != nil {
+		return nil, err
+	}
+	if len(out)-len(dst) > MaxSize {
+		return nil, fmt.Errorf("the encoded batch exceeds the limit of %d MiB", MaxSize>>20)
+	}
+	if _, err := Parse(out[len(dst):]); err != nil {
+		return nil, fmt.Errorf("the encoded batch is not valid: %w", err)
+	}
+	return out, nil
 }
 
 // SameIdentity reports whether stored is the batch that edited was made from:

@@ -29,11 +29,13 @@ const (
 	lastDeltaAt     = 23
 	baseTimestampAt = 27
 	maxTimestampAt  = 35
+	producerIDAt    = 43
 	countAt         = 57
 	recordsAt       = 61
 
 	codecMask     = 0x07
 	logAppendTime = 0x08
+	transactional = 0x10
 	controlFlag   = 0x20
 )
 
@@ -47,12 +49,14 @@ func (v2) minSize() int { return recordsAt }
 func (v2) header(raw []byte) Header {
 	base := int64At(raw, 0)
 	return Header{
-		Magic:        2,
-		Codec:        codec.Type(raw[flagsAt] & codecMask),
-		FirstOffset:  base,
-		LastOffset:   base + int64(int32At(raw, lastDeltaAt)),
-		MaxTimestamp: int64At(raw, maxTimestampAt),
-		Control:      raw[flagsAt]&controlFlag != 0,
+		Magic:         2,
+		Codec:         codec.Type(raw[flagsAt] & codecMask),
+		FirstOffset:   base,
+		LastOffset:    base + int64(int32At(raw, lastDeltaAt)),
+		MaxTimestamp:  int64At(raw, maxTimestampAt),
+		Control:       raw[flagsAt]&controlFlag != 0,
+		Transactional: raw[flagsAt]&transactional != 0,
+		ProducerID:    int64At(raw, producerIDAt),
 	}
 }
 
@@ -65,17 +69,19 @@ func (v2) sameIdentity(a, b []byte) bool {
 		a[flagsAt]&^codecMask == b[flagsAt]&^codecMask && bytes.Equal(a[lastDeltaAt:recordsAt], b[lastDeltaAt:recordsAt])
 }
 
-func (v2) encode(b *Batch, coder *codec.Coder, dst []byte) ([]byte, error) {
+func (v2) encode(b *Batch, dst []byte, t codec.Type, compress compressor) ([]byte, error) {
 	start := len(dst)
 	if b.Plain == nil {
 		dst = append(dst, b.Raw...)
 	} else {
 		var err error
-		if dst, err = coder.Fit(b.Codec, append(dst, b.Raw[:recordsAt]...), b.Plain, b.Raw[recordsAt:]); err != nil {
+		if dst, err = compress(t, append(dst, b.Raw[:recordsAt]...), b.Plain, b.Raw[recordsAt:]); err != nil {
 			return nil, err
 		}
 	}
 	raw := dst[start:]
+	raw[flagsAt] = raw[flagsAt]&^codecMask | byte(t)
+	binary.BigEndian.PutUint32(raw[lengthAt:], uint32(len(raw)-logOverhead))
 	binary.BigEndian.PutUint32(raw[crcAt:], crc32.Checksum(raw[attributesAt:], castagnoli))
 	return dst, nil
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/kmend/kmend/offline/internal/batch"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -21,6 +23,11 @@ type Metadata struct {
 	names   map[[16]byte]string
 	ids     map[string][16]byte
 	configs map[resource]map[string]string
+	// tiered holds the ids of topics, deleted ones too, that had tiered storage
+	// and whose remote data Kafka was not told to delete on disabling it.
+	tiered map[[16]byte]bool
+	// touched are the topics whose settings the current batch has changed.
+	touched []string
 }
 
 // A resource has settings. The broker with an empty name is the cluster's default.
@@ -29,13 +36,16 @@ type resource struct {
 	name string
 }
 
+// RemoteStorageKey is the topic setting that turns tiered storage on.
+const RemoteStorageKey = "remote.storage.enable"
+
 const (
 	topicResource  = 2
 	brokerResource = 4
 )
 
 func newMetadata() *Metadata {
-	return &Metadata{names: map[[16]byte]string{}, ids: map[string][16]byte{}, configs: map[resource]map[string]string{}}
+	return &Metadata{names: map[[16]byte]string{}, ids: map[string][16]byte{}, configs: map[resource]map[string]string{}, tiered: map[[16]byte]bool{}}
 }
 
 // TopicName returns the name of the topic with this id, unless it was deleted.
@@ -44,10 +54,41 @@ func (m *Metadata) TopicName(id [16]byte) (string, bool) {
 	return name, ok
 }
 
+// TopicID returns the id of the topic that has this name now.
+func (m *Metadata) TopicID(name string) ([16]byte, bool) {
+	id, ok := m.ids[name]
+	return id, ok
+}
+
 // HasTopic reports whether a topic of this name exists.
 func (m *Metadata) HasTopic(name string) bool {
 	_, ok := m.ids[name]
 	return ok
+}
+
+// MayHaveRemoteData reports whether a topic is tiered, or was within the history
+// on disk and was not disabled with remote.log.delete.on.disable.
+func (m *Metadata) MayHaveRemoteData(id [16]byte) bool { return m.tiered[id] }
+
+// TopicFlag reports whether a setting of the topic is "true".
+func (m *Metadata) TopicFlag(topic, key string) bool {
+	value, _ := m.TopicConfig(topic, key)
+	return strings.EqualFold(strings.TrimSpace(value), "true")
+}
+
+// endBatch judges the settings that one batch has changed together.
+func (m *Metadata) endBatch() {
+	for _, topic := range m.touched {
+		id, ok := m.ids[topic]
+		switch {
+		case !ok:
+		case m.TopicFlag(topic, RemoteStorageKey):
+			m.tiered[id] = true
+		case m.TopicFlag(topic, "remote.log.delete.on.disable"):
+			delete(m.tiered, id)
+		}
+	}
+	m.touched = m.touched[:0]
 }
 
 // TopicConfig returns a setting made on the topic itself.
@@ -69,45 +110,69 @@ func (m *Metadata) BrokerConfig(nodeID, key string) (string, bool) {
 // A snapshot is named for the first offset that it lacks, and an epoch.
 var snapshotName = regexp.MustCompile(`^(\d{20})-\d{10}\.checkpoint$`)
 
-// Load reads the newest snapshot in a __cluster_metadata folder, then the log
-// that follows it. Anything missing or damaged is an error, save a batch that a
-// crash cut off at the very end.
+// Load reads a __cluster_metadata folder: a snapshot, then the log that follows
+// it. It starts as early as it can, since a snapshot forgets that a topic was
+// once tiered. Anything missing or damaged from the newest snapshot on is an
+// error, save a batch that a crash cut off at the very end.
 func Load(ctx context.Context, folder logdir.Partition) (*Metadata, error) {
-	entries, err := os.ReadDir(folder.Path())
+	files, _, err := folder.Segments()
 	if err != nil {
 		return nil, err
 	}
-	snapshot, next := "", int64(0)
-	for _, entry := range entries { // sorted, so the newest comes last
-		if match := snapshotName.FindStringSubmatch(entry.Name()); match != nil {
-			if next, err = strconv.ParseInt(match[1], 10, 64); err != nil {
+	var segments []logdir.Segment
+	starts := []start{{}}
+	for _, file := range files { // sorted, so the newest comes last
+		if match := snapshotName.FindStringSubmatch(file.Name); match != nil {
+			next, err := strconv.ParseInt(match[1], 10, 64)
+			if err != nil {
 				return nil, err
 			}
-			snapshot = entry.Name()
+			if next == 0 {
+				starts = starts[:0]
+			}
+			starts = append(starts, start{file.Name, next})
+		} else if file.Suffix == "" {
+			segments = append(segments, file)
 		}
 	}
-	l := loader{newMetadata(), segment.NewReader(new(segment.Gate)), folder.Path()}
-	if snapshot != "" {
-		if _, err := l.replay(ctx, snapshot, 0, false); err != nil {
-			return nil, err
+	l := loader{reader: segment.NewReader(new(segment.Gate)), folder: folder.Path()}
+	newest := starts[len(starts)-1]
+	oldest := slices.IndexFunc(starts, func(s start) bool { return len(segments) > 0 && s.next >= segments[0].FirstOffset })
+	if oldest >= 0 && starts[oldest] != newest {
+		if metadata, next, err := l.load(ctx, starts[oldest], segments); err == nil && next >= newest.next {
+			return metadata, nil
 		}
 	}
-	segments, _, err := folder.Segments()
-	if err != nil {
-		return nil, err
+	metadata, _, err := l.load(ctx, newest, segments)
+	return metadata, err
+}
+
+// A start is a snapshot, or none, and the first offset that it lacks.
+type start struct {
+	snapshot string
+	next     int64
+}
+
+func (l loader) load(ctx context.Context, from start, segments []logdir.Segment) (_ *Metadata, next int64, err error) {
+	l.metadata, next = newMetadata(), from.next
+	if from.snapshot != "" {
+		if _, err := l.replay(ctx, from.snapshot, 0, false); err != nil {
+			return nil, 0, err
+		}
 	}
 	for i, s := range segments {
-		if s.Suffix != "" || s.LastOffset < next {
+		last := i == len(segments)-1
+		if !last && segments[i+1].FirstOffset <= next {
 			continue
 		}
 		if s.FirstOffset > next {
-			return nil, fmt.Errorf("%q lacks offsets %d to %d", folder.Path(), next, s.FirstOffset-1)
+			return nil, 0, fmt.Errorf("%q lacks offsets %d to %d", l.folder, next, s.FirstOffset-1)
 		}
-		if next, err = l.replay(ctx, s.Name, next, i == len(segments)-1); err != nil {
-			return nil, err
+		if next, err = l.replay(ctx, s.Name, next, last); err != nil {
+			return nil, 0, err
 		}
 	}
-	return l.metadata, nil
+	return l.metadata, next, nil
 }
 
 type loader struct {
@@ -135,13 +200,16 @@ func (l loader) replay(ctx context.Context, name string, from int64, mayBeCut bo
 			return !h.Control && h.LastOffset >= from
 		},
 		Chunk: func(c *segment.Chunk) error {
-			for _, r := range c.Records {
-				if r.Offset < from {
-					continue
+			for _, b := range c.Batches {
+				for _, r := range c.Records[b.From:b.To] {
+					if r.Offset < from {
+						continue
+					}
+					if err := l.metadata.apply(r.Value); err != nil {
+						return fmt.Errorf("offset %d: %w", r.Offset, err)
+					}
 				}
-				if err := l.metadata.apply(r.Value); err != nil {
-					return fmt.Errorf("offset %d: %w", r.Offset, err)
-				}
+				l.metadata.endBatch()
 			}
 			return nil
 		},

@@ -39,6 +39,9 @@ func (m *Metadata) apply(value []byte) error {
 		owner := resource{kind: f.take(1)[0]}
 		owner.name, _ = f.text()
 		key, _ := f.text()
+		if owner.kind == topicResource && key == RemoteStorageKey {
+			m.touched = append(m.touched, owner.name)
+		}
 		if setting, ok := f.text(); !ok {
 			delete(m.configs[owner], key)
 		} else if m.configs[owner] == nil {

@@ -2,6 +2,8 @@ package logdir
 
 import (
 	"encoding/base64"
+	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -28,6 +30,8 @@ type Partition struct {
 	Topic  string
 	Number int32
 	// State is "" for a partition in use, or else "delete", "stray" or "future".
+	// The log dir's own bootstrap.checkpoint, which holds metadata records, is
+	// listed as a partition of [MetadataTopic] in the state "bootstrap".
 	State string
 	// Cut says that Kafka may have shortened Topic to fit the folder's name.
 	Cut bool
@@ -38,9 +42,23 @@ func (p Partition) Path() string { return filepath.Join(p.Dir.Path, p.Folder) }
 
 const maxFolderName = 255
 
+const (
+	bootstrapFile  = "bootstrap.checkpoint"
+	bootstrapState = "bootstrap"
+	indexCache     = "remote-log-index-cache"
+	// inPassing matches what Kafka appends to a file that it replaces or deletes.
+	inPassing = `((?:\.deleted|\.cleaned|\.swap)*)$`
+)
+
 var (
 	folderName  = regexp.MustCompile(`^([a-zA-Z0-9._-]+)-(\d+)(?:\.[0-9a-zA-Z]+-(delete|stray|future))?$`)
-	segmentName = regexp.MustCompile(`^(\d{20})\.log((?:\.deleted|\.cleaned|\.swap)*)$`)
+	segmentName = regexp.MustCompile(`^(\d{20})\.log` + inPassing)
+	// A snapshot that is being written has random digits after its epoch.
+	snapshotName = regexp.MustCompile(`^\d{20}-\d{10,}(\.checkpoint(?:\.part)?(?:\.deleted)?)$`)
+	// These hold numbers and ids, and no part of a record.
+	sideFileName = regexp.MustCompile(`^\d{20}\.(?:index|timeindex|txnindex|snapshot)` + inPassing +
+		`|^(?:leader-epoch-checkpoint|partition\.metadata|quorum-state)(?:\.tmp)?$`)
+	segmentCopyName = regexp.MustCompile(`\d{20}\.log|^bootstrap\.checkpoint.`)
 )
 
 func parseFolder(name string) (Partition, bool) {
@@ -53,8 +71,8 @@ func parseFolder(name string) (Partition, bool) {
 	return Partition{Folder: name, Topic: m[1], Number: int32(number), State: m[3], Cut: cut}, err == nil
 }
 
-// Partitions lists the dir's partitions by name, and the folders that Kafka
-// would not have made.
+// Partitions lists the dir's partitions by name, and the folders and copies of
+// segments that Kafka would not have made.
 func (d *Dir) Partitions() (partitions []Partition, strangers []string, err error) {
 	entries, err := os.ReadDir(d.Path)
 	if err != nil {
@@ -67,7 +85,10 @@ func (d *Dir) Partitions() (partitions []Partition, strangers []string, err erro
 		case ok && !entry.Type().IsRegular():
 			p.Dir = d
 			partitions = append(partitions, p)
-		case entry.IsDir() && entry.Name() != "remote-log-index-cache" && entry.Name() != "lost+found":
+		case entry.Name() == bootstrapFile:
+			partitions = append(partitions, Partition{Dir: d, Folder: ".", Topic: MetadataTopic, State: bootstrapState})
+		case entry.Name() == indexCache || entry.Name() == "lost+found":
+		case isDir(filepath.Join(d.Path, entry.Name()), entry) || segmentCopyName.MatchString(entry.Name()) && !isEmpty(entry):
 			strangers = append(strangers, entry.Name())
 		}
 	}
@@ -91,35 +112,56 @@ func (p Partition) TopicID() (id [16]byte, ok bool) {
 // Segment is a file that holds records.
 type Segment struct {
 	Name string
-	// Suffix follows ".log" in a file that is being replaced or deleted.
+	// Suffix follows ".log" in a file that is being replaced or deleted. It is
+	// never empty for a snapshot, where it starts with ".checkpoint".
 	Suffix string
+	// Snapshot marks a snapshot of the metadata log. Its offsets count from 0.
+	Snapshot bool
 	// No record's offset lies outside these bounds, going by file names.
 	FirstOffset, LastOffset int64
 }
 
-// Segments lists the folder's segments by offset, and the files that look like
-// copies of segments but that Kafka would not have made.
+// Segments lists the folder's segments by offset, then its metadata snapshots.
+// Strangers are the folders, and the files with content, that Kafka would not
+// have made.
 func (p Partition) Segments() (segments []Segment, strangers []string, err error) {
+	if p.State == bootstrapState {
+		return []Segment{snapshot(bootstrapFile, filepath.Ext(bootstrapFile))}, nil, nil
+	}
 	entries, err := os.ReadDir(p.Path())
 	if err != nil {
 		return nil, nil, err
 	}
+	var snapshots []Segment
 	settled := true
 	for _, entry := range entries {
-		if m := segmentName.FindStringSubmatch(entry.Name()); m != nil {
+		name := entry.Name()
+		if m := segmentName.FindStringSubmatch(name); m != nil {
 			base, err := strconv.ParseInt(m[1], 10, 64)
 			if err != nil {
 				base = 0
 			}
-			segments = append(segments, Segment{entry.Name(), m[2], base, math.MaxInt64})
+			segments = append(segments, Segment{Name: name, Suffix: m[2], FirstOffset: base, LastOffset: math.MaxInt64})
 			settled = settled && m[2] == "" && err == nil
-		} else if entry.IsDir() || strings.Contains(entry.Name(), ".log") {
-			strangers = append(strangers, entry.Name())
+		} else if m := snapshotName.FindStringSubmatch(name); m != nil && p.Topic == MetadataTopic {
+			snapshots = append(snapshots, snapshot(name, m[1]))
+		} else if entry.IsDir() || !sideFileName.MatchString(name) && !isEmpty(entry) {
+			strangers = append(strangers, name)
 		}
 	}
 	// While the cleaner swaps files, one may reach past the start of the next.
 	for i := 1; settled && i < len(segments); i++ {
 		segments[i-1].LastOffset = segments[i].FirstOffset - 1
 	}
-	return segments, strangers, nil
+	return append(segments, snapshots...), strangers, nil
+}
+
+func snapshot(name, suffix string) Segment {
+	return Segment{Name: name, Suffix: suffix, Snapshot: true, LastOffset: math.MaxInt64}
+}
+
+// isEmpty reports whether a file is known to hold nothing, or is gone.
+func isEmpty(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0
 }

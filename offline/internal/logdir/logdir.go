@@ -30,6 +30,8 @@ type Dir struct {
 	// Owner is the broker's user. The folder itself is often a mount point that
 	// root owns, so this is the owner of meta.properties.
 	Owner vfs.Owner
+	// Config is nil unless the file of this dir's broker was given.
+	Config *BrokerConfig
 
 	info fs.FileInfo
 }
@@ -54,11 +56,12 @@ func (d *Dir) RealPath() string {
 	return path
 }
 
-// Discover returns the log dirs at or below the roots, each once. A root
-// without any is an error, and so is a folder that may hide one.
+// Discover returns the log dirs at or below the roots, and those that the
+// brokers' configuration files name, each once. A root without any is an error,
+// and so is a folder that may hide one.
 func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
-	if len(roots) == 0 {
-		return nil, explain.Usagef("no log dir given; name the broker's log.dirs with --data-dir")
+	if len(roots)+len(brokerConfigs) == 0 {
+		return nil, explain.Usagef("no log dir given; name the broker's log.dirs with --data-dir, or its server.properties with --broker-config")
 	}
 	var dirs []*Dir
 	for _, root := range roots {
@@ -76,12 +79,24 @@ func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
 			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, metaFile, searchDepth, hintAbove(root))
 		}
 		for _, dir := range found {
-			if !slices.ContainsFunc(dirs, func(d *Dir) bool { return os.SameFile(d.info, dir.info) }) {
-				dirs = append(dirs, dir)
-			}
+			dirs, _ = include(dirs, dir)
+		}
+	}
+	for _, path := range brokerConfigs {
+		var err error
+		if dirs, err = addBroker(dirs, path); err != nil {
+			return nil, err
 		}
 	}
 	return dirs, nil
+}
+
+// include adds a dir unless it is there under some name, and returns the one that is kept.
+func include(dirs []*Dir, dir *Dir) ([]*Dir, *Dir) {
+	if i := slices.IndexFunc(dirs, func(d *Dir) bool { return os.SameFile(d.info, dir.info) }); i >= 0 {
+		return dirs, dirs[i]
+	}
+	return append(dirs, dir), dir
 }
 
 func cause(err error) error {
@@ -166,19 +181,4 @@ func open(path string) (*Dir, error) {
 		dir.NodeID = get("broker.id")
 	}
 	return dir, nil
-}
-
-// CleanedTopics returns the topics that the log cleaner has worked on here.
-func (d *Dir) CleanedTopics() (map[string]bool, error) {
-	data, err := os.ReadFile(filepath.Join(d.Path, "cleaner-offset-checkpoint"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	topics := map[string]bool{}
-	for line := range strings.Lines(string(data)) {
-		if fields := strings.Fields(line); len(fields) == 3 { // topic, partition, offset
-			topics[fields[0]] = true
-		}
-	}
-	return topics, nil
 }

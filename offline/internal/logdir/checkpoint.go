@@ -1,0 +1,62 @@
+package logdir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// TopicPartition names a partition in a checkpoint file.
+type TopicPartition struct {
+	Topic  string
+	Number int32
+}
+
+// checkpoint reads one of the dir's tables of offsets. A missing one is empty.
+func (d *Dir) checkpoint(name string) (map[TopicPartition]int64, error) {
+	data, err := os.ReadFile(filepath.Join(d.Path, name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	offsets := map[TopicPartition]int64{}
+	for line := range strings.Lines(string(data)) {
+		if fields := strings.Fields(line); len(fields) == 3 {
+			// A number that cannot be read still leaves the topic listed.
+			number, _ := strconv.ParseInt(fields[1], 10, 32)
+			offset, _ := strconv.ParseInt(fields[2], 10, 64)
+			offsets[TopicPartition{fields[0], int32(number)}] = offset
+		}
+	}
+	return offsets, nil
+}
+
+// CleanedTopics returns the topics that the log cleaner has worked on here.
+func (d *Dir) CleanedTopics() (map[string]bool, error) {
+	offsets, err := d.checkpoint("cleaner-offset-checkpoint")
+	topics := map[string]bool{}
+	for p := range offsets {
+		topics[p.Topic] = true
+	}
+	return topics, err
+}
+
+// LogStartOffsets returns the start offsets that the broker has noted: of
+// partitions that start after their first segment does and, since Kafka 3.8, of
+// all that are tiered.
+func (d *Dir) LogStartOffsets() (map[TopicPartition]int64, error) {
+	return d.checkpoint("log-start-offset-checkpoint")
+}
+
+// HasRemoteIndexCache reports whether a broker has run on the dir with tiered storage on.
+func (d *Dir) HasRemoteIndexCache() bool { return d.has(indexCache) }
+
+// StoppedCleanly reports whether the last broker on the dir flushed and closed its files.
+func (d *Dir) StoppedCleanly() bool { return d.has(".kafka_cleanshutdown") }
+
+func (d *Dir) has(name string) bool {
+	_, err := os.Lstat(filepath.Join(d.Path, name))
+	return err == nil
+}
