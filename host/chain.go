@@ -35,6 +35,8 @@ type Options struct {
 	Settings map[string]string
 	// PluginPath is searched before KMEND_PLUGIN_PATH and the program's own folder.
 	PluginPath []string
+	// Secrets are masked in whatever plugins say, as the values of secret settings are.
+	Secrets []string
 	// Logger also gives the plugins their first level. Nil discards.
 	Logger *slog.Logger
 }
@@ -69,7 +71,7 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 	if err != nil {
 		return nil, errors.Join(planErr, err)
 	}
-	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options))
+	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options, slices.Clone(o.Secrets)))
 	if err == nil {
 		err = c.open(ctx)
 	}
@@ -127,11 +129,8 @@ func discover(ctx context.Context, steps []*step, o Options, options proc.Option
 }
 
 // bind gives each step its plugin and pool, and returns every problem with its settings.
-func (c *Chain) bind(ctx context.Context, plan *plan, resolve resolver, options proc.Options) error {
-	var (
-		problems []error
-		secrets  []string
-	)
+func (c *Chain) bind(ctx context.Context, plan *plan, resolve resolver, options proc.Options, secrets []string) error {
+	var problems []error
 	for id, s := range c.steps {
 		s.id = uint32(id)
 		s.level.Set(lowestLevel(ctx, c.reporter.logger))

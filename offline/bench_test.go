@@ -21,7 +21,7 @@ func BenchmarkRewriteCleanLog(b *testing.B) {
 		}
 		batches[i] = testlog.Batch(records...)
 	}
-	o := RewriteOptions{DataDirs: []string{smallDir(b, batches...)}, Chain: idleChain{}, Confirm: yes}
+	o := RewriteOptions{Source: Source{DataDirs: []string{smallDir(b, batches...)}}, Chain: idleChain{}, Confirm: yes}
 	b.ReportAllocs()
 	for b.Loop() {
 		s, err := Rewrite(b.Context(), o)

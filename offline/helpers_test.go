@@ -71,7 +71,6 @@ func javaRecords(t *testing.T, name string) map[place]host.Record {
 	for lines := json.NewDecoder(testlog.Open(t, name+".records.jsonl.gz")); lines.More(); {
 		var line struct {
 			File              string
-			Magic             int
 			Control           bool
 			Offset, Timestamp int64
 			Key, Value        []byte
@@ -85,7 +84,7 @@ func javaRecords(t *testing.T, name string) map[place]host.Record {
 		for _, h := range line.Headers {
 			r.Headers = append(r.Headers, host.Header{Name: []byte(h.Name), Value: h.Value})
 		}
-		if !line.Control && line.Magic == 2 {
+		if !line.Control {
 			records[place{line.File, r.Offset}] = r
 		}
 	}

@@ -1,13 +1,14 @@
 package offline
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/codec"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/segment"
 	"github.com/kmend/kmend/sdk/wire"
@@ -19,21 +20,24 @@ type mender struct {
 	*rewrite
 	visit
 	counts Counts
+	fitted fitCounts // of this chunk
+	growth growth    // of this file
 
 	// Reused from chunk to chunk.
-	picked  []host.Record // for the chain, if those are not all of the chunk's records
-	origin  []int         // the index in the chunk of each picked record
-	batches []journal.Batch
-	marks   []journal.Mark
-	encoded []byte
-	scratch []byte
+	picker   picker
+	left     []int64 // the offsets that were reported as left
+	lateKeys []int   // the indexes of resumed records whose keys may now change
+	batches  []journal.Batch
+	marks    []journal.Mark
+	encoded  []byte
+	scratch  []byte
 }
 
 // keptScratch is the size above which a worker does not keep a buffer.
 const keptScratch = 8 << 20
 
-func (m *mender) mend(ctx context.Context, v visit) error {
-	m.visit, m.counts = v, Counts{}
+func (m *mender) chunk(ctx context.Context, v visit) error {
+	m.visit, m.counts, m.fitted = v, Counts{}, fitCounts{}
 	defer m.reset()
 	records, err := m.pick()
 	if err != nil {
@@ -45,74 +49,40 @@ func (m *mender) mend(ctx context.Context, v visit) error {
 			return err
 		}
 	}
-	if len(records) < len(m.Records) {
-		for i := range outcomes {
-			outcomes[i].Index = m.origin[outcomes[i].Index]
-		}
+	for i := range outcomes {
+		outcomes[i].Index = m.picker.indexOf(outcomes[i].Index)
+	}
+	m.noteHits(outcomes)
+	if outcomes, err = m.addLateKeys(outcomes); err != nil {
+		return err
 	}
 	for i := 0; i < len(m.Batches) && len(outcomes) > 0; i++ {
 		n := 0
 		for n < len(outcomes) && outcomes[n].Index < m.Batches[i].To {
 			n++
 		}
-		if err := m.editBatch(&m.Batches[i], outcomes[:n]); err != nil {
+		if err := m.editBatch(ctx, &m.Batches[i], outcomes[:n]); err != nil {
 			return err
 		}
 		outcomes = outcomes[n:]
 	}
-	m.report.count(m.file.Topic, m.counts)
+	m.matchAgain()
+	m.report.count(m.file, m.counts)
 	return m.commit()
 }
 
 func (m *mender) reset() {
-	clear(m.picked)
+	m.picker.reset()
 	clear(m.batches)
-	m.visit = visit{}
-	m.picked, m.origin, m.batches, m.marks, m.encoded = m.picked[:0], m.origin[:0], m.batches[:0], m.marks[:0], m.encoded[:0]
+	m.visit, m.lateKeys = visit{}, m.lateKeys[:0]
+	m.left, m.batches, m.marks, m.encoded = m.left[:0], m.batches[:0], m.marks[:0], m.encoded[:0]
 	if cap(m.encoded)+cap(m.scratch) > keptScratch {
 		m.encoded, m.scratch = nil, nil
 	}
 }
 
-// pick returns the selected records that no earlier attempt has mended.
-func (m *mender) pick() ([]host.Record, error) {
-	first, last := m.Batches[0].FirstOffset, m.Batches[0].LastOffset
-	for i := range m.Batches {
-		first, last = min(first, m.Batches[i].FirstOffset), max(last, m.Batches[i].LastOffset)
-	}
-	earlier, err := m.progress.Marks(m.file.Topic, m.file.Number, first, last)
-	if err != nil {
-		return nil, err
-	}
-	if earlier == nil && first >= m.selector.min && last <= m.selector.max {
-		m.counts.Visited = int64(len(m.Records))
-		return m.Records, nil
-	}
-	for i := range m.Batches {
-		b := &m.Batches[i]
-		for index := b.From; index < b.To; index++ {
-			r := &m.Records[index]
-			if !m.selector.overlaps(r.Offset, r.Offset) {
-				continue
-			}
-			m.counts.Visited++
-			mark, done := earlier.Find(r)
-			if !done {
-				m.picked, m.origin = append(m.picked, *r), append(m.origin, index)
-				continue
-			}
-			m.counts.Matched++
-			m.counts.Resumed++
-			if mark.KeyLeft {
-				m.leaveKey(b, r.Offset)
-			}
-		}
-	}
-	return m.picked, nil
-}
-
 // editBatch writes a batch's outcomes into its records, and encodes it.
-func (m *mender) editBatch(b *segment.Batch, outcomes []host.Outcome) error {
+func (m *mender) editBatch(ctx context.Context, b *segment.Batch, outcomes []host.Outcome) error {
 	start := len(m.marks)
 	for i := range outcomes {
 		m.editRecord(b, &outcomes[i])
@@ -121,24 +91,12 @@ func (m *mender) editBatch(b *segment.Batch, outcomes []host.Outcome) error {
 	if len(marks) == 0 {
 		return nil
 	}
-	encoded, _, err := b.Encode(m.coder, m.encoded, true)
-	if noFit, ok := errors.AsType[*codec.NoFitError](err); ok {
-		for _, mark := range marks {
-			m.leave(b, mark.Offset, ReasonNoFit, fmt.Sprintf("the edited %v batch of %d bytes %v, so it stays as it was; "+
-				"an edit that compresses better would fit, such as destroy-value", b.Codec, len(b.Raw), noFit))
-		}
-		m.marks = m.marks[:start]
-		return nil
-	}
+	inPlace, err := m.fit(ctx, b, marks)
 	if err != nil {
 		return fmt.Errorf("%q, position %d: %w", m.file.path(), b.Position, err)
 	}
-	m.batches = append(m.batches, journal.Batch{Position: b.Position, Raw: encoded[len(m.encoded):]})
-	m.encoded = encoded
-	for _, mark := range marks {
-		if mark.KeyLeft {
-			m.leaveKey(b, mark.Offset)
-		}
+	if !inPlace {
+		m.marks = m.marks[:start]
 	}
 	return nil
 }
@@ -152,10 +110,14 @@ func (m *mender) editRecord(b *segment.Batch, o *host.Outcome) {
 		return
 	}
 	keyLeft := !wire.Equal(r.Key, o.Record.Key) && !m.mayChangeKeys(m.file.partition)
+	var keyEdit journal.KeyEdit
+	if keyLeft {
+		keyEdit = journal.NewKeyEdit(r.Key, o.Record.Key)
+	}
 	switch {
 	case overwrite(r, &o.Record, keyLeft, &m.scratch):
 		m.counts.Matched++
-		m.marks = append(m.marks, journal.Mark{Offset: r.Offset, Digest: journal.Digest(r), KeyLeft: keyLeft})
+		m.marks = append(m.marks, journal.Mark{Offset: r.Offset, Digest: journal.Digest(r), KeyLeft: keyLeft, KeyEdit: keyEdit})
 	case keyLeft:
 		m.counts.Matched++
 		m.leaveKey(b, r.Offset)
@@ -164,33 +126,101 @@ func (m *mender) editRecord(b *segment.Batch, o *host.Outcome) {
 
 func (m *mender) leave(b *segment.Batch, offset int64, reason Reason, message string) {
 	m.counts.Left++
-	p := m.file.problem(reason, b.Position, message)
-	p.Offset = &offset
-	m.report.problem(p)
+	m.left = append(m.left, offset)
+	m.report.problem(m.file.recordProblem(reason, b, offset, message))
 }
 
+// leaveKey reports a key that is guarded. One that only an earlier attempt had
+// to leave is noted for addLateKeys instead.
 func (m *mender) leaveKey(b *segment.Batch, offset int64) {
-	why := m.file.policy.compacted
-	if why == "" {
-		why = "the topic was compacted when an interrupted run mended the rest of the record"
+	if m.mayChangeKeys(m.file.partition) {
+		m.lateKeys = append(m.lateKeys, b.From+m.indexIn(b, offset))
+		return
 	}
-	m.leave(b, offset, ReasonKeyGuarded, "the key stays, as "+why+"; changing it needs --allow-key-change")
+	m.leave(b, offset, ReasonKeyGuarded, "the key stays, as "+m.file.policy.compacted+"; changing it needs --allow-key-change")
+}
+
+// indexIn finds a record among those of its batch, where offsets rise in any
+// log that a broker wrote.
+func (m *mender) indexIn(b *segment.Batch, offset int64) int {
+	records := m.Records[b.From:b.To]
+	if i, ok := slices.BinarySearchFunc(records, offset, func(r host.Record, offset int64) int { return cmp.Compare(r.Offset, offset) }); ok {
+		return i
+	}
+	return slices.IndexFunc(records, func(r host.Record) bool { return r.Offset == offset })
+}
+
+// addLateKeys adds the outcomes that an earlier attempt could apply only in part.
+// They come from its marks, as the chain must not see a mended record.
+func (m *mender) addLateKeys(outcomes []host.Outcome) ([]host.Outcome, error) {
+	if len(m.lateKeys) == 0 {
+		return outcomes, nil
+	}
+	first, last := m.offsets()
+	earlier, err := m.progress.Marks(m.file.Topic, m.file.Number, first, last)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range m.lateKeys {
+		r := m.Records[index]
+		mark, _ := earlier.Find(&r)
+		r.Key = bytes.Clone(r.Key)
+		mark.KeyEdit.Apply(r.Key)
+		outcomes = append(outcomes, host.Outcome{Index: index, Action: host.Changed, Record: r})
+		// From here on, it counts as picked and not as resumed.
+		m.picker.indexes = append(m.picker.indexes, index)
+		m.counts.Resumed--
+		m.counts.Matched--
+	}
+	slices.SortFunc(outcomes, func(a, b host.Outcome) int { return a.Index - b.Index })
+	return outcomes, nil
+}
+
+func (m *mender) target() journal.Target {
+	return journal.Target{Path: filepath.Join(m.file.Folder, m.file.name), Size: m.info.Size(), ModTime: m.info.ModTime()}
 }
 
 func (m *mender) commit() error {
 	if len(m.batches) == 0 {
 		return nil
 	}
-	report, topic, changed := m.report, m.file.Topic, Counts{Changed: int64(len(m.marks))}
-	committed := func() { report.count(topic, changed) }
+	report, fitted, changed := m.report, m.fitted, m.report.changeOf(m.file, m.marks)
+	committed := func() {
+		changed()
+		report.locked(fitted.addTo)
+	}
 	if m.DryRun {
 		committed()
 		return nil
 	}
 	return m.writer.Add(journal.Edit{
-		Dir:    m.file.Dir,
-		Target: journal.Target{Path: filepath.Join(m.file.Folder, m.file.name), Size: m.info.Size(), ModTime: m.info.ModTime()},
-		Topic:  topic, Partition: m.file.Number,
+		Dir: m.file.Dir, Target: m.target(), Topic: m.file.Topic, Partition: m.file.Number,
 		Batches: m.batches, Marks: m.marks, Committed: committed,
 	})
+}
+
+// finishProgress removes the run's progress, unless the user is likely to run it again.
+func (r *rewrite) finishProgress() error {
+	s := &r.report.summary
+	if s.Problems[ReasonUnreadable]+s.Problems[ReasonNoFit]+s.Problems[ReasonKeyGuarded] > 0 {
+		if path := r.progress.Path(); path != "" {
+			r.log.Warn("progress is kept: the same command, also with --if-no-fit or --allow-key-change added, "+
+				"changes only what was left; if you will not run it, delete the file", "path", path)
+		}
+		return nil
+	}
+	return r.progress.Complete()
+}
+
+// job tells this run's progress from that of others.
+func (r *rewrite) job() journal.Job {
+	ids := make([]string, len(r.dirs))
+	for i, dir := range r.dirs {
+		ids[i] = dir.Identity()
+	}
+	// The remedies for what was left are no part of it, so that adding one continues the job.
+	return journal.Job{
+		Chain: fmt.Appendf(nil, "%x", r.Chain.Fingerprint()),
+		Scope: fmt.Appendf(nil, "%s %q", r.selector.scope(), set(ids)),
+	}
 }

@@ -1,8 +1,9 @@
-// Package offline mends records in the segment files of a stopped broker.
+// Package offline finds, prints, checks and mends the records in a broker's
+// segment files.
 //
-// A record keeps its size, and a batch its length and position, so offsets,
-// indexes and producer state stay valid. Whatever was selected but could not be
-// read or changed is reported as a [Problem]; nothing is skipped in silence.
+// A mended record keeps its size, so offsets and producer state stay valid.
+// Whatever was selected but could not be read or changed is reported as a
+// [Problem]; nothing is skipped in silence.
 package offline
 
 import (
@@ -13,10 +14,31 @@ import (
 	"github.com/kmend/kmend/host/explain"
 )
 
-// Chain is what a rewrite needs of a [host.Chain].
+// Chain is what this package needs of a [host.Chain].
 type Chain interface {
 	Mend(ctx context.Context, records []host.Record) ([]host.Outcome, error)
 	Fingerprint() [32]byte
+}
+
+// Source says which records a command reads, and how.
+type Source struct {
+	// DataDirs are log dirs, or folders up to three levels above them.
+	DataDirs []string
+	// BrokerConfigs are brokers' server.properties, for their log dirs and defaults.
+	BrokerConfigs []string
+	Selection     Selection
+
+	// Workers is the number of segments in progress at once; 0 picks it.
+	Workers int
+	// MaxReadRate bounds the bytes read in a second; 0 is no bound.
+	MaxReadRate int64
+
+	// OnProblem is called for each problem. It never overlaps with itself or
+	// with a command's other callbacks, but for OnProgress.
+	OnProblem func(Problem)
+	// OnProgress hears the bytes read and to be read, one call at a time. The total can grow.
+	OnProgress func(done, total int64)
+	Logger     *slog.Logger
 }
 
 // Selection says which records to visit. All its conditions must hold.
@@ -28,38 +50,56 @@ type Selection struct {
 	Partitions []int32
 	// The bounds are inclusive; nil is none.
 	OffsetMin, OffsetMax *int64
+	// Since and Until are inclusive: a time in RFC 3339, a whole UTC day such as
+	// 2026-03-01, or a duration ago such as 36h or 7d.
+	Since, Until string
+	// Keys selects the records that have exactly one of them as their key.
+	Keys []string
+	// A record is selected if its key, value or a header holds any of the Secrets,
+	// in any encoded form, or matches any of the Regexes. After a rewrite, a
+	// record that still does is a problem.
+	Secrets, Regexes []string
 	// MissingOK accepts topics and partitions that are in none of the log dirs.
 	MissingOK bool
 }
 
+// NoFit is what to do with a compressed batch that cannot keep its length.
+type NoFit string
+
+// The choices for [RewriteOptions.IfNoFit].
+const (
+	NoFitReport NoFit = "report" // list its records, and leave them
+	NoFitGrow   NoFit = "grow"   // rebuild its segment
+	NoFitBlank  NoFit = "blank"  // blank the whole value of its changed records
+)
+
 // RewriteOptions configure [Rewrite].
 type RewriteOptions struct {
-	// DataDirs are log dirs, or folders up to three levels above them.
-	DataDirs  []string
-	Selection Selection
-	Chain     Chain
+	Source
+	Chain Chain
 
 	// DryRun does everything but write. It takes no lock.
 	DryRun bool
 	// Confirm is asked before a rewrite whose selection is empty. Without it,
 	// such a rewrite is refused.
 	Confirm func(Plan) (bool, error)
+	// MaxRecords, if set, refuses a rewrite that would change more.
+	MaxRecords *int64
 	// AllowKeyChange lets keys change in topics that are, or may be, compacted.
 	AllowKeyChange bool
 	// AllowInternal lets Selection.Topics name Kafka's own topics.
 	AllowInternal bool
-	// Workers is the number of segments in progress at once; 0 picks it.
-	Workers int
-
-	// OnProblem is called for each problem, one call at a time.
-	OnProblem func(Problem)
-	Logger    *slog.Logger
+	// KeepCodec forbids switching a batch to gzip to make it fit.
+	KeepCodec bool
+	// IfNoFit is NoFitReport if empty.
+	IfNoFit NoFit
+	Receipt ReceiptOptions
 }
 
 // RecoverOptions configure [Recover].
 type RecoverOptions struct {
-	DataDirs []string
-	Logger   *slog.Logger
+	DataDirs, BrokerConfigs []string
+	Logger                  *slog.Logger
 }
 
 // Plan is the extent of a run.
@@ -68,15 +108,18 @@ type Plan struct {
 	Partitions int      `json:"partitions"`
 	Segments   int      `json:"segments"`
 	Bytes      int64    `json:"bytes"`
+	// BrokerRunning says that a log dir was, or may have been, in use.
+	BrokerRunning bool `json:"broker_running"`
 }
 
 // Counts are numbers of records. Copies of a record, as in a segment that
 // awaits deletion, count each.
 type Counts struct {
-	// Visited records were selected and read.
+	// Visited records were read, and lie within the selected partitions, offsets and times.
 	Visited int64 `json:"records_visited"`
-	// Matched records are those that the chain changed, dropped or failed, in
-	// this run or in the interrupted one that it continues.
+	// Matched records are those that a scan lists or a dump prints. In a rewrite
+	// they hold a secret or were changed, dropped or failed by the chain, in this
+	// run or in the interrupted one that it continues.
 	Matched int64 `json:"records_matched"`
 	// Changed records were written by this run, or in a dry run would be.
 	Changed int64 `json:"records_changed"`
@@ -95,7 +138,7 @@ func (c *Counts) add(d Counts) {
 	c.Left += d.Left
 }
 
-// Summary is the result of a rewrite.
+// Summary is the result of a command that reads records.
 type Summary struct {
 	Counts
 	Plan
@@ -105,6 +148,21 @@ type Summary struct {
 	Problems map[Reason]int64 `json:"problems"`
 	// BatchesRecovered were finished from the journal of an interrupted run.
 	BatchesRecovered int `json:"batches_recovered"`
+	// To fit, batches were switched to gzip, segments rebuilt, or whole values blanked.
+	BatchesSwitched int64 `json:"batches_switched"`
+	SegmentsGrown   int64 `json:"segments_grown"`
+	RecordsBlanked  int64 `json:"records_blanked"`
+	// Timelines has an entry for each topic with a matched record that has a timestamp.
+	Timelines map[string]Timeline `json:"timelines"`
+}
+
+// Timeline is a histogram of matched records over time.
+type Timeline struct {
+	// First and Last are timestamps, in milliseconds.
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+	// Bins divide that span evenly. A record near a border may count on either side.
+	Bins []int64 `json:"bins"`
 }
 
 // RecoverSummary is the result of a recovery.

@@ -13,14 +13,16 @@ type Reason string
 
 // Records that were not read.
 const (
-	ReasonBadCRC           Reason = "bad_crc"
-	ReasonCorrupt          Reason = "corrupt"
-	ReasonTruncated        Reason = "truncated"
-	ReasonTooLarge         Reason = "too_large"
-	ReasonUnsupportedMagic Reason = "unsupported_magic"
-	ReasonUnreadable       Reason = "unreadable"
-	ReasonTieredStorage    Reason = "tiered_storage"
-	ReasonPendingJournal   Reason = "pending_journal"
+	ReasonBadCRC         Reason = "bad_crc"
+	ReasonCorrupt        Reason = "corrupt"
+	ReasonTruncated      Reason = "truncated"
+	ReasonTooLarge       Reason = "too_large"
+	ReasonUnreadable     Reason = "unreadable"
+	ReasonTieredStorage  Reason = "tiered_storage"
+	ReasonPendingJournal Reason = "pending_journal"
+	ReasonForeignFile    Reason = "foreign_file"
+	ReasonUnsettled      Reason = "unsettled"
+	ReasonNoTimestamp    Reason = "no_timestamp"
 )
 
 // Records that were left as they were.
@@ -31,6 +33,8 @@ const (
 	ReasonFailed       Reason = "plugin_failed"
 	ReasonKeyGuarded   Reason = "key_guarded"
 	ReasonNoFit        Reason = "no_fit"
+	ReasonSurvives     Reason = "secret_survives"
+	ReasonInternal     Reason = "internal_topic"
 )
 
 // Problem is something that keeps a run from being complete. It never quotes a record.
@@ -57,8 +61,6 @@ func faultProblem(s *segmentFile, f segment.Fault) Problem {
 		reason, advice = ReasonBadCRC, "; damage is never given a new CRC, so restore this replica from another"
 	case errors.Is(f.Err, segment.ErrTruncated):
 		reason, advice = ReasonTruncated, "; after a crash, the broker's next start cuts such a tail off"
-	case errors.Is(f.Err, batch.ErrUnsupported):
-		reason = ReasonUnsupportedMagic
 	case errors.Is(f.Err, batch.ErrTooMany):
 		reason = ReasonTooLarge
 	case errors.Is(f.Err, batch.ErrTooLarge):

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -21,7 +20,7 @@ func Recover(ctx context.Context, o RecoverOptions) (RecoverSummary, error) {
 
 func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSummary, error) {
 	log := orDiscard(o.Logger)
-	dirs, paths, err := discover(o.DataDirs, log)
+	dirs, paths, err := discover(o.DataDirs, o.BrokerConfigs, log)
 	if err != nil {
 		return RecoverSummary{}, err
 	}
@@ -40,7 +39,7 @@ func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSumma
 			return RecoverSummary{}, err
 		}
 		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), journal.ProgressPrefix) {
+			if journal.IsProgress(entry.Name()) {
 				s.Unfinished = append(s.Unfinished, filepath.Join(dir.Path, entry.Name()))
 			}
 		}

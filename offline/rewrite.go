@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/kmend/kmend/host/explain"
@@ -34,42 +33,30 @@ type disk struct {
 // rewrite is the state that the workers of a run share.
 type rewrite struct {
 	RewriteOptions
+	*run
 	disk
-	dirs     []*logdir.Dir
-	selector *selector
-	report   *report
 	progress *journal.Progress
 	writer   *journal.Writer
 
-	assumedPolicy sync.Once
+	assumedPolicy *sync.Once
 }
 
 func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
 	o.Logger = orDiscard(o.Logger)
-	r := &rewrite{RewriteOptions: o, disk: d, report: newReport(o.OnProblem)}
-	r.report.summary.DryRun = o.DryRun
-	err := r.run(ctx)
-	return r.report.summary, err
+	r := &rewrite{RewriteOptions: o, disk: d, assumedPolicy: new(sync.Once)}
+	err := r.checkOptions()
+	if err == nil {
+		r.run, err = openRun(o.Source)
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	r.report.summary.DryRun, r.readOnly = o.DryRun, o.DryRun
+	r.admit = r.admitter()
+	return r.withReceipt("rewrite", o.Receipt, func() error { return r.rewrite(ctx) })
 }
 
-func orDiscard(log *slog.Logger) *slog.Logger {
-	if log == nil {
-		return slog.New(slog.DiscardHandler)
-	}
-	return log
-}
-
-func (r *rewrite) run(ctx context.Context) (err error) {
-	if r.selector, err = newSelector(r.Selection); err != nil {
-		return err
-	}
-	if err := r.checkOptions(); err != nil {
-		return err
-	}
-	var paths []string
-	if r.dirs, paths, err = discover(r.DataDirs, r.Logger); err != nil {
-		return err
-	}
+func (r *rewrite) rewrite(ctx context.Context) error {
 	if !r.DryRun {
 		unlock, err := lockAll(r.fsys, r.dirs, r.Logger)
 		if err != nil {
@@ -77,12 +64,10 @@ func (r *rewrite) run(ctx context.Context) (err error) {
 		}
 		defer unlock()
 	}
-	p, err := planner{r.dirs, r.selector, r.Logger, r.admitter()}.plan(ctx)
+	p, err := r.plan(ctx)
 	if err != nil {
 		return err
 	}
-	p.LogDirs = paths
-	r.report.summary.Plan = p.Plan
 	if err := r.confirm(p.Plan); err != nil {
 		return err
 	}
@@ -90,6 +75,9 @@ func (r *rewrite) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.progress.Close()
+	if err := r.checkMaxRecords(ctx); err != nil {
+		return err
+	}
 	if err := r.mendAll(ctx, p); err != nil {
 		return r.stopped(err)
 	}
@@ -114,14 +102,26 @@ func (r *rewrite) checkOptions() error {
 			}
 		}
 	}
-	return checkWorkers(r.Workers)
+	if r.MaxRecords != nil && *r.MaxRecords < 0 {
+		return explain.Usagef("--max-records cannot be negative")
+	}
+	if !slices.Contains([]NoFit{"", NoFitReport, NoFitGrow, NoFitBlank}, r.IfNoFit) {
+		return explain.Usagef("--if-no-fit is %q; it must be report, grow or blank", r.IfNoFit)
+	}
+	return nil
 }
 
-// admitter keeps out Kafka's own topics, unless they were named.
+// offLimits reports whether a topic is Kafka's own, and was not named.
+func (r *rewrite) offLimits(topic string) bool {
+	return logdir.Internal(topic) && !r.selector.named(topic)
+}
+
+// admitter keeps out the topics that are off limits. When secrets are sought
+// they are read all the same, so that one which stays there is reported.
 func (r *rewrite) admitter() func(topic string) bool {
 	told := map[string]bool{}
 	return func(topic string) bool {
-		if !logdir.Internal(topic) || r.selector.named(topic) {
+		if !r.offLimits(topic) || r.selector.secrets != nil {
 			return true
 		}
 		if !told[topic] {
@@ -148,15 +148,7 @@ func (r *rewrite) confirm(p Plan) error {
 }
 
 func (r *rewrite) openProgress() (err error) {
-	ids := make([]string, len(r.dirs))
-	for i, dir := range r.dirs {
-		ids[i] = dir.Identity()
-	}
-	slices.Sort(ids)
-	r.progress, err = journal.OpenProgress(r.fsys, r.dirs, journal.Job{
-		Chain: fmt.Appendf(nil, "%x %t", r.Chain.Fingerprint(), r.AllowKeyChange),
-		Scope: fmt.Appendf(nil, "%v %q", r.selector, ids),
-	})
+	r.progress, err = journal.OpenProgress(r.fsys, r.dirs, r.job())
 	if missing, ok := errors.AsType[*journal.MissingDirError](err); ok {
 		return &Refusal{Cause: missing.Error(), Remedy: "run", Flags: []string{"--data-dir", missing.Home}}
 	}
@@ -169,39 +161,55 @@ func (r *rewrite) openProgress() (err error) {
 	return nil
 }
 
+// checkMaxRecords counts, by a silent dry run, what this run would change.
+func (r *rewrite) checkMaxRecords(ctx context.Context) error {
+	if r.MaxRecords == nil {
+		return nil
+	}
+	trial := *r
+	trial.DryRun, trial.run = true, r.silent()
+	trial.Logger = trial.log
+	trial.assumedPolicy = new(sync.Once)
+	p, err := trial.plan(ctx)
+	if err == nil {
+		err = trial.pass(ctx, p)
+	}
+	if n := trial.report.summary.Changed; err == nil && n > *r.MaxRecords {
+		return &Refusal{
+			Cause:  fmt.Sprintf("this would change %d records, and --max-records is %d", n, *r.MaxRecords),
+			Remedy: "narrow the selection, see the records with kmend scan, or run", Flags: []string{"--max-records", strconv.FormatInt(n, 10)},
+		}
+	}
+	return err
+}
+
 func (r *rewrite) mendAll(ctx context.Context, p *plan) (err error) {
 	if r.DryRun {
-		p.problems = append(p.problems, pendingJournals(r.dirs)...)
-	} else if r.report.summary.BatchesRecovered, err = journal.Recover(r.fsys, r.dirs); err != nil {
-		return err
+		return r.pass(ctx, p)
 	}
-	for _, problem := range p.problems {
-		r.report.problem(problem)
+	if slices.ContainsFunc(r.dirs, journal.Pending) {
+		if r.report.summary.BatchesRecovered, err = journal.Recover(r.fsys, r.dirs); err != nil {
+			return err
+		}
+		if p, err = r.silent().plan(ctx); err != nil { // files may have been replaced
+			return err
+		}
 	}
-	r.writer = journal.NewWriter(r.fsys, r.progress, r.groupSize)
-	err = walker{r.selector, r.report, r.Workers}.walk(ctx, p.segments, func() visitor { return (&mender{rewrite: r}).mend })
-	if err != nil || r.DryRun {
+	if err := r.pass(ctx, p); err != nil {
 		return err
 	}
 	if err := r.writer.Flush(); err != nil {
 		return err
 	}
-	if r.report.summary.Problems[ReasonUnreadable] > 0 {
-		return nil // the user will make the files readable and run this again
+	if err := r.readBack(ctx, p); err != nil {
+		return err
 	}
-	return r.progress.Complete()
+	return r.finishProgress()
 }
 
-func pendingJournals(dirs []*logdir.Dir) (problems []Problem) {
-	for _, dir := range dirs {
-		if journal.Pending(dir) {
-			problems = append(problems, Problem{
-				Reason: ReasonPendingJournal, File: filepath.Join(dir.Path, journal.Interlock),
-				Message: "writes are in flight or were interrupted, so batches may be half written; run " + recoverCommand(dir),
-			})
-		}
-	}
-	return problems
+func (r *rewrite) pass(ctx context.Context, p *plan) error {
+	r.writer = journal.NewWriter(r.fsys, r.progress, r.groupSize)
+	return r.walk(ctx, p, func() visitor { return &mender{rewrite: r} })
 }
 
 func recoverCommand(dirs ...*logdir.Dir) string {

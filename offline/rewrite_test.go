@@ -47,11 +47,11 @@ func TestMaskASecretInRealLogDirs(t *testing.T) {
 		}
 		return host.Changed
 	})
-	for fixture, matches := range map[string]int64{"kafka-4.4": 198, "kafka-4.4-killed": 13, "kafka-2.8": 14} {
+	for fixture, matches := range map[string]int64{"kafka-4.4": 198, "kafka-4.4-killed": 13, "kafka-2.8": 38, "kafka-0.10": 32} {
 		t.Run(fixture, func(t *testing.T) {
 			dir := testlog.Unpack(t, fixture)
 			content, shape := snapshot(t, dir, true), snapshot(t, dir, false)
-			o := RewriteOptions{DataDirs: []string{dir}, Chain: mask, AllowKeyChange: true, DryRun: true}
+			o := RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: mask, AllowKeyChange: true, DryRun: true}
 			dry, _ := mustRewrite(t, o)
 			if snapshot(t, dir, true) != content {
 				t.Fatal("a dry run wrote")
@@ -61,24 +61,9 @@ func TestMaskASecretInRealLogDirs(t *testing.T) {
 			if !reflect.DeepEqual(s, dry) || snapshot(t, dir, false) != shape {
 				t.Errorf("sizes, modes or mtimes changed, or the dry run counted otherwise:\n%+v\n%+v", dry, s)
 			}
-			left := map[place]bool{}
-			for _, p := range problems {
-				if p.Reason == ReasonNoFit {
-					left[place{p.File[len(dir)+1:], *p.Offset}] = true
-				} else if p.Reason != ReasonUnsupportedMagic || fixture != "kafka-2.8" {
-					t.Errorf("%+v", p)
-				}
-			}
-			changed := checkEdits(t, fixture, dir, func(at place, r *host.Record) {
-				if !left[at] {
-					mask(r)
-				}
-			})
-			if s.Matched != matches || s.Changed != changed || s.Left != matches-changed || s.Left > matches/20 {
-				t.Errorf("%+v; %d records differ", s.Counts, changed)
-			}
-			if (s.Problems[ReasonUnsupportedMagic] > 0) != (fixture == "kafka-2.8") {
-				t.Errorf("problems: %v", s.Problems)
+			changed := checkEdits(t, fixture, dir, func(_ place, r *host.Record) { mask(r) })
+			if s.Matched != matches || s.Changed != matches || changed != matches || len(problems) > 0 {
+				t.Errorf("%+v; %d records differ; problems: %+v", s.Counts, changed, problems)
 			}
 		})
 	}
@@ -86,9 +71,9 @@ func TestMaskASecretInRealLogDirs(t *testing.T) {
 
 func TestSelectionIsExact(t *testing.T) {
 	dir := testlog.Unpack(t, "kafka-4.4")
-	s, problems := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: destroy, Selection: Selection{
+	s, problems := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{
 		TopicRegex: "orders-.*|edg", Partitions: []int32{0}, OffsetMin: new(int64(39)), OffsetMax: new(int64(45)),
-	}})
+	}}, Chain: destroy})
 	changed := checkEdits(t, "kafka-4.4", dir, func(at place, r *host.Record) {
 		if strings.HasPrefix(at.file, "orders-") && strings.Contains(at.file, "-0/") && at.offset >= 39 && at.offset <= 45 {
 			destroy(r)
@@ -102,7 +87,7 @@ func TestSelectionIsExact(t *testing.T) {
 func TestKeysOfCompactedTopicsStay(t *testing.T) {
 	dir := testlog.Unpack(t, "kafka-4.4")
 	testlog.Must(t, os.Remove(filepath.Join(dir, "cleaner-offset-checkpoint"))) // the metadata must do
-	s, _ := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: destroy, Selection: Selection{Topics: []string{"users-compacted", "payments-txn"}}})
+	s, _ := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Topics: []string{"users-compacted", "payments-txn"}}}, Chain: destroy})
 	checkEdits(t, "kafka-4.4", dir, func(at place, r *host.Record) {
 		if strings.HasPrefix(at.file, "payments-txn") {
 			destroy(r)
@@ -132,7 +117,7 @@ func TestOtherSignsOfCompaction(t *testing.T) {
 	} {
 		dir := testlog.Unpack(t, "kafka-4.4")
 		prepare(dir)
-		s, _ := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: destroy, DryRun: true, Selection: Selection{Topics: []string{"trimmed"}}})
+		s, _ := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Topics: []string{"trimmed"}}}, Chain: destroy, DryRun: true})
 		if s.Problems[ReasonKeyGuarded] != 200 {
 			t.Errorf("%s: %v", name, s.Problems)
 		}
@@ -169,7 +154,7 @@ func TestSameSize(t *testing.T) {
 	} {
 		r := host.Record{Offset: 3, Key: []byte{}, Value: []byte(old), Headers: []host.Header{{Name: []byte("h")}}}
 		dir := smallDir(t, testlog.Batch(r))
-		_, problems := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: test.chain})
+		_, problems := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: test.chain})
 		r.Value = []byte(test.want)
 		if got, _ := os.ReadFile(filepath.Join(dir, "t-0", firstSegment)); !bytes.Equal(got, testlog.Batch(r)) {
 			t.Errorf("case %d: the segment is %q", i, got)
@@ -190,7 +175,7 @@ func TestWhatCannotBeMendedStaysAndTheRestGoesOn(t *testing.T) {
 	damaged[100] = 1
 	untouched := slices.Concat(damaged, testlog.Wrap(record(1), 1, packed.Bytes()), testlog.Wrap(record(2), 0x20, testlog.Payload(record(2))))
 	dir := smallDir(t, untouched, testlog.Batch(record(3)...), damaged[:70])
-	s, _ := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: chainFunc(func(r *host.Record) host.Action {
+	s, _ := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: chainFunc(func(r *host.Record) host.Action {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(r.Value)
 		return host.Changed
 	})})
@@ -209,7 +194,7 @@ func TestEveryCopyIsMendedOnce(t *testing.T) {
 		testlog.Write(t, filepath.Join(dir, strings.Replace(name, "%", firstSegment, 1)), raw)
 	}
 	testlog.Must(t, os.Link(filepath.Join(dir, "t-0", firstSegment), filepath.Join(dir, "t-0", firstSegment+".swap.deleted")))
-	s, _ := mustRewrite(t, RewriteOptions{DataDirs: []string{dir, dir}, Chain: increment, Selection: Selection{Topics: []string{"t"}}})
+	s, _ := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir, dir}, Selection: Selection{Topics: []string{"t"}}}, Chain: increment})
 	records := readRecords(t, dir)
 	for at, r := range records {
 		if r.Value[0] != 2 {
@@ -223,7 +208,7 @@ func TestEveryCopyIsMendedOnce(t *testing.T) {
 
 func TestRecordOf64MiB(t *testing.T) {
 	dir := smallDir(t, testlog.Batch(host.Record{Value: make([]byte, 64<<20)}))
-	mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: increment})
+	mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: increment})
 	if r := readRecords(t, dir)[place{"t-0/" + firstSegment, 0}]; len(r.Value) != 64<<20 || r.Value[0] != 1 {
 		t.Error("the record was not mended")
 	}
@@ -234,7 +219,7 @@ func TestRefusalsAndWrongUsageTouchNothing(t *testing.T) {
 	before := snapshot(t, dir, true)
 	check := func(s Selection, kind error, text string, flags ...string) {
 		t.Helper()
-		_, err := Rewrite(t.Context(), RewriteOptions{DataDirs: []string{dir}, Chain: destroy, Selection: s})
+		_, err := Rewrite(t.Context(), RewriteOptions{Source: Source{DataDirs: []string{dir}, Selection: s}, Chain: destroy})
 		if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) || snapshot(t, dir, true) != before {
 			t.Errorf("%+v: %v", s, err)
 		}
@@ -250,14 +235,14 @@ func TestRefusalsAndWrongUsageTouchNothing(t *testing.T) {
 	check(Selection{TopicRegex: "orders"}, explain.ErrUsage, "whole name")
 	check(Selection{TopicRegex: "x)|(.*"}, explain.ErrUsage, "--topic-regex")
 	check(Selection{OffsetMin: new(int64(5)), OffsetMax: new(int64(4))}, explain.ErrUsage, "above")
-	if s, _ := mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: destroy, Selection: Selection{Topics: []string{"x"}, TopicRegex: "__.*", MissingOK: true}}); s.Visited != 0 {
+	if s, _ := mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Topics: []string{"x"}, TopicRegex: "__.*", MissingOK: true}}, Chain: destroy}); s.Visited != 0 {
 		t.Errorf("%+v", s)
 	}
 	if runtime.GOOS == "linux" { // elsewhere, a process does not conflict with its own lock
 		lock, err := (&logdir.Dir{Path: dir}).Lock(vfs.OS{})
 		testlog.Must(t, err)
 		check(Selection{Topics: []string{"edge"}}, explain.ErrRefused, "is locked")
-		mustRewrite(t, RewriteOptions{DataDirs: []string{dir}, Chain: destroy, DryRun: true})
+		mustRewrite(t, RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: destroy, DryRun: true})
 		testlog.Must(t, lock.Release())
 	}
 }

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -18,6 +20,9 @@ type selector struct {
 	Selection
 	regex    *regexp.Regexp
 	min, max int64
+	filter
+	// metadata says whether the metadata log counts as a topic.
+	metadata bool
 }
 
 func newSelector(s Selection) (*selector, error) {
@@ -46,19 +51,25 @@ func newSelector(s Selection) (*selector, error) {
 			return nil, explain.Usagef("--topic-regex: %s", explain.Text(err.Error()))
 		}
 	}
-	return sel, nil
+	var err error
+	sel.filter, err = newFilter(s, time.Now())
+	sel.metadata = sel.secrets != nil || sel.named(logdir.MetadataTopic)
+	return sel, err
 }
 
 // everything reports whether the user gave no condition at all.
 func (s *selector) everything() bool {
-	return len(s.Topics) == 0 && s.regex == nil && len(s.Partitions) == 0 && s.OffsetMin == nil && s.OffsetMax == nil
+	return len(s.Topics) == 0 && s.regex == nil && len(s.Partitions) == 0 && s.OffsetMin == nil && s.OffsetMax == nil &&
+		!s.timed && !s.byContent()
 }
 
-// String is equal for selections that differ only in order.
-func (s *selector) String() string {
-	return fmt.Sprintf("%q %q %d %d %d", slices.Compact(slices.Sorted(slices.Values(s.Topics))), s.TopicRegex,
-		slices.Compact(slices.Sorted(slices.Values(s.Partitions))), s.min, s.max)
+// scope is equal for selections that differ only in order. It holds the secrets.
+func (s *selector) scope() string {
+	return fmt.Sprintf("%q %q %d %d %d %q %q %q %q %q", set(s.Topics), s.TopicRegex, set(s.Partitions), s.min, s.max,
+		s.Since, s.Until, set(s.Keys), set(s.Secrets), set(s.Regexes))
 }
+
+func set[T cmp.Ordered](items []T) []T { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 func (s *selector) overlaps(first, last int64) bool { return first <= s.max && last >= s.min }
 
@@ -83,7 +94,7 @@ func (s *selector) choose(all []logdir.Partition) ([]logdir.Partition, error) {
 				p.Topic = s.Topics[i]
 			}
 		}
-		if p.Topic == logdir.MetadataTopic {
+		if p.Topic == logdir.MetadataTopic && !s.metadata {
 			continue
 		}
 		topics[p.Topic] = true
@@ -119,9 +130,9 @@ func (s *selector) choose(all []logdir.Partition) ([]logdir.Partition, error) {
 
 var errMissing = errors.New("these log dirs have no")
 
-func listNumbers(set map[int32]bool) string {
+func listNumbers(present map[int32]bool) string {
 	const shown = 12
-	numbers := slices.Sorted(maps.Keys(set))
+	numbers := slices.Sorted(maps.Keys(present))
 	if len(numbers) == 0 {
 		return "none"
 	}

@@ -1,15 +1,17 @@
 package offline
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
 	"runtime"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/batch"
 	"github.com/kmend/kmend/offline/internal/codec"
 	"github.com/kmend/kmend/offline/internal/segment"
@@ -31,68 +33,106 @@ type visit struct {
 	coder *codec.Coder
 }
 
-// A visitor is what one worker does with each chunk. An error ends the run.
-type visitor func(context.Context, visit) error
-
-// walker reads the segments of a plan in parallel, each by one worker and in
-// order, and reports what cannot be read. Control batches are passed over.
-type walker struct {
-	selector *selector
-	report   *report
-	workers  int
+// A visitor is one worker. It gets a file's chunks in order, then endFile, for
+// each file that could be opened. An error ends the run.
+type visitor interface {
+	chunk(context.Context, visit) error
+	endFile(context.Context, *segmentFile) error
 }
 
-func checkWorkers(n int) error {
-	if n < 0 || n > maxWorkers {
-		return explain.Usagef("--workers must be from 1 to %d", maxWorkers)
+// walk reads the files of a plan, each by one worker, and reports what cannot
+// be read. It calls newVisitor for each worker. One worker keeps the plan's order.
+func (r *run) walk(ctx context.Context, p *plan, newVisitor func() visitor) error {
+	for _, problem := range p.problems {
+		r.report.problem(problem)
 	}
-	return nil
+	r.report.planned(p)
+	vanished, err := r.walkFiles(ctx, p.segments, newVisitor)
+	if err != nil || !r.readOnly {
+		return err
+	}
+	return r.follow(ctx, p, append(vanished, p.vanished...), newVisitor)
 }
 
-// walk calls newVisitor once for each worker.
-func (w walker) walk(ctx context.Context, files []*segmentFile, newVisitor func() visitor) error {
-	workers := w.workers
-	if workers == 0 {
-		workers = min(runtime.GOMAXPROCS(0), maxDefaultWorkers)
+func (r *run) walkFiles(ctx context.Context, files []*segmentFile, newVisitor func() visitor) (vanished []*segmentFile, err error) {
+	workers := cmp.Or(r.workers, min(runtime.GOMAXPROCS(0), maxDefaultWorkers))
+	if workers > 1 {
+		// The largest first, so that no worker is left alone with one at the end.
+		files = slices.Clone(files)
+		slices.SortStableFunc(files, func(a, b *segmentFile) int { return cmp.Compare(b.size/(64<<20), a.size/(64<<20)) })
 	}
+	r.meter.expect(files)
 	var (
 		gate  segment.Gate
 		taken atomic.Int64
+		mu    sync.Mutex
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(workers, len(files)) {
 		reader, do := segment.NewReader(&gate), newVisitor()
 		group.Go(func() error {
 			for i := taken.Add(1); i <= int64(len(files)); i = taken.Add(1) {
-				if err := w.walkFile(ctx, reader, files[i-1], do); err != nil {
+				gone, err := r.walkFile(ctx, reader, files[i-1], do)
+				if err != nil {
 					return err
+				}
+				if gone {
+					mu.Lock()
+					vanished = append(vanished, files[i-1])
+					mu.Unlock()
 				}
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	err = group.Wait()
+	return vanished, err
 }
 
-func (w walker) walkFile(ctx context.Context, reader *segment.Reader, s *segmentFile, do visitor) error {
-	var info fs.FileInfo
+func (r *run) walkFile(ctx context.Context, reader *segment.Reader, s *segmentFile, do visitor) (vanished bool, err error) {
+	metered := r.meter.start(ctx, s.size)
+	defer metered.finish()
 	file, err := os.Open(s.path())
 	if err == nil {
 		defer file.Close()
-		info, err = file.Stat()
+		s.opened, err = file.Stat()
 	}
 	if err != nil {
-		w.report.problem(s.problem(ReasonUnreadable, 0, explain.Text(err.Error())))
-		return ctx.Err()
+		if vanished = r.hasVanished(s, err); !vanished {
+			r.report.fault(s, unreadable(s, err))
+		}
+		return vanished, ctx.Err()
 	}
-	return reader.Walk(ctx, file, info.Size(), segment.Visitor{
-		Topic: s.Topic, Partition: s.Number,
-		Want: func(h batch.Header) bool {
-			return !h.Control && w.selector.overlaps(h.FirstOffset, h.LastOffset)
+	metered.file = file
+	v := segment.Visitor{
+		Topic: s.Topic, Partition: s.Number, Want: r.wants,
+		Chunk: func(c *segment.Chunk) error {
+			chunk := visit{c, s, s.opened, &reader.Coder}
+			r.report.read(chunk)
+			return do.chunk(ctx, chunk)
 		},
-		Chunk: func(c *segment.Chunk) error { return do(ctx, visit{c, s, info, &reader.Coder}) },
 		// A damaged header cannot vouch for its offsets, so damage is reported
 		// even where it claims to lie outside the selection.
-		Fault: func(f segment.Fault) { w.report.problem(faultProblem(s, f)) },
-	})
+		Fault: func(f segment.Fault) {
+			if ctx.Err() == nil {
+				r.report.fault(s, faultProblem(s, f))
+			}
+		},
+	}
+	if r.readOnly {
+		err = r.walkGrowing(ctx, reader, metered, s, v)
+	} else {
+		err = reader.Walk(ctx, metered, s.opened.Size(), v)
+	}
+	if err != nil {
+		return false, err
+	}
+	r.report.readWhole(s)
+	return false, do.endFile(ctx, s)
+}
+
+// wants rules out the batches that need not be decompressed.
+func (r *run) wants(h batch.Header) bool {
+	tooOld := h.MaxTimestamp >= 0 && h.MaxTimestamp < r.selector.since
+	return (r.control || !h.Control) && !tooOld && r.selector.overlaps(h.FirstOffset, h.LastOffset)
 }

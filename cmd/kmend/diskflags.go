@@ -1,7 +1,11 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,23 +14,32 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline"
+	"github.com/kmend/kmend/sdk/match"
 )
 
 // dataDirFlag names log dirs, the same way for every disk command.
-type dataDirFlag struct{ values []string }
+type dataDirFlag struct{ values, brokerConfigs []string }
 
 func (f *dataDirFlag) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.values, "data-dir", nil, "a log dir, or a `folder` up to three levels above some; repeatable, or a comma list")
+	cmd.Flags().StringArrayVar(&f.brokerConfigs, "broker-config", nil, "a broker's server.properties `file`, for its log dirs and defaults; repeatable, or a comma list")
 }
 
-func (f *dataDirFlag) dirs() ([]string, error) {
+func (f *dataDirFlag) paths() (dirs, brokerConfigs []string, err error) {
+	if dirs, err = pathLists("--data-dir", f.values); err == nil {
+		brokerConfigs, err = pathLists("--broker-config", f.brokerConfigs)
+	}
+	return dirs, brokerConfigs, err
+}
+
+func pathLists(flag string, values []string) ([]string, error) {
 	var dirs []string
-	for _, value := range f.values {
+	for _, value := range values {
 		if _, err := os.Stat(value); err == nil { // its name may hold a comma
 			dirs = append(dirs, value)
 			continue
 		}
-		list, err := commaLists("--data-dir", value)
+		list, err := commaLists(flag, value)
 		if err != nil {
 			return nil, err
 		}
@@ -38,9 +51,11 @@ func (f *dataDirFlag) dirs() ([]string, error) {
 // selectionFlags choose records on disk. Numbers are kept as text, so that
 // "010" is ten and an absent flag is not zero.
 type selectionFlags struct {
-	topics, partitions          []string
-	regex, offsetMin, offsetMax string
-	missingOK                   bool
+	topics, partitions                   []string
+	regex, offsetMin, offsetMax          string
+	since, until                         string
+	keys, keyFiles, secretFiles, regexes []string
+	missingOK                            bool
 }
 
 func (f *selectionFlags) register(cmd *cobra.Command) {
@@ -50,6 +65,12 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.partitions, "partition", nil, "select this partition `number`; repeatable, or a comma list")
 	flags.StringVar(&f.offsetMin, "offset-min", "", "select from this `offset` on, inclusive")
 	flags.StringVar(&f.offsetMax, "offset-max", "", "select up to this `offset`, inclusive")
+	flags.StringVar(&f.since, "since", "", "select from this `time` on: 2026-03-01T14:30:00Z, a UTC day, or a duration ago such as 7d")
+	flags.StringVar(&f.until, "until", "", "select up to this `time`, inclusive")
+	flags.StringArrayVar(&f.keys, "key", nil, "select records with exactly this key `text`; repeatable")
+	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is a line of this `file` (- is standard input)")
+	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, in any encoded form (- is standard input)")
+	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or a header matches this `pattern`; repeatable")
 	flags.BoolVar(&f.missingOK, "missing-ok", false, "accept topics and partitions that these log dirs do not hold")
 }
 
@@ -57,8 +78,17 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 // an unset shell variable, is an error: it must never widen the selection.
 func (f *selectionFlags) selection(cmd *cobra.Command, config host.Config) (s offline.Selection, err error) {
 	s.MissingOK, s.TopicRegex = f.missingOK, strings.TrimSpace(f.regex)
-	if cmd.Flags().Changed("topic-regex") && s.TopicRegex == "" {
-		return s, explain.Usagef("--topic-regex is empty")
+	s.Since, s.Until, s.Regexes = strings.TrimSpace(f.since), strings.TrimSpace(f.until), f.regexes
+	for flag, empty := range map[string]bool{
+		"topic-regex": s.TopicRegex == "", "since": s.Since == "", "until": s.Until == "",
+		"key": slices.Contains(f.keys, ""), "regex": slices.Contains(f.regexes, ""),
+	} {
+		if empty && cmd.Flags().Changed(flag) {
+			return s, explain.Usagef("--%s is empty", flag)
+		}
+	}
+	if s.Keys, s.Secrets, err = f.readLists(cmd.InOrStdin()); err != nil {
+		return s, err
 	}
 	if s.Topics, err = commaLists("--topic", f.topics...); err != nil {
 		return s, err
@@ -77,20 +107,60 @@ func (f *selectionFlags) selection(cmd *cobra.Command, config host.Config) (s of
 		}
 		s.Partitions = append(s.Partitions, int32(n))
 	}
-	if s.OffsetMin, err = offsetFlag(cmd, "offset-min", f.offsetMin); err != nil {
+	if s.OffsetMin, err = numberFlag(cmd, "offset-min", f.offsetMin); err != nil {
 		return s, err
 	}
-	s.OffsetMax, err = offsetFlag(cmd, "offset-max", f.offsetMax)
+	s.OffsetMax, err = numberFlag(cmd, "offset-max", f.offsetMax)
 	return s, err
 }
 
-func offsetFlag(cmd *cobra.Command, name, text string) (*int64, error) {
+func (f *selectionFlags) readLists(stdin io.Reader) (keys, secrets []string, err error) {
+	if files := slices.Concat(f.keyFiles, f.secretFiles); len(files)-len(slices.DeleteFunc(files, func(p string) bool { return p == "-" })) > 1 {
+		return nil, nil, explain.Usagef("only one of --secret-file and --key-file can read standard input")
+	}
+	if keys, err = readLists("--key-file", f.keyFiles, stdin); err == nil {
+		secrets, err = readLists("--secret-file", f.secretFiles, stdin)
+	}
+	return append(keys, f.keys...), secrets, err
+}
+
+// maxListFile is above what a list may hold, so that an endless input ends with that limit's error.
+const maxListFile = 256 << 20
+
+// readLists names a file that cannot be opened by its number: what was typed
+// may be the secret itself.
+func readLists(flag string, paths []string, stdin io.Reader) (items []string, err error) {
+	for i, path := range paths {
+		in := io.NopCloser(stdin)
+		if path != "-" {
+			if in, err = os.Open(path); err != nil {
+				return nil, explain.Usagef("%s number %d: %w; give the path of a file with one item a line, or - for standard input", flag, i+1, errors.Unwrap(err))
+			}
+		}
+		data, err := io.ReadAll(io.LimitReader(in, maxListFile+1))
+		_ = in.Close()
+		if err == nil && len(data) > maxListFile {
+			err = fmt.Errorf("it is larger than %d MiB; is it the right file?", maxListFile>>20)
+		}
+		var list []string
+		if err == nil {
+			list, err = match.ParseList(data)
+		}
+		if err != nil {
+			return nil, explain.Usagef("%s %q: %w", flag, path, err)
+		}
+		items = append(items, list...)
+	}
+	return items, nil
+}
+
+func numberFlag(cmd *cobra.Command, name, text string) (*int64, error) {
 	if !cmd.Flags().Changed(name) {
 		return nil, nil
 	}
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	if err != nil {
-		return nil, explain.Usagef("--%s %q is not an offset", name, text)
+		return nil, explain.Usagef("--%s %q is not a whole number", name, text)
 	}
 	return &n, nil
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline"
@@ -22,6 +20,10 @@ func (a *app) printProblem(p offline.Problem) {
 		}{"problem", p})
 		return
 	}
+	a.printf("%s\n", problemLine(p))
+}
+
+func problemLine(p offline.Problem) string {
 	where := ""
 	if p.Partition != nil {
 		where = fmt.Sprintf(" topic %s partition %d", p.Topic, *p.Partition)
@@ -29,23 +31,75 @@ func (a *app) printProblem(p offline.Problem) {
 	if p.Offset != nil {
 		where += fmt.Sprintf(" offset %d", *p.Offset)
 	}
-	a.printf("%s\n", explain.Text(fmt.Sprintf("[%s]%s: %s (%s, position %d)", p.Reason, where, p.Message, p.File, p.Position)))
+	return explain.Text(fmt.Sprintf("[%s]%s: %s (%s, position %d)", p.Reason, where, p.Message, p.File, p.Position))
 }
 
-// printTopics prints the counts of each topic.
-func (a *app) printTopics(s offline.Summary) {
-	if len(s.Topics) < 2 {
-		return
+const outOfReach = "kmend cannot reach copies in backups, disk snapshots, tiered storage, mirrored clusters or consumers' own stores."
+
+// printSummaryJSON reports whether it has printed the summary, which it does under --json.
+func (a *app) printSummaryJSON(s offline.Summary) bool {
+	if a.json {
+		a.printJSON(struct {
+			Type string `json:"type"`
+			offline.Summary
+		}{"summary", s})
 	}
+	return a.json
+}
+
+// incomplete returns the exit status of a run that had problems, or nil.
+func incomplete(s offline.Summary) error {
+	if len(s.Problems) > 0 {
+		return exitStatus(exitIncomplete)
+	}
+	return nil
+}
+
+// printTopics prints the topics that had matches, each with a histogram over time.
+func (a *app) printTopics(s offline.Summary, rewritten bool) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "TOPIC\tVISITED\tMATCHED\tCHANGED\tLEFT")
-	for _, topic := range slices.Sorted(maps.Keys(s.Topics)) {
-		c := s.Topics[topic]
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\n", topic, c.Visited, c.Matched, c.Changed, c.Left)
+	row := func(cells ...any) {
+		if !rewritten {
+			cells = slices.Delete(cells, 3, 5)
+		}
+		for _, cell := range cells[:len(cells)-1] {
+			_, _ = fmt.Fprintf(table, "%v\t", cell) // a strings.Builder takes everything
+		}
+		_, _ = fmt.Fprintln(table, cells[len(cells)-1])
 	}
-	_ = table.Flush() // a strings.Builder takes everything
-	a.printf("%s", text.String())
+	row("TOPIC", "VISITED", "MATCHED", "CHANGED", "LEFT", "MATCHES OVER TIME (UTC)")
+	for _, topic := range slices.Sorted(maps.Keys(s.Topics)) {
+		if c := s.Topics[topic]; c.Matched > 0 {
+			row(topic, c.Visited, c.Matched, c.Changed, c.Left, sparkline(s.Timelines[topic]))
+		}
+	}
+	if _ = table.Flush(); s.Matched > 0 {
+		a.printf("\n%s\n", text.String())
+	}
+}
+
+func sparkline(t offline.Timeline) string {
+	if len(t.Bins) == 0 {
+		return "no timestamps"
+	}
+	bars, most := []rune("·▁▂▃▄▅▆▇█"), slices.Max(t.Bins)
+	var line []rune
+	for _, n := range t.Bins {
+		line = append(line, bars[(n*int64(len(bars)-1)+most-1)/most]) // rounded up, so that one hit shows
+	}
+	return fmt.Sprintf("%s %s %s", utc(t.First), string(line), utc(t.Last))
+}
+
+func utc(milliseconds int64) string { return time.UnixMilli(milliseconds).UTC().Format(time.DateTime) }
+
+// printCoverage says what a run did not get to.
+func (a *app) printCoverage(s offline.Summary) {
+	if len(s.Problems) > 0 {
+		a.printf("Incomplete: %s; each is listed above.\n", problemCounts(s.Problems))
+	} else if s.Visited == 0 {
+		a.printf("These log dirs have no record in the selected partitions, offsets and times.\n")
+	}
 }
 
 func problemCounts(problems map[offline.Reason]int64) string {
@@ -62,27 +116,4 @@ func counted[N int | int64](n N, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
-}
-
-// withRemedy ends a refusal with the command that would go through.
-func withRemedy(err error) error {
-	if refusal, ok := errors.AsType[*offline.Refusal](err); ok {
-		return fmt.Errorf("%w\nNothing was touched; %s:\n%s", err, refusal.Remedy, commandWith(os.Args, refusal.Flags...))
-	}
-	return err
-}
-
-// A setting with such a key may hold a secret, which is not printed back.
-var secretSetting = regexp.MustCompile(`(?is)^((?:--set=|--property=)?[\w. -]*(?:literal|secret|passw|token|credential|jaas|user\.info|salt|key\b)[\w. -]*=).+`)
-
-// commandWith returns a command line with flags added.
-func commandWith(args []string, flags ...string) string {
-	words := slices.Clone(args)
-	for i := 1; i < len(words); i++ {
-		flag, _, joined := strings.Cut(words[i], "=")
-		if words[i-1] == "--set" || words[i-1] == "--property" || joined && (flag == "--set" || flag == "--property") {
-			words[i] = secretSetting.ReplaceAllString(words[i], "${1}<as before>")
-		}
-	}
-	return explain.Command(append(words, flags...)...)
 }

@@ -37,6 +37,8 @@ type app struct {
 	log            *slog.Logger
 	json           bool
 
+	progress progressBar
+
 	printing sync.Mutex
 	printErr error // the first failure to write a result
 }
@@ -67,7 +69,9 @@ func stopOnSignal() context.Context {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a.progress.share(&a.stdout, &a.stderr)
 	err := a.execute(ctx, args)
+	a.progress.end()
 	var status exitStatus
 	if a.printErr != nil && (err == nil || errors.As(err, &status)) {
 		err = fmt.Errorf("the results could not be written: %w", a.printErr)

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -15,10 +18,32 @@ import (
 // printJSON writes v as one line of results.
 func (a *app) printJSON(v any) {
 	a.print(func() error {
-		encoder := json.NewEncoder(a.stdout)
+		var line bytes.Buffer
+		encoder := json.NewEncoder(&line)
 		encoder.SetEscapeHTML(false)
-		return encoder.Encode(v)
+		if err := encoder.Encode(v); err != nil {
+			return err
+		}
+		_, err := a.stdout.Write(escapeForTerminals(line.Bytes()))
+		return err
 	})
+}
+
+// escapeForTerminals escapes the characters that JSON lets stand but a terminal
+// would obey. The text means the same afterwards.
+func escapeForTerminals(jsonText []byte) []byte {
+	obeyed := func(r rune) bool { return r >= 0x7f && (r <= 0x9f || unicode.Is(unicode.Bidi_Control, r)) }
+	var out []byte
+	for {
+		i := bytes.IndexFunc(jsonText, obeyed)
+		if i < 0 && out == nil {
+			return jsonText
+		} else if i < 0 {
+			return append(out, jsonText...)
+		}
+		r, size := utf8.DecodeRune(jsonText[i:])
+		out, jsonText = fmt.Appendf(append(out, jsonText[:i]...), `\u%04x`, r), jsonText[i+size:]
+	}
 }
 
 // printf writes results for people.
@@ -42,6 +67,9 @@ func (a *app) print(write func() error) {
 func (a *app) interactive() bool { return isTerminal(a.stdin) && isTerminal(a.stderr) }
 
 func isTerminal(stream any) bool {
+	if shared, ok := stream.(*aboveBar); ok {
+		stream = shared.terminal
+	}
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -20,11 +20,11 @@ It does not mend the records that the rewrite had yet to reach: for those, run
 the rewrite again.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dirs, err := dataDirs.dirs()
+			dirs, brokerConfigs, err := dataDirs.paths()
 			if err != nil {
 				return err
 			}
-			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, Logger: a.log})
+			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Logger: a.log})
 			if err != nil {
 				return withRemedy(err)
 			}

@@ -16,19 +16,21 @@ import (
 )
 
 type rewriteFlags struct {
-	dataDirs  dataDirFlag
-	selection selectionFlags
-	chain     chainFlags
-	yes       bool
-	options   offline.RewriteOptions
+	source           sourceFlags
+	chain            chainFlags
+	yes              bool
+	ifNoFit, receipt string
+	maxRecords       string
+	options          offline.RewriteOptions
 }
 
 func (a *app) rewriteCommand() *cobra.Command {
 	var f rewriteFlags
 	cmd := &cobra.Command{
-		Use:   "rewrite --data-dir DIR [selection] --updater NAME",
+		Use:   "rewrite --data-dir DIR [selection] [--updater NAME]",
 		Short: "Mend records in the segment files of a stopped broker",
 		Long: `Runs the selected records through plugins and writes the results in place.
+With --secret-file or --regex and no plugin, it masks just the matching bytes.
 
 Every record keeps its size and offset. What cannot be read, or cannot be written
 at its old size, is listed and left as it was, and the exit code is 4. An
@@ -36,64 +38,75 @@ interrupted rewrite is continued by the same command, which mends no record twic
 
 Only these log dirs change. Other replicas, backups, remote storage and whatever
 consumers have stored still hold the old records.`,
-		Example: `  kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20 --updater destroy
+		Example: `  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
+  kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20 --updater destroy
   kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return withRemedy(a.rewrite(cmd, &f)) },
 	}
-	f.dataDirs.register(cmd)
-	f.selection.register(cmd)
+	f.source.register(cmd)
 	f.chain.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "do everything but write; safe beside a running broker")
 	flags.BoolVar(&f.yes, "yes", false, "with no selection, rewrite every topic without asking")
 	flags.BoolVar(&f.options.AllowKeyChange, "allow-key-change", false, "change keys in compacted topics, where Kafka then deletes records whose keys have become equal")
 	flags.BoolVar(&f.options.AllowInternal, "allow-internal", false, "let --topic name Kafka's own topics")
-	flags.IntVar(&f.options.Workers, "workers", 0, "the `number` of segments in progress at once (default: one a core, at most 8)")
+	flags.StringVar(&f.maxRecords, "max-records", "", "refuse, before any write, to change more than this `number` of records")
+	flags.BoolVar(&f.options.KeepCodec, "keep-codec", false, "never switch a batch to gzip to make it fit")
+	flags.StringVar(&f.ifNoFit, "if-no-fit", string(offline.NoFitReport),
+		"the `action` for a compressed batch that cannot keep its length: report it, grow its segment, or blank the whole value of its changed records")
+	registerReceipt(cmd, &f.receipt)
 	return cmd
 }
 
+func (f *rewriteFlags) parse(a *app, cmd *cobra.Command) (o offline.RewriteOptions, chain host.Options, err error) {
+	o = f.options
+	if chain, err = f.chain.options(a); err != nil {
+		return o, chain, err
+	}
+	if o.Source, err = f.source.source(a, cmd, chain.Config); err != nil {
+		return o, chain, err
+	}
+	if o.MaxRecords, err = numberFlag(cmd, "max-records", f.maxRecords); err != nil {
+		return o, chain, err
+	}
+	o.IfNoFit = offline.NoFit(strings.ToLower(strings.TrimSpace(f.ifNoFit)))
+	if chain.Updater == "" && len(chain.Config.List("transforms")) == 0 {
+		if len(o.Selection.Secrets)+len(o.Selection.Regexes) == 0 {
+			return o, chain, errors.Join(chain.Config.Check(),
+				explain.Usagef("no plugin given; name one with --updater, a chain with --config, or secrets to mask with --secret-file"))
+		}
+		chain.Updater = redactPlugin
+	}
+	return o, withSecrets(chain, o.Selection), nil
+}
+
 func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
-	ctx, o := cmd.Context(), f.options
-	chainOptions, err := f.chain.options(a)
+	ctx := cmd.Context()
+	o, chainOptions, err := f.parse(a, cmd)
 	if err != nil {
 		return err
 	}
-	if o.DataDirs, err = f.dataDirs.dirs(); err != nil {
-		return err
-	}
-	if o.Selection, err = f.selection.selection(cmd, chainOptions.Config); err != nil {
-		return err
-	}
-	chain, err := host.Open(ctx, chainOptions)
-	if err != nil {
-		return err
-	}
-	o.Chain, o.Logger, o.OnProblem = chain, a.log, a.printProblem
 	o.Confirm = func(p offline.Plan) (bool, error) {
 		if f.yes || !a.interactive() {
 			return f.yes, nil
 		}
 		return a.askToRewriteAll(ctx, p)
 	}
-	var summary offline.Summary
-	if len(chain.Steps()) == 0 {
-		err = explain.Usagef("no plugin given; name one with --updater, or a chain with --config")
-	} else {
-		summary, err = offline.Rewrite(ctx, o)
-	}
-	// What was written stands; failing now would invite a second pass over it.
-	if closeErr := chain.Close(); closeErr != nil {
-		a.log.Warn("a plugin did not end cleanly", "error", closeErr)
-	}
+	summary, err := a.withChain(ctx, chainOptions, func(chain *host.Chain) (offline.Summary, error) {
+		if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err != nil {
+			return offline.Summary{}, err
+		}
+		o.Chain = chain
+		return offline.Rewrite(ctx, o)
+	})
 	if err != nil {
 		return err
 	}
-	a.printRewriteSummary(summary)
-	if len(summary.Problems) > 0 {
-		return exitStatus(exitIncomplete)
+	if !a.printSummaryJSON(summary) {
+		a.printRewriteSummary(summary, o)
 	}
-	return nil
+	return incomplete(summary)
 }
 
 func (a *app) askToRewriteAll(ctx context.Context, p offline.Plan) (bool, error) {
@@ -115,18 +128,11 @@ func (a *app) askToRewriteAll(ctx context.Context, p offline.Plan) (bool, error)
 	}
 }
 
-func (a *app) printRewriteSummary(s offline.Summary) {
-	if a.json {
-		a.printJSON(struct {
-			Type string `json:"type"`
-			offline.Summary
-		}{"summary", s})
-		return
-	}
+func (a *app) printRewriteSummary(s offline.Summary, o offline.RewriteOptions) {
 	if s.BatchesRecovered > 0 {
 		a.printf("Finished the interrupted writing of %s.\n", counted(s.BatchesRecovered, "batch", "batches"))
 	}
-	a.printTopics(s)
+	a.printTopics(s, true)
 	verb := "changed"
 	if s.DryRun {
 		verb = "would change"
@@ -135,20 +141,35 @@ func (a *app) printRewriteSummary(s offline.Summary) {
 	if s.Resumed > 0 {
 		a.printf("An interrupted run had already changed %d more.\n", s.Resumed)
 	}
-	if s.Visited == 0 && len(s.Problems) == 0 {
-		a.printf("No record in these log dirs is within the selection.\n")
+	if s.BatchesSwitched > 0 {
+		a.printf("To fit, switched to gzip: %s.\n", counted(s.BatchesSwitched, "batch", "batches"))
 	}
-	if len(s.Problems) > 0 {
-		a.printf("Incomplete: %s; each is listed above.\n", problemCounts(s.Problems))
+	if s.SegmentsGrown > 0 {
+		a.printf("To fit, rebuilt at a larger size: %s.\n", counted(s.SegmentsGrown, "segment", "segments"))
+	}
+	if s.RecordsBlanked > 0 {
+		a.printf("To fit, blanked whole: the value of %s.\n", counted(s.RecordsBlanked, "record", "records"))
+	}
+	a.printCoverage(s)
+	if s.Problems[offline.ReasonNoFit] > 0 && o.IfNoFit != offline.NoFitGrow {
+		a.printf("To rebuild the segments whose batches do not fit, run:\n  %s\n", explain.Text(commandWith(os.Args, "--if-no-fit", "grow")))
 	}
 	if s.Problems[offline.ReasonKeyGuarded] > 0 {
-		a.printf("Compaction deletes all but the newest of the records whose keys have become equal. To accept that, run the\n"+
-			"plugins over these records again, as follows:\n  %s\n", explain.Text(commandWith(os.Args, "--allow-key-change")))
+		a.printf("Compaction deletes all but the newest of the records whose keys have become equal. To accept that, run:\n  %s\n",
+			explain.Text(commandWith(os.Args, "--allow-key-change")))
 	}
-	switch {
-	case s.DryRun:
+	if s.DryRun {
 		a.printf("This was a dry run: nothing was written.\n")
-	case s.Changed+s.Resumed > 0:
-		a.printf("Other replicas, backups and consumers' copies still hold the old records: repeat this on every broker that has these partitions.\n")
+		return
 	}
+	if s.Changed+s.Resumed == 0 {
+		return
+	}
+	a.printf("\nNext:\n")
+	if len(o.Selection.Secrets)+len(o.Selection.Regexes) > 0 {
+		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", sourceFlagSet())))
+	}
+	a.printf("  - Start this broker, and let its replicas catch up.\n"+
+		"  - Do the same on every other broker that holds these partitions. A replica that keeps the old records serves them when it leads.\n"+
+		"  - %s\n", outOfReach)
 }

@@ -23,7 +23,7 @@ var logLevels = map[string]slog.Level{
 }
 
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{a.rewriteCommand(), a.recoverCommand(), a.streamCommand()}
+	return []*cobra.Command{a.scanCommand(), a.dumpCommand(), a.rewriteCommand(), a.recoverCommand(), a.streamCommand()}
 }
 
 // execute runs the command that args name. Whatever cobra rejects before a
@@ -37,12 +37,14 @@ func (a *app) execute(ctx context.Context, args []string) error {
 runs from one topic to another and on a broker's disk:
 
   kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
+  kmend scan    --data-dir /var/lib/kafka --secret-file leak.txt
+  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
   kmend rewrite --data-dir /var/lib/kafka --topic orders --offset-min 10 --offset-max 20 --updater destroy
 
 With --data-dir and no command, kmend means "kmend rewrite".
 
-Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 4 something was
-unreadable or left unchanged, 5 refused for safety with nothing touched.`,
+Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found records,
+4 something was unreadable or left unchanged, 5 refused with nothing touched.`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

@@ -27,6 +27,7 @@ const (
 var (
 	ErrTruncated = errors.New("the file ends inside a batch")
 	ErrLostTrack = errors.New("the rest of the file cannot be read")
+	ErrShrank    = errors.New("the file shrank while it was read")
 )
 
 // IOError is a failure to read the file, as opposed to a fault in its bytes.
@@ -69,6 +70,20 @@ type Visitor struct {
 	// An error from Chunk ends the walk.
 	Chunk func(*Chunk) error
 	Fault func(Fault)
+
+	// From is the position of the first batch to read.
+	From int64
+	// StopAt, if set, can end the walk where a fault begins, in place of its
+	// report: the bytes may be those of a batch that is being appended.
+	StopAt func(Fault) bool
+}
+
+// report passes on a fault, unless the walk is to stop there.
+func (v *Visitor) report(f Fault) (stop bool) {
+	if stop = v.StopAt != nil && v.StopAt(f); !stop {
+		v.Fault(f)
+	}
+	return stop
 }
 
 // Gate lets one of several readers at a time hold a large batch, so that the
@@ -108,11 +123,11 @@ func (r *Reader) Walk(ctx context.Context, file io.ReaderAt, size int64, v Visit
 	r.records.Topic, r.records.Partition = v.Topic, v.Partition
 	defer r.reset()
 	floor := int64(0) // offsets rise within a file
-	for at := int64(0); at < size; {
+	for at := v.From; at < size; {
 		raw, err := r.next(ctx, at)
 		if fault, ok := errors.AsType[*faultError](err); ok {
-			if fault.Err != nil {
-				v.Fault(fault.Fault)
+			if fault.Err != nil && v.report(fault.Fault) {
+				break
 			}
 			at += fault.Size
 			continue
@@ -132,7 +147,9 @@ func (r *Reader) Walk(ctx context.Context, file io.ReaderAt, size int64, v Visit
 		}
 		if err != nil {
 			header := b.Header
-			v.Fault(Fault{Position: at, Size: int64(len(raw)), Header: &header, Err: err})
+			if v.report(Fault{Position: at, Size: int64(len(raw)), Header: &header, Err: err}) {
+				break
+			}
 		}
 		at += int64(len(raw))
 		if r.inGate || r.plain >= chunkSize || r.records.Weight()+len(r.chunk.Batches) >= chunkWeight {
@@ -265,7 +282,7 @@ func (r *Reader) read(ctx context.Context, at int64, n int) ([]byte, error) {
 	r.window, r.windowAt = r.window[:got], at
 	if got < n {
 		if errors.Is(err, io.EOF) {
-			err = errors.New("the file shrank while it was read")
+			err = ErrShrank
 		}
 		return nil, &faultError{Fault{Position: at, Size: r.size - at, Err: &IOError{err}}}
 	}

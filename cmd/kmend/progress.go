@@ -1,0 +1,85 @@
+package main
+
+import (
+	"io"
+	"sync"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+)
+
+// barDelay spares a quick run the flash of a bar.
+const barDelay = 300 * time.Millisecond
+
+// progressBar shows bytes read, rate and time left, if standard error is a terminal.
+type progressBar struct {
+	terminal io.Writer // nil if there is none
+
+	mu        sync.Mutex
+	started   time.Time
+	container *mpb.Progress
+	bar       *mpb.Bar
+}
+
+// share replaces the streams that go to the terminal with ones that print above the bar.
+func (p *progressBar) share(stdout, stderr *io.Writer) {
+	if !isTerminal(*stderr) {
+		return
+	}
+	p.terminal, *stderr = *stderr, &aboveBar{p, *stderr}
+	if isTerminal(*stdout) {
+		*stdout = &aboveBar{p, *stdout}
+	}
+}
+
+type aboveBar struct {
+	progress *progressBar
+	terminal io.Writer
+}
+
+func (w *aboveBar) Write(b []byte) (int, error) {
+	w.progress.mu.Lock()
+	defer w.progress.mu.Unlock()
+	if w.progress.container != nil {
+		return w.progress.container.Write(b)
+	}
+	return w.terminal.Write(b)
+}
+
+// updater returns the function to call as bytes are read, or nil if nobody would see it.
+func (p *progressBar) updater() func(done, total int64) {
+	if p.terminal == nil {
+		return nil
+	}
+	return func(done, total int64) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.started.IsZero() {
+			p.started = time.Now()
+		}
+		if p.bar == nil && time.Since(p.started) > barDelay {
+			p.container = mpb.New(mpb.WithOutput(p.terminal))
+			p.bar = p.container.AddBar(0,
+				mpb.PrependDecorators(decor.Counters(decor.SizeB1000(0), "% .1f of % .1f")),
+				mpb.AppendDecorators(
+					decor.NewAverageSpeed(decor.SizeB1000(0), "% .1f, ", p.started),
+					decor.NewAverageETA(decor.ET_STYLE_GO, p.started, nil), decor.Name(" left")))
+		}
+		if p.bar != nil {
+			p.bar.SetTotal(total, false)
+			p.bar.SetCurrent(done)
+		}
+	}
+}
+
+// end removes the bar, once all that was printed above it is out.
+func (p *progressBar) end() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		p.bar.Abort(true)
+		p.container.Wait()
+	}
+	p.container, p.bar = nil, nil
+}

@@ -1,0 +1,218 @@
+// Package locate says where in a record a secret lies or a plugin made a change,
+// without saying what the record holds.
+package locate
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/match"
+	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+const (
+	maxPaths = 16 // of one key or value
+	maxName  = 80
+	maxDepth = 32 // a deeper place is given by its ancestor
+	// Finding paths decodes the whole key or value, at many times its size.
+	maxDecoded = 1 << 20
+)
+
+// Place is a part of a record.
+type Place struct {
+	// Part is "key", "value", "header" (a header's value), "header_name" or "topic".
+	Part   string `json:"part"`
+	Header string `json:"header,omitempty"`
+	// Path is the field, in the form of a "fields" setting, where the format tells.
+	Path string `json:"path,omitempty"`
+}
+
+// String is safe to print.
+func (p Place) String() string {
+	return explain.Text(strings.Join(strings.Fields(strings.ReplaceAll(p.Part, "_", " ")+" "+p.Header+" "+p.Path), " "))
+}
+
+// Secrets returns the places that match. Header names and paths can be such
+// places themselves, so what matches in them is masked.
+func Secrets(r *wire.Record, secrets *match.Matcher) []Place {
+	f := finder{secrets: secrets}
+	for _, part := range []struct {
+		name string
+		data []byte
+	}{{"key", r.Key}, {"value", r.Value}} {
+		if secrets.Match(part.data) {
+			f.within(part.name, func() { f.matches(decode(part.data), nil) })
+		}
+	}
+	for _, h := range r.Headers {
+		if secrets.Match(h.Name) {
+			f.header("header_name", h.Name)
+		}
+		if secrets.Match(h.Value) {
+			f.header("header", h.Name)
+		}
+	}
+	return f.places
+}
+
+// Changes returns the places that differ. secrets may be nil.
+func Changes(before, after *wire.Record, secrets *match.Matcher) []Place {
+	f := finder{secrets: secrets}
+	if before.Topic != after.Topic {
+		f.places = append(f.places, Place{Part: "topic"})
+	}
+	if !wire.Equal(before.Key, after.Key) {
+		f.within("key", func() { f.differences(decode(before.Key), decode(after.Key), nil) })
+	}
+	if !wire.Equal(before.Value, after.Value) {
+		f.within("value", func() { f.differences(decode(before.Value), decode(after.Value), nil) })
+	}
+	// Headers are paired by name, so that a removed one does not shift the others.
+	rest := after.Headers
+	for _, h := range before.Headers {
+		i := slices.IndexFunc(rest, func(o wire.Header) bool { return bytes.Equal(h.Name, o.Name) })
+		if i < 0 || !wire.Equal(h.Value, rest[i].Value) {
+			f.header("header", h.Name)
+		}
+		if i >= 0 {
+			rest = slices.Delete(slices.Clone(rest), i, i+1)
+		}
+		if len(f.places) > 3*maxPaths || len(rest) > 1024 {
+			return append(f.places, Place{Part: "header"})
+		}
+	}
+	for _, h := range rest {
+		f.header("header", h.Name)
+	}
+	return f.places
+}
+
+// decode returns nil for what has no fields.
+func decode(data []byte) any {
+	if len(data) > maxDecoded {
+		return nil
+	}
+	r := sdk.NewRecord(sdk.Origin{})
+	r.Value = sdk.Bytes(data)
+	value, _, _ := payload.Value(r).Get("")
+	return value
+}
+
+type finder struct {
+	secrets *match.Matcher
+	places  []Place
+	paths   []string
+}
+
+// within adds a place for each path that find finds, or else one for the whole part.
+func (f *finder) within(part string, find func()) {
+	f.paths = f.paths[:0]
+	if find(); len(f.paths) == 0 {
+		f.paths = append(f.paths, "")
+	}
+	for _, path := range slices.Compact(f.paths) {
+		f.places = append(f.places, Place{Part: part, Path: path})
+	}
+}
+
+func (f *finder) header(part string, name []byte) {
+	if p := (Place{Part: part, Header: f.show(string(name))}); len(f.places) <= 3*maxPaths && !slices.Contains(f.places, p) {
+		f.places = append(f.places, p)
+	}
+}
+
+func (f *finder) show(name string) string {
+	if b := []byte(name); f.secrets != nil && f.secrets.Mask(b, '*') {
+		name = string(b)
+	}
+	if len(name) > maxName {
+		name = name[:maxName] + "…"
+	}
+	return strings.ToValidUTF8(name, "\uFFFD")
+}
+
+func (f *finder) found(path []string) {
+	if len(f.paths) == maxPaths {
+		return
+	}
+	var names []string
+	for _, name := range path[:min(len(path), maxDepth)] {
+		if name = f.show(name); name == "" || name == "*" || strings.ContainsAny(name, ".,` ") {
+			name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+		}
+		names = append(names, name)
+	}
+	f.paths = append(f.paths, strings.Join(names, "."))
+}
+
+func (f *finder) matches(value any, path []string) {
+	var text []byte
+	switch v := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			if f.secrets.Match([]byte(name)) {
+				f.found(append(path, name))
+			}
+			f.matches(v[name], append(path, name))
+		}
+	case []any:
+		for i, element := range v {
+			f.matches(element, append(path, strconv.Itoa(i)))
+		}
+	case string:
+		text = []byte(v)
+	case []byte:
+		text = v
+	case int64:
+		text = strconv.AppendInt(nil, v, 10)
+	}
+	if len(text) > 0 && f.secrets.Match(text) {
+		f.found(path)
+	}
+}
+
+func (f *finder) differences(before, after any, path []string) {
+	same := false
+	switch b := before.(type) {
+	case map[string]any:
+		a, ok := after.(map[string]any)
+		if same = ok; ok {
+			f.members(b, a, path)
+		}
+	case []any:
+		a, ok := after.([]any)
+		if same = ok && len(a) == len(b); same {
+			for i := range b {
+				f.differences(b[i], a[i], append(path, strconv.Itoa(i)))
+			}
+		}
+	case []byte:
+		a, ok := after.([]byte)
+		same = ok && bytes.Equal(a, b)
+	default:
+		same = before == after // the types differ, or are comparable
+	}
+	if !same {
+		f.found(path)
+	}
+}
+
+func (f *finder) members(before, after map[string]any, path []string) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		b, was := before[name]
+		a, is := after[name]
+		if was && is {
+			f.differences(b, a, append(path, name))
+		} else {
+			f.found(append(path, name))
+		}
+	}
+}

@@ -1,0 +1,109 @@
+// Package receipt is the file that records what a scan or rewrite read and did.
+//
+// A receipt is meant to be handed on. So it says where records are and how many
+// secrets were sought, but holds nothing of their text, not even a hash, which
+// would let a reader test guesses.
+package receipt
+
+import "time"
+
+const (
+	kind    = "kmend-receipt"
+	version = 1
+)
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Clean      Outcome = "clean"      // all was read, and nothing was found or all of it mended
+	Found      Outcome = "found"      // a scan or a dry run found records
+	Incomplete Outcome = "incomplete" // there were problems
+	Failed     Outcome = "failed"     // the run did not reach its end
+)
+
+// Receipt is the whole file.
+type Receipt struct {
+	Kind     string    `json:"kind"`
+	Version  int       `json:"version"`
+	Program  string    `json:"kmend_version"`
+	Command  string    `json:"command"`
+	DryRun   bool      `json:"dry_run"`
+	Outcome  Outcome   `json:"outcome"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+
+	BrokerRunning bool      `json:"broker_running"`
+	Selection     Selection `json:"selection"`
+	Plugins       []Plugin  `json:"plugins"`
+	Counts
+	BatchesSwitched int64            `json:"batches_switched"`
+	SegmentsGrown   int64            `json:"segments_grown"`
+	RecordsBlanked  int64            `json:"records_blanked"`
+	Problems        map[string]int64 `json:"problems"` // by reason
+	LogDirs         []LogDir         `json:"log_dirs"`
+}
+
+// Selection gives keys, secrets and regexes only by their number.
+type Selection struct {
+	Topics     []string `json:"topics,omitempty"`
+	TopicRegex string   `json:"topic_regex,omitempty"`
+	Partitions []int32  `json:"partitions,omitempty"`
+	OffsetMin  *int64   `json:"offset_min,omitempty"`
+	OffsetMax  *int64   `json:"offset_max,omitempty"`
+	Since      *int64   `json:"since,omitempty"` // in milliseconds
+	Until      *int64   `json:"until,omitempty"`
+	Keys       int      `json:"keys"`
+	Secrets    int      `json:"secrets"`
+	Regexes    int      `json:"regexes"`
+}
+
+// Plugin is one step of the chain.
+type Plugin struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+}
+
+// Counts are numbers of records, as in a summary.
+type Counts struct {
+	Visited int64 `json:"records_visited"`
+	Matched int64 `json:"records_matched"`
+	Changed int64 `json:"records_changed"`
+	Resumed int64 `json:"records_resumed"`
+	Left    int64 `json:"records_left"`
+}
+
+// LogDir has an empty id where Kafka wrote none.
+type LogDir struct {
+	Path        string       `json:"path"`
+	ClusterID   string       `json:"cluster_id"`
+	NodeID      string       `json:"node_id"`
+	DirectoryID string       `json:"directory_id"`
+	Partitions  []*Partition `json:"partitions"`
+}
+
+// Partition is a selected folder.
+type Partition struct {
+	Topic   string `json:"topic"`
+	TopicID string `json:"topic_id,omitempty"`
+	Number  int32  `json:"partition"`
+	Folder  string `json:"folder"`
+	Tiered  bool   `json:"tiered,omitempty"`
+	Files   []File `json:"files"`
+}
+
+// File is a segment. Its ranges are first and last offsets.
+type File struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+	// Complete says that every batch was read and sound.
+	Complete bool `json:"complete"`
+	// Read spans the batches that the selection did not rule out.
+	Read *[2]int64 `json:"offsets_read,omitempty"`
+	Counts
+	Matched [][2]int64 `json:"offsets_matched,omitempty"`
+	Changed [][2]int64 `json:"offsets_changed,omitempty"`
+}
