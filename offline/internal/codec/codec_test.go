@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -87,10 +88,29 @@ func checkStrictly(t *testing.T, typ Type, payload, plain []byte) {
 		}
 	case Snappy:
 		got, err = snappy.DecodeStrict(nil, payload)
+	case LZ4:
+		checkLZ4Margins(t, payload)
 	default:
 	}
 	if err != nil || !bytes.Equal(got, plain) {
 		t.Fatalf("%v of %d bytes: %v", typ, len(payload), err)
+	}
+}
+
+// checkLZ4Margins holds the blocks' ends to what the reference decoder needs.
+func checkLZ4Margins(t *testing.T, frame []byte) {
+	t.Helper()
+	for rest := frame[lz4Framing-lz4SizeWord:]; len(rest) > lz4SizeWord; {
+		word := binary.LittleEndian.Uint32(rest)
+		block := rest[lz4SizeWord:][:word&^lz4Stored]
+		if rest = rest[lz4SizeWord+len(block):]; word&lz4Stored != 0 {
+			continue
+		}
+		if s := parseSequences(block); len(s) > 1 {
+			if tail := s[len(s)-1].literals; tail < lz4LastLiterals || s[len(s)-2].match+tail < lz4MatchMargin {
+				t.Fatalf("an lz4 block ends with %+v", s[len(s)-2:])
+			}
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -27,11 +26,8 @@ const (
 	zstdEmptyBlock   = 3
 )
 
-// The best level's tables take some 40 MiB, so all goroutines queue for one encoder.
-var zstdBest = sync.OnceValue(func() *zstd.Encoder { return newZstdEncoder(zstd.SpeedBestCompression) })
-
-func newZstdEncoder(level zstd.EncoderLevel) *zstd.Encoder {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+func newZstdEncoder() *zstd.Encoder {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1),
 		zstd.WithEncoderCRC(false), zstd.WithWindowSize(zstdWindow), zstd.WithLowerEncoderMem(true),
 		zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
 	if err != nil {
@@ -63,17 +59,22 @@ func (z *zstdScheme) decompress(buf, src []byte, limit int) ([]byte, error) {
 func (z *zstdScheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 	return func(yield func(encoding) bool) {
 		defer func() { z.scratch = reuse(z.scratch) }()
-		try := func(encoder *zstd.Encoder) bool {
-			z.scratch = encoder.EncodeAll(plain, z.scratch[:0])
-			var header zstd.Header
-			blocks, err := header.DecodeAndStrip(z.scratch)
-			return err != nil || yield(zstdFrame{blocks, len(plain)})
-		}
 		if z.encoder == nil {
-			z.encoder = newZstdEncoder(zstd.SpeedDefault)
+			z.encoder = newZstdEncoder()
 		}
-		if try(z.encoder) {
-			try(zstdBest())
+		z.scratch = z.encoder.EncodeAll(plain, z.scratch[:0])
+		var header zstd.Header
+		if blocks, err := header.DecodeAndStrip(z.scratch); err == nil && !yield(zstdFrame{blocks, len(plain)}) {
+			return
+		}
+		efforts := []int{2}
+		if len(plain) <= maxPolished {
+			efforts = append(efforts, 8)
+		}
+		for _, passes := range efforts {
+			if z.scratch = appendZstdBlocks(z.scratch[:0], plain, passes); !yield(zstdFrame{z.scratch, len(plain)}) {
+				return
+			}
 		}
 	}
 }

@@ -1,0 +1,104 @@
+package codec
+
+// appendZstdBlocks appends the blocks of a frame. It parses each several times,
+// at the prices that the last parse suggests, and keeps the shortest.
+func appendZstdBlocks(dst, plain []byte, passes int) []byte {
+	p := zstdParser{parser: newParser(plain, zstdWindow-1)}
+	defer p.release()
+	var price zstdPrices
+	price.charge(zstdBlock{literals: plain[:min(len(plain), zstdMaxBlock)]})
+	var sequences []sequence
+	w, recent := bitWriter{out: dst}, firstOffsets
+	for last := 0; last == 0; {
+		if p.advance(zstdMaxBlock); p.end == len(plain) {
+			last = 1
+		}
+		piece := plain[p.start:p.end]
+		kind, best := zstdRaw, zstdBlock{content: piece, recent: recent}
+		for range passes {
+			sequences = p.parse(sequences[:0], recent, &price)
+			block := newZstdBlock(piece, sequences, recent)
+			if price.charge(block); len(block.content) < len(best.content) {
+				kind, best = zstdCompressed, block
+			}
+		}
+		w.write(len(best.content)<<3|kind<<1|last, 24)
+		w.out, recent = append(w.out, best.content...), best.recent
+	}
+	return w.out
+}
+
+type zstdPrices struct {
+	literals [256]int
+	symbols  [zstdFields][64]int
+}
+
+func (p *zstdPrices) charge(b zstdBlock) {
+	var counts [len(p.literals)]int
+	for _, c := range b.literals {
+		counts[c]++
+	}
+	estimate(p.literals[:], counts[:])
+	for c, price := range p.literals {
+		if p.literals[c] = max(price, bit); b.rawLiterals {
+			p.literals[c] = 8 * bit
+		}
+	}
+	for i, table := range b.tables {
+		if table == nil {
+			table = zstdFieldOf[i].predefined
+		}
+		table.charge(p.symbols[i][:])
+		for s, extra := range zstdFieldOf[i].extra {
+			p.symbols[i][s] += bit * extra
+		}
+	}
+}
+
+func (p *zstdPrices) field(i, value int) int { return p.symbols[i][zstdFieldOf[i].symbol(value)] }
+
+// A zstdParser also follows the recent offsets along each path, since they set
+// the price of a match.
+type zstdParser struct {
+	*parser
+	recent []recentOffsets // by step
+}
+
+func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPrices) []sequence {
+	steps := p.begin(0)
+	p.recent = resize(p.recent, len(steps))
+	p.recent[0] = recent
+	for i, c := range p.data[p.start:p.end] {
+		from, at := steps[i], p.start+i
+		run, recent := int(from.literals), p.recent[i]
+		cost := from.cost + price.literals[c] + price.field(literalsField, run+1) - price.field(literalsField, run)
+		if cost <= steps[i+1].cost {
+			steps[i+1], p.recent[i+1] = step{cost: cost, literals: from.literals + 1}, recent
+		}
+
+		tried := zstdMinMatch - 1
+		try := func(length int, offset int32) {
+			if length <= tried {
+				return
+			}
+			value, after := recent.spell(offset, run > 0)
+			base := from.cost + price.field(offsetField, value) + price.field(literalsField, 0)
+			for n := nextCut(tried, length); n <= length; n = nextCut(n, length) {
+				if cost := base + price.field(matchField, n-zstdMinMatch); cost < steps[i+n].cost {
+					steps[i+n], p.recent[i+n] = step{cost: cost, match: match{int32(n), offset}}, after
+				}
+			}
+			tried = length
+		}
+		here := p.data[at:min(at+comparedLength, p.end)]
+		for _, offset := range recent.choices(run > 0) {
+			if 0 < offset && int(offset) <= at {
+				try(sharedPrefix(here, p.data[at-int(offset):]), offset)
+			}
+		}
+		for _, m := range p.at(at) {
+			try(min(int(m.length), p.end-at), m.offset)
+		}
+	}
+	return p.trace(dst)
+}
