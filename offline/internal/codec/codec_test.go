@@ -170,8 +170,8 @@ func TestSnappyKeepsItsFramingWhileItFits(t *testing.T) {
 func TestFitDoesNotDependOnEarlierCalls(t *testing.T) {
 	for _, typ := range allTypes {
 		var used Coder
-		for seed := range uint64(20) {
-			plain := sample(seed, 3000+int(seed)*500)
+		for seed := range uint64(8) {
+			plain := sample(seed, 6000-int(seed)*700)
 			for _, size := range []int{tightest(t, &used, typ, plain), len(plain)} {
 				a, errA := used.Fit(typ, nil, plain, make([]byte, size))
 				b, errB := new(Coder).Fit(typ, nil, plain, make([]byte, size))

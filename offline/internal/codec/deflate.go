@@ -149,7 +149,8 @@ func bestDeflateBlock(p *parser, effort deflateEffort) deflateBlock {
 	}
 	for _, counts := range starts {
 		var code deflateCode
-		for pass := range effort.passes {
+		// Estimates explore better; the code's own lengths then settle the last bits.
+		for pass, before := 0, 0; pass < effort.passes; pass++ {
 			if pass <= effort.passes/2 {
 				estimate(price.literals[:], counts.literals[:])
 				estimate(price.offsets[:], counts.offsets[:])
@@ -159,9 +160,17 @@ func bestDeflateBlock(p *parser, effort deflateEffort) deflateBlock {
 			sequences = p.parse(sequences[:0], 0, deflateRules, &price)
 			counts = countSymbols(piece, sequences)
 			code = dynamicCode(counts, effort.thorough)
-			if size := counts.size(code); size < best.bits {
+			size := counts.size(code)
+			if size < best.bits {
 				best = deflateBlock{append(best.sequences[:0], sequences...), code, size}
 			}
+			if size == before { // on to the next kind of prices
+				if pass > effort.passes/2 {
+					break
+				}
+				pass = effort.passes / 2
+			}
+			before = size
 		}
 	}
 	return best

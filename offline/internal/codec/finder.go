@@ -83,6 +83,9 @@ func (f *finder) insert(at int) {
 			break
 		}
 		n := min(sharedBelow, sharedAbove)
+		if at-other == f.longOffset {
+			n = max(n, min(f.longEnd-at, len(here)))
+		}
 		n += sharedPrefix(here[n:], data[other+n:])
 		if n > longest {
 			longest = n

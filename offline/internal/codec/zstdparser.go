@@ -15,12 +15,16 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 		}
 		piece := plain[p.start:p.end]
 		kind, best := zstdRaw, zstdBlock{content: piece, recent: recent}
-		for range passes {
+		for pass, before := 0, -1; pass < passes; pass++ {
 			sequences = p.parse(sequences[:0], recent, &price)
 			block := newZstdBlock(piece, sequences, recent)
 			if price.charge(block); len(block.content) < len(best.content) {
 				kind, best = zstdCompressed, block
 			}
+			if len(block.content) == before {
+				break
+			}
+			before = len(block.content)
 		}
 		w.write(len(best.content)<<3|kind<<1|last, 24)
 		w.out, recent = append(w.out, best.content...), best.recent
@@ -68,6 +72,11 @@ func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPric
 	steps := p.begin(0)
 	p.recent = resize(p.recent, len(steps))
 	p.recent[0] = recent
+	// How far the data is known to match at some offsets, so that a long match is compared once.
+	var known [61]struct {
+		offset int32
+		end    int
+	}
 	for i, c := range p.data[p.start:p.end] {
 		from, at := steps[i], p.start+i
 		run, recent := int(from.literals), p.recent[i]
@@ -90,10 +99,14 @@ func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPric
 			}
 			tried = length
 		}
-		here := p.data[at:min(at+comparedLength, p.end)]
 		for _, offset := range recent.choices(run > 0) {
 			if 0 < offset && int(offset) <= at {
-				try(sharedPrefix(here, p.data[at-int(offset):]), offset)
+				k := &known[offset%int32(len(known))]
+				if k.offset != offset || k.end < at {
+					k.offset, k.end = offset, at
+				}
+				k.end += sharedPrefix(p.data[k.end:min(at+comparedLength, p.end)], p.data[k.end-int(offset):])
+				try(k.end-at, offset)
 			}
 		}
 		for _, m := range p.at(at) {
