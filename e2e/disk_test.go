@@ -32,7 +32,7 @@ func changedFiles(t *testing.T, dir string, before map[string]kafka.File) (segme
 	for _, path := range slices.Sorted(maps.Keys(after)) {
 		was, had := before[path]
 		is := after[path]
-		if had && strings.HasSuffix(path, ".log") && is.Content != was.Content {
+		if had && strings.HasSuffix(strings.TrimSuffix(path, ".deleted"), ".log") && is.Content != was.Content {
 			segments, was.Content = append(segments, path), is.Content
 		}
 		if !had {

@@ -35,8 +35,8 @@ func destroyHeaders(r *kafka.Record) {
 	}
 }
 
-// Each selected record is either mended or, if its compressed batch did not
-// fit, untouched and listed. A dry run foretells the counts and writes nothing.
+// Every selected record is mended, and every batch fits its old length.
+// A dry run foretells the counts and writes nothing.
 func TestRewriteFixture(t *testing.T) {
 	suite.Need(t, "java", "javac")
 	jsonTopics := []string{
@@ -61,39 +61,22 @@ func TestRewriteFixture(t *testing.T) {
 			files := kafka.Snapshot(t, dir)
 			args := append([]string{"rewrite", "--json", "--data-dir", dir, "--updater", c.updater}, topicFlags(c.topics)...)
 
-			dry := kmend.Run(t, kmend.AnyCode, append(args, "--dry-run")...)
+			dry := kmend.Run(t, 0, append(args, "--dry-run")...)
 			untouched(t, dir, files)
-			run := kmend.Run(t, dry.Code, args...)
+			run := kmend.Run(t, 0, args...)
 			changedFiles(t, dir, files)
-			problems := run.Lines("problem")
 
-			var changed, left int
-			for i, got := range readBack(t, dir, before) {
-				was, want := before[i], before[i].Record
+			want := plain(before)
+			for i, was := range before {
 				if slices.Contains(c.topics, was.Topic) && !was.Control {
-					c.edit(&want)
-				}
-				listed := func(p kmend.Line) bool { return strings.HasSuffix(p.File, was.File) && p.Position == was.Position }
-				switch {
-				case got.Equal(want) && want.Equal(was.Record):
-				case got.Equal(want):
-					changed++
-				case got.Equal(was.Record) && was.Codec != "none" && slices.ContainsFunc(problems, listed):
-					left++
-				default:
-					t.Fatalf("in %+v:\n got %v\nwant %v\n%v", was.Place, got, want, run)
+					c.edit(&want[i])
 				}
 			}
-			t.Logf("%d records changed, %d did not fit", changed, left)
-			if changed <= 20*left {
-				t.Errorf("only %d records changed, and %d did not fit", changed, left)
-			}
-			if want := min(left, 1) * 4; run.Code != want {
-				t.Errorf("%d records are left, so want exit code %d\n%v", left, want, run)
-			}
+			kafka.Same(t, "the segments", readBack(t, dir, before), want)
+			changed := differing(plain(before), want)
 			for _, r := range []kmend.Result{dry, run} {
-				if sum := r.Summary(); sum.Changed != changed || sum.Left != left {
-					t.Errorf("on disk %d records changed and %d are left\n%v", changed, left, r)
+				if sum := r.Summary(); changed == 0 || sum.Changed != changed || sum.Left != 0 {
+					t.Errorf("on disk %d records changed and none is left\n%v", changed, r)
 				}
 			}
 		})

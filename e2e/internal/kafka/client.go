@@ -168,15 +168,22 @@ func (b *Broker) consume(t testing.TB, topic string, ends map[int32]int64) (reco
 			if !reading || in.Attrs.IsControl() {
 				continue
 			}
-			r := Record{Topic: topic, Partition: in.Partition, Offset: in.Offset, Timestamp: in.Timestamp.UnixMilli(), Key: in.Key, Value: in.Value}
-			for _, h := range in.Headers {
-				r.Headers = append(r.Headers, Header{h.Key, h.Value})
-			}
-			records = append(records, r)
+			records = append(records, fromFranz(topic, in))
 		}
 	}
 	return records
 }
+
+func fromFranz(topic string, in *kgo.Record) Record {
+	r := Record{Topic: topic, Partition: in.Partition, Offset: in.Offset, Timestamp: millis(in.Timestamp), Key: in.Key, Value: in.Value}
+	for _, h := range in.Headers {
+		r.Headers = append(r.Headers, Header{h.Key, h.Value})
+	}
+	return r
+}
+
+// millis gives -1 for the zero time, which Go's clients give a record of magic 0.
+func millis(at time.Time) int64 { return max(at.UnixMilli(), -1) }
 
 func patient(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), suite.Patience)

@@ -1,6 +1,6 @@
 // Command kmend-plugin-test serves plugins that misbehave on request, at one
 // offset. They overwrite all other values with "#", so that a test can see which
-// records went through.
+// records went through. The plugin scramble makes values incompressible.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/kmend/kmend/e2e/internal/noise"
 	"github.com/kmend/kmend/sdk"
 )
 
@@ -26,11 +27,20 @@ func main() {
 	}
 	sdk.Serve(
 		sdk.Spec{Name: "resize", New: func() sdk.Plugin { return new(resize) }},
+		sdk.Spec{Name: "scramble", New: func() sdk.Plugin { return new(scramble) }},
 		sdk.Spec{Name: "saboteur", New: func() sdk.Plugin { return &saboteur{At: -1, Mask: true} }},
 	)
 }
 
 func mask(b []byte) []byte { return bytes.Repeat([]byte("#"), len(b)) }
+
+// scramble keeps each value's size, and makes its compressed batch too long.
+type scramble struct{}
+
+func (*scramble) Mend(_ context.Context, r *sdk.Record) error {
+	r.Value = r.Value.Map(noise.Of)
+	return nil
+}
 
 // resize makes the changes that a topic takes and a segment does not.
 type resize struct {

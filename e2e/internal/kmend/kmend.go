@@ -174,6 +174,11 @@ type Line struct {
 
 	Partition        int32
 	Offset, Position int64
+	Timestamp        int64
+	Where            []struct{ Part, Header, Path string }
+
+	BrokerRunning bool `json:"broker_running"`
+	Grown         int  `json:"segments_grown"`
 
 	Visited int `json:"records_visited"`
 	Matched int `json:"records_matched"`

@@ -1,0 +1,54 @@
+package kafka
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+// AlterTopics sets the settings on each topic.
+func (b *Broker) AlterTopics(t testing.TB, settings map[string]string, topics ...string) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	var changes []kadm.AlterConfig
+	for key, value := range settings {
+		changes = append(changes, kadm.AlterConfig{Name: key, Value: &value})
+	}
+	responses, err := kadm.NewClient(client).AlterTopicConfigs(patient(t), changes, topics...)
+	for _, r := range responses {
+		err = errors.Join(err, r.Err)
+	}
+	suite.Must(t, err)
+}
+
+// Reassign puts every partition of the topics on the given brokers, and waits
+// until exactly those are in sync and a leader answers.
+func (b *Broker) Reassign(t testing.TB, brokers []int32, topics ...string) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	admin, ctx := kadm.NewClient(client), patient(t)
+	partitions := func() (all []kadm.PartitionDetail) {
+		details, err := admin.ListTopics(ctx, topics...)
+		suite.Must(t, errors.Join(err, details.Error()))
+		details.EachPartition(func(p kadm.PartitionDetail) { all = append(all, p) })
+		return all
+	}
+	var request kadm.AlterPartitionAssignmentsReq
+	for _, p := range partitions() {
+		request.Assign(p.Topic, p.Partition, brokers)
+	}
+	responses, err := admin.AlterPartitionAssignments(ctx, request)
+	suite.Must(t, errors.Join(err, responses.Error()))
+	suite.Eventually(t, "the replicas to catch up", func() bool {
+		return !slices.ContainsFunc(partitions(), func(p kadm.PartitionDetail) bool {
+			return !slices.Equal(slices.Sorted(slices.Values(p.ISR)), slices.Sorted(slices.Values(brokers)))
+		})
+	})
+	b.Written(t, topics...)
+}
