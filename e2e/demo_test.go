@@ -25,7 +25,8 @@ func TestDemo(t *testing.T) {
 	rest := out
 	for _, want := range []string{
 		`"note":"ring\u0000 twice"}`, "kmend stream", `"note":"ring twice"}`,
-		`"note":"ring\u0000 twice"}`, "sk_test_", "kmend rewrite", `"note":"ring twice"      }`, "*****",
+		`"note":"ring\u0000 twice"}`, "sk_test_", "kmend scan", "offset 3", "kmend rewrite", "changed 1", "kmend scan", "Clean",
+		`"note":"ring twice"      }`, `{"name":"Omar","debug":"key=**************************"}`,
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {

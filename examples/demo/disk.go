@@ -17,9 +17,14 @@ import (
 //go:embed all:logdir
 var logDir embed.FS
 
+const (
+	leakedKey = "sk_test_4f9a1c7e2b8d6035e1" // invented; offset 3 holds it
+	exitFound = 3
+)
+
 // onDisk mends a copy of logDir.
 func (d demo) onDisk(ctx context.Context) error {
-	d.heading("2. On disk: the same NULs, and a leaked key, in a stopped broker's segment")
+	d.heading("2. On disk: a leaked key, and the same NULs, in a stopped broker's segment")
 	tmp, err := os.MkdirTemp("", "kmend-")
 	if err != nil {
 		return err
@@ -37,11 +42,20 @@ func (d demo) onDisk(ctx context.Context) error {
 	}
 	d.show(fmt.Sprintf("Before, in a gzip segment of %d bytes:", size), before, nil)
 
-	for _, args := range [][]string{
-		{"--updater", "strip-null"},
-		{"--offset-min", "3", "--offset-max", "3", "--updater", "destroy-value"},
+	leak := filepath.Join(tmp, "leak.txt")
+	if err := os.WriteFile(leak, []byte(leakedKey+"\n"), 0o600); err != nil {
+		return err
+	}
+	for _, step := range []struct {
+		code int
+		args []string
+	}{
+		{exitFound, []string{"scan", "--data-dir", dir, "--secret-file", leak}},
+		{0, []string{"rewrite", "--data-dir", dir, "--secret-file", leak}},
+		{0, []string{"scan", "--data-dir", dir, "--secret-file", leak}},
+		{0, []string{"rewrite", "--data-dir", dir, "--topic", "orders", "--updater", "strip-null"}},
 	} {
-		if err := d.command(ctx, append([]string{"rewrite", "--data-dir", dir, "--topic", "orders"}, args...)...); err != nil {
+		if err := d.command(ctx, step.code, step.args...); err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ func (d demo) inFlight(ctx context.Context) error {
 	}
 	d.show("Before, in the topic orders:", before, nil)
 
-	err = d.command(ctx, "stream", "--bootstrap-server", addr,
+	err = d.command(ctx, 0, "stream", "--bootstrap-server", addr,
 		"--from", "orders", "--to", "clean.orders", "--updater", "strip-null", "--until-end")
 	if err != nil {
 		return err

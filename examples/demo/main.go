@@ -1,6 +1,6 @@
 // Command demo shows one plugin at work in both of kmend's hosts: on a topic of
-// an embedded broker, then on a copy of a log dir that Apache Kafka wrote.
-// Run it with "make demo".
+// an embedded broker, then on a copy of a log dir that Apache Kafka wrote, where
+// it also finds and masks a leaked key. Run it with "make demo".
 package main
 
 import (
@@ -44,15 +44,23 @@ func (d demo) run() error {
 	return d.onDisk(ctx)
 }
 
-// command shows a kmend command, runs it, and shows what it printed.
-func (d demo) command(ctx context.Context, args ...string) error {
+// command shows a kmend command, runs it, and shows what it printed, short of
+// its advice on what to do next. Any exit code but the given one is an error.
+func (d demo) command(ctx context.Context, code int, args ...string) error {
 	fmt.Printf("\n  %s\n", d.paint(cyan, "$ kmend "+strings.Join(args, " ")))
-	out, err := exec.CommandContext(ctx, d.kmend, args...).CombinedOutput()
-	for line := range strings.Lines(string(out)) {
-		fmt.Printf("  %s\n", d.paint(dim, strings.TrimSuffix(line, "\n")))
+	cmd := exec.CommandContext(ctx, d.kmend, args...)
+	out, err := cmd.CombinedOutput()
+	result, _, _ := strings.Cut(string(out), "\nNext:\n")
+	for line := range strings.Lines(result) {
+		if line != "\n" {
+			fmt.Printf("  %s\n", d.paint(dim, strings.TrimSuffix(line, "\n")))
+		}
 	}
-	if err != nil {
+	switch {
+	case cmd.ProcessState == nil:
 		return fmt.Errorf("%s %s: %w", d.kmend, args[0], err)
+	case cmd.ProcessState.ExitCode() != code:
+		return fmt.Errorf("%s %s: %v, not exit status %d", d.kmend, args[0], cmd.ProcessState, code)
 	}
 	return nil
 }
