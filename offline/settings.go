@@ -16,7 +16,8 @@ type policy struct {
 	// assumed is set if that rests on Kafka's built-in default, which the
 	// broker's own file could override without a trace in the log dir.
 	assumed bool
-	tiered  bool
+	// tiered is set if the topic has, or seems to have, segments in remote storage.
+	tiered bool
 }
 
 // A node is one broker, whose log dirs share a copy of the metadata.
@@ -30,10 +31,16 @@ type settings struct {
 	cleaned  map[node]map[string]bool
 	// compactsByDefault is the one trace that server.properties can leave.
 	compactsByDefault map[node]bool
+	// tiers holds the nodes that run, or have run, with tiered storage on.
+	tiers     map[node]bool
+	logStarts map[*logdir.Dir]map[logdir.TopicPartition]int64
 }
 
 func loadSettings(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partition, log *slog.Logger) (*settings, error) {
-	s := &settings{map[node]*kraft.Metadata{}, map[node]map[string]bool{}, map[node]bool{}}
+	s := &settings{
+		metadata: map[node]*kraft.Metadata{}, cleaned: map[node]map[string]bool{}, compactsByDefault: map[node]bool{},
+		tiers: map[node]bool{}, logStarts: map[*logdir.Dir]map[logdir.TopicPartition]int64{},
+	}
 	for _, dir := range dirs {
 		topics, err := dir.CleanedTopics()
 		if err != nil {
@@ -43,8 +50,17 @@ func loadSettings(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partitio
 			topics[topic] = true
 		}
 		s.cleaned[nodeOf(dir)] = topics
+		if s.logStarts[dir], err = dir.LogStartOffsets(); err != nil {
+			return nil, err
+		}
+		if dir.HasRemoteIndexCache() || dir.Config != nil && dir.Config.RemoteStorage {
+			s.tiers[nodeOf(dir)] = true
+		}
 	}
 	for _, p := range all {
+		if p.Topic == logdir.RemoteMetadataTopic {
+			s.tiers[nodeOf(p.Dir)] = true
+		}
 		if p.Topic != logdir.MetadataTopic || p.State != "" {
 			continue
 		}
@@ -53,7 +69,7 @@ func loadSettings(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partitio
 			return nil, ctx.Err()
 		}
 		if err != nil {
-			log.Warn("the KRaft metadata cannot be read, so every topic counts as compacted and tiered storage goes unnoticed", "error", err)
+			log.Warn("the KRaft metadata cannot be read, so every topic counts as compacted and tiered storage is told by its traces", "error", err)
 			continue
 		}
 		s.metadata[nodeOf(p.Dir)] = metadata
@@ -81,6 +97,12 @@ func (s *settings) restoreName(p *logdir.Partition) {
 
 func (s *settings) policy(p logdir.Partition) policy {
 	result := s.policyByMetadata(p)
+	result.tiered = s.tiered(p)
+	if file := p.Dir.Config; result.assumed && file != nil {
+		if result.assumed = false; file.Compacts {
+			result.compacted = "the broker's file makes topics compacted by default"
+		}
+	}
 	if result.compacted == "" && s.cleaned[nodeOf(p.Dir)][p.Topic] {
 		result.compacted, result.assumed = "the cleaner's checkpoint lists the topic as compacted", false
 	}
@@ -95,11 +117,7 @@ func (s *settings) policyByMetadata(p logdir.Partition) policy {
 	if metadata == nil {
 		return policy{compacted: "the topic may be compacted, and these log dirs have no KRaft metadata to ask"}
 	}
-	known := metadata.HasTopic(p.Topic)
-	if id, ok := p.TopicID(); ok {
-		name, _ := metadata.TopicName(id)
-		known = name == p.Topic
-	}
+	known := knows(metadata, p)
 	if !known && p.State == "delete" {
 		return policy{} // a deleted topic is never cleaned again
 	}
@@ -110,10 +128,63 @@ func (s *settings) policyByMetadata(p logdir.Partition) policy {
 	if !set {
 		cleanup, set = metadata.BrokerConfig(p.Dir.NodeID, "log.cleanup.policy")
 	}
-	remote, _ := metadata.TopicConfig(p.Topic, "remote.storage.enable")
-	result := policy{assumed: !set, tiered: strings.EqualFold(strings.TrimSpace(remote), "true")}
+	result := policy{assumed: !set}
 	if strings.Contains(strings.ToLower(cleanup), "compact") {
 		result.compacted = "the topic is compacted"
 	}
 	return result
+}
+
+// knows reports whether a folder is of the topic that now has its name.
+func knows(metadata *kraft.Metadata, p logdir.Partition) bool {
+	if id, ok := p.TopicID(); ok {
+		name, _ := metadata.TopicName(id)
+		return name == p.Topic
+	}
+	return metadata.HasTopic(p.Topic)
+}
+
+// tiered errs towards yes, since a wrong no would let a scan say "clean".
+func (s *settings) tiered(p logdir.Partition) bool {
+	if logdir.Internal(p.Topic) {
+		return false
+	}
+	metadata, tiers := s.metadata[nodeOf(p.Dir)], s.tiers[nodeOf(p.Dir)]
+	known := metadata != nil && knows(metadata, p)
+	if metadata != nil {
+		id, ok := p.TopicID()
+		if !ok {
+			id, _ = metadata.TopicID(p.Topic)
+		}
+		if metadata.MayHaveRemoteData(id) {
+			return true
+		}
+	}
+	switch {
+	case !known && tiers:
+		return true // Kafka 3.6 and 3.7 leave no sign of which topics it is
+	case metadata != nil && !tiers:
+		return false
+	}
+	start, noted := s.logStarts[p.Dir][logdir.TopicPartition{Topic: p.Topic, Number: p.Number}]
+	if !noted || p.State != "" {
+		return false
+	}
+	base, ok := firstBase(p)
+	if known {
+		// A snapshot has forgotten earlier settings, but the log still starts
+		// before its first local segment.
+		return ok && start < base
+	}
+	// Kafka notes no other partition unless it starts after that segment does.
+	return !ok || start <= base
+}
+
+// firstBase counts segments that await deletion: a noted start offset may be as old as they are.
+func firstBase(p logdir.Partition) (int64, bool) {
+	segments, _, err := p.Segments()
+	if err != nil || len(segments) == 0 {
+		return 0, false
+	}
+	return segments[0].FirstOffset, true
 }

@@ -34,10 +34,9 @@ const (
 
 // Why a batch cannot be read. Any other error means that it is malformed.
 var (
-	ErrChecksum    = errors.New("the batch's CRC does not match its bytes")
-	ErrUnsupported = errors.New("only magic 2 can be read")
-	ErrTooLarge    = codec.ErrTooLarge
-	ErrTooMany     = fmt.Errorf("the batch has more than %d records or headers", MaxRecords)
+	ErrChecksum = errors.New("the batch's CRC does not match its bytes")
+	ErrTooLarge = codec.ErrTooLarge
+	ErrTooMany  = fmt.Errorf("the batch has more than %d records or headers", MaxRecords)
 )
 
 // Header is what a batch says of itself without being decompressed.

@@ -25,7 +25,7 @@ func decode(raw []byte) (Batch, []wire.Record, error) {
 	var list Records
 	b, err := Parse(raw)
 	if err == nil {
-		err = b.Decode(new(codec.Coder), nil, 1<<20, &list)
+		err = b.Decode(new(codec.Coder), nil, 8<<20, &list)
 	}
 	return b, list.List, err
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func folderIn(path string) logdir.Partition {
-	return logdir.Partition{Dir: &logdir.Dir{Path: path}, Folder: logdir.MetadataTopic + "-0"}
+	return logdir.Partition{Dir: &logdir.Dir{Path: path}, Folder: logdir.MetadataTopic + "-0", Topic: logdir.MetadataTopic}
 }
 
 func TestRealMetadata(t *testing.T) {

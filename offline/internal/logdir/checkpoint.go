@@ -50,6 +50,12 @@ func (d *Dir) LogStartOffsets() (map[TopicPartition]int64, error) {
 	return d.checkpoint("log-start-offset-checkpoint")
 }
 
+// RecoveryPoints returns the offsets below which each partition has been
+// flushed. After a crash, the broker rebuilds the indexes from there on.
+func (d *Dir) RecoveryPoints() (map[TopicPartition]int64, error) {
+	return d.checkpoint("recovery-point-offset-checkpoint")
+}
+
 // HasRemoteIndexCache reports whether a broker has run on the dir with tiered storage on.
 func (d *Dir) HasRemoteIndexCache() bool { return d.has(indexCache) }
 

@@ -16,10 +16,13 @@ import (
 // MetadataTopic is KRaft's log, which is never written.
 const MetadataTopic = "__cluster_metadata"
 
+// RemoteMetadataTopic exists only in a cluster with tiered storage.
+const RemoteMetadataTopic = "__remote_log_metadata"
+
 // Internal reports whether brokers themselves parse a topic's records.
 func Internal(topic string) bool {
 	return slices.Contains([]string{
-		MetadataTopic, "__consumer_offsets", "__transaction_state", "__share_group_state", "__remote_log_metadata",
+		MetadataTopic, "__consumer_offsets", "__transaction_state", "__share_group_state", RemoteMetadataTopic,
 	}, topic)
 }
 

@@ -4,6 +4,7 @@ package testlog
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
@@ -31,6 +32,9 @@ func Open(t testing.TB, name string) io.Reader {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
 	file, err := os.Open(filepath.Join(filepath.Dir(here), "../../../e2e/fixtures", name))
+	if errors.Is(err, os.ErrNotExist) {
+		file, err = os.Open(filepath.Join(filepath.Dir(here), "testdata", name))
+	}
 	Must(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	content, err := gzip.NewReader(file)
@@ -111,4 +115,37 @@ func Seal(raw []byte) []byte {
 	binary.BigEndian.PutUint32(raw[8:], uint32(len(raw)-12))
 	binary.BigEndian.PutUint32(raw[17:], crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
 	return raw
+}
+
+// Message returns a message of magic 0 or 1. With a codec among the attributes,
+// the record's value is the compressed messages.
+func Message(magic, attributes byte, r wire.Record) []byte {
+	raw := append(binary.BigEndian.AppendUint64(nil, uint64(r.Offset)), 0, 0, 0, 0, 0, 0, 0, 0, magic, attributes)
+	if magic == 1 {
+		raw = binary.BigEndian.AppendUint64(raw, uint64(r.Timestamp))
+	}
+	for _, field := range [][]byte{r.Key, r.Value} {
+		if field == nil {
+			raw = append(raw, 0xff, 0xff, 0xff, 0xff)
+		} else {
+			raw = append(binary.BigEndian.AppendUint32(raw, uint32(len(field))), field...)
+		}
+	}
+	return SealMessage(raw)
+}
+
+// SealMessage sets a message's length and CRC.
+func SealMessage(raw []byte) []byte {
+	binary.BigEndian.PutUint32(raw[8:], uint32(len(raw)-12))
+	binary.BigEndian.PutUint32(raw[12:], crc32.ChecksumIEEE(raw[16:]))
+	return raw
+}
+
+// Gzip compresses the parts as one member.
+func Gzip(parts ...[]byte) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(bytes.Join(parts, nil)) // a buffer takes everything
+	_ = w.Close()
+	return packed.Bytes()
 }
