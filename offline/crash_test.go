@@ -23,6 +23,16 @@ import (
 
 var crashSeeds = flag.Int("crash-seeds", 1, "how often to repeat the crash tests, with other random choices")
 
+// increment must not be applied twice.
+var increment chainFunc = func(r *host.Record) host.Action {
+	for _, part := range [][]byte{r.Key, r.Value} {
+		if len(part) > 0 {
+			part[0]++
+		}
+	}
+	return host.Changed
+}
+
 // A fault is a way in which one operation goes wrong.
 type fault string
 
@@ -366,7 +376,8 @@ func TestRerunAfterABrokerHasRun(t *testing.T) {
 	// A segment that cannot be read keeps the run from completing.
 	unreadable := filepath.Join(dir, "t-0", "00000000000000000009.log")
 	testlog.Must(t, os.Symlink("nowhere", unreadable))
-	o, once := scrambling(dir, NoFitReport), scrambled([]byte{1}, 1)[0]
+	const once = 2
+	o := RewriteOptions{Source: Source{DataDirs: []string{dir}}, Chain: increment}
 	if s, _ := mustRewrite(t, o); s.Changed != 4 || s.Problems[ReasonUnreadable] != 1 {
 		t.Fatalf("%+v", s)
 	}

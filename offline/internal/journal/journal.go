@@ -12,15 +12,18 @@
 // Kafka does not start on a log dir with an unknown folder, so no broker can
 // load a torn batch. [Recover] repeats steps 3 and 4.
 //
+// A segment in which batches change their length takes the same steps, with
+// another kind of journal; see [Growth].
+//
 // A mark is the digest of a record as edited. A rerun passes over exactly those
 // records that equal their mark. So a mark whose edit never happened is harmless,
 // and marks stay true whatever a broker has since compacted, moved or fetched anew.
 //
-// Both files are a line that names kind and version, then frames:
+// Each file is a line that names kind and version, then frames:
 //
 //	length of the body uint32 | CRC-32C of length and body uint32 | body
 //
-// Neither holds a byte from before the edit.
+// None holds a byte that an edit removed.
 package journal
 
 import (
@@ -29,6 +32,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -135,11 +140,23 @@ func appendBytes(dst, b []byte) []byte {
 	return append(binary.AppendVarint(dst, int64(len(b))), b...)
 }
 
+func appendNumbers(dst []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendVarint(dst, n)
+	}
+	return dst
+}
+
+func appendTarget(dst []byte, t Target) []byte {
+	return appendNumbers(appendBytes(dst, []byte(t.Path)), t.Size, t.ModTime.Unix(), int64(t.ModTime.Nanosecond()))
+}
+
+func (f *fields) target() Target {
+	return Target{Path: string(f.bytes()), Size: f.varint(), ModTime: time.Unix(f.varint(), f.varint())}
+}
+
 func (e entry) appendBody(dst []byte) []byte {
-	dst = appendBytes(dst, []byte(e.Path))
-	dst = binary.AppendVarint(dst, e.Size)
-	dst = binary.AppendVarint(dst, e.ModTime.Unix())
-	dst = binary.AppendVarint(dst, int64(e.ModTime.Nanosecond()))
+	dst = appendTarget(dst, e.Target)
 	for _, b := range e.batches {
 		dst = appendBytes(binary.AppendVarint(dst, b.Position), b.Raw)
 	}
@@ -148,7 +165,7 @@ func (e entry) appendBody(dst []byte) []byte {
 
 func parseEntry(body []byte) (entry, error) {
 	f := fields{data: body}
-	e := entry{Target: Target{Path: string(f.bytes()), Size: f.varint(), ModTime: time.Unix(f.varint(), f.varint())}}
+	e := entry{Target: f.target()}
 	for f.more() {
 		e.batches = append(e.batches, Batch{f.varint(), f.bytes()})
 	}
@@ -185,14 +202,17 @@ func (f *fields) bytes() []byte {
 }
 
 // publish makes a private file that is whole or absent. The caller syncs the folder.
-func publish(fsys vfs.FS, dir *logdir.Dir, path string, content []byte) error {
+func publish(fsys vfs.FS, dir *logdir.Dir, path string, fill func(io.Writer) error) error {
 	draft := path + draftSuffix
 	file, err := fsys.Create(draft, 0o600)
 	if err != nil {
 		return err
 	}
 	if err = vfs.Give(fsys, draft, dir.Owner); err == nil {
-		err = writeAndSync(file, content, 0)
+		err = fill(io.NewOffsetWriter(file, 0))
+	}
+	if err == nil {
+		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = fsys.Rename(draft, path)
@@ -203,9 +223,22 @@ func publish(fsys vfs.FS, dir *logdir.Dir, path string, content []byte) error {
 	return err
 }
 
-func writeAndSync(file vfs.File, content []byte, at int64) error {
-	if _, err := file.WriteAt(content, at); err != nil {
+func writeAll(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
 		return err
 	}
-	return file.Sync()
+}
+
+// advise adds the next step to an error of the file system.
+func advise(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; the disk is full, so free some space on it", err)
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; mount it writable", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; make it writable, and run as the broker's user or as root", err)
+	}
+	return err
 }

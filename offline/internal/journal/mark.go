@@ -11,8 +11,35 @@ import (
 type Mark struct {
 	Offset int64
 	Digest [8]byte
-	// KeyLeft says that the record's key should have changed too, and did not.
+	// KeyLeft says that the record's key should have changed too, by KeyEdit, and did not.
 	KeyLeft bool
+	KeyEdit KeyEdit
+}
+
+// KeyEdit holds only the new bytes of a key: pairs of a position and a run of bytes.
+type KeyEdit []byte
+
+// NewKeyEdit compares two keys of one length.
+func NewKeyEdit(old, mended []byte) (e KeyEdit) {
+	for at := 0; at < len(old); at++ {
+		start := at
+		for at < len(old) && old[at] != mended[at] {
+			at++
+		}
+		if at > start {
+			e = appendBytes(appendNumbers(e, int64(start)), mended[start:at])
+		}
+	}
+	return e
+}
+
+// Apply edits the key that e was made from.
+func (e KeyEdit) Apply(key []byte) {
+	for f := (fields{data: e}); f.more(); {
+		if at, run := f.varint(), f.bytes(); at >= 0 && at < int64(len(key)) {
+			copy(key[at:], run)
+		}
+	}
 }
 
 // Digest sums up a record's timestamp and content.
@@ -59,9 +86,8 @@ func (m Marks) Find(r *wire.Record) (Mark, bool) {
 	return Mark{}, false
 }
 
-const markSize = 8 + 8 + 1
-
 // appendMarks appends a run: topic, partition, first and last offset, marks.
+// A mark is its offset, digest and key edit.
 func appendMarks(dst []byte, topic string, partition int32, marks []Mark) []byte {
 	if len(marks) == 0 {
 		return dst
@@ -70,23 +96,22 @@ func appendMarks(dst []byte, topic string, partition int32, marks []Mark) []byte
 	for _, m := range marks {
 		first, last = min(first, m.Offset), max(last, m.Offset)
 	}
-	dst = appendBytes(dst, []byte(topic))
-	for _, n := range []int64{int64(partition), first, last, int64(len(marks) * markSize)} {
-		dst = binary.AppendVarint(dst, n)
-	}
+	var run []byte
 	for _, m := range marks {
-		var flags byte
-		if m.KeyLeft {
-			flags = 1
-		}
-		dst = append(append(binary.BigEndian.AppendUint64(dst, uint64(m.Offset)), m.Digest[:]...), flags)
+		run = appendBytes(appendBytes(appendNumbers(run, m.Offset), m.Digest[:]), m.KeyEdit)
 	}
-	return dst
+	return appendBytes(appendNumbers(appendBytes(dst, []byte(topic)), int64(partition), first, last), run)
 }
 
-func (m Marks) add(data []byte) {
-	for ; len(data) >= markSize; data = data[markSize:] {
-		mark := Mark{int64(binary.BigEndian.Uint64(data)), [8]byte(data[8:]), data[16] == 1}
+func (m Marks) add(run []byte) error {
+	f := fields{data: run}
+	for f.more() {
+		mark := Mark{Offset: f.varint()}
+		copy(mark.Digest[:], f.bytes())
+		if edit := f.bytes(); len(edit) > 0 {
+			mark.KeyLeft, mark.KeyEdit = true, edit
+		}
 		m[mark.Offset] = append(m[mark.Offset], mark)
 	}
+	return f.err
 }

@@ -21,8 +21,13 @@ const (
 	// ProgressPrefix starts the name of a progress file in a log dir's root,
 	// where Kafka ignores files.
 	ProgressPrefix = "kmend-progress-"
-	progressMagic  = "kmend progress 1\n"
+	progressMagic  = "kmend progress 2\n"
 )
+
+// IsProgress reports whether a name in a log dir's root is that of a whole progress file.
+func IsProgress(name string) bool {
+	return strings.HasPrefix(name, ProgressPrefix) && !strings.HasSuffix(name, draftSuffix)
+}
 
 // Job identifies a run. Either part may derive from secrets, and is stored only salted.
 type Job struct {
@@ -72,6 +77,7 @@ type Progress struct {
 	readers []*os.File
 	runs    map[partition][]run
 	debris  []string
+	growths map[*Growth]bool // that are not yet committed
 
 	// This job's own files. home is nil until there is something to save.
 	header   progressHeader
@@ -98,7 +104,8 @@ type run struct {
 func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err error) {
 	salt := rand.Text()
 	p := &Progress{
-		fsys: fsys, runs: map[partition][]run{}, name: ProgressPrefix + strings.ToLower(rand.Text()[:12]),
+		fsys: fsys, runs: map[partition][]run{}, growths: map[*Growth]bool{},
+		name:   ProgressPrefix + strings.ToLower(rand.Text()[:12]),
 		header: progressHeader{Salt: salt, Chain: salted(salt, job.Chain), Scope: salted(salt, job.Scope)},
 	}
 	defer func() {
@@ -231,7 +238,9 @@ func (p *Progress) Marks(topic string, number int32, first, last int64) (Marks, 
 		if marks == nil {
 			marks = Marks{}
 		}
-		marks.add(data)
+		if err := marks.add(data); err != nil {
+			return nil, err
+		}
 	}
 	return marks, nil
 }
@@ -252,7 +261,13 @@ func (p *Progress) record(dir *logdir.Dir, marks []byte) error {
 		p.pointers = append(p.pointers, dir) // the journal's commit syncs its name
 	}
 	frame := appendFrame(nil, func(dst []byte) []byte { return append(dst, marks...) })
-	if err := writeAndSync(p.file, frame, p.end); err != nil {
+	_, err := p.file.WriteAt(frame, p.end)
+	if err == nil {
+		err = p.file.Sync()
+	}
+	if err != nil {
+		// After a failed sync, a frame may be readable and yet never reach the disk.
+		_ = p.file.Truncate(p.end)
 		return err
 	}
 	p.end += int64(len(frame))
@@ -275,7 +290,11 @@ func (p *Progress) openHome(dir *logdir.Dir) (err error) {
 	if p.file, err = p.fsys.OpenWrite(filepath.Join(p.home.Path, p.name)); err != nil {
 		return err
 	}
-	return p.file.Truncate(p.end)
+	if err := p.file.Truncate(p.end); err != nil {
+		return err
+	}
+	// A killed run may not have synced its last frame, and only the last may be torn.
+	return p.file.Sync()
 }
 
 func (p *Progress) create(dir *logdir.Dir, header progressHeader) (size int64, err error) {
@@ -284,7 +303,7 @@ func (p *Progress) create(dir *logdir.Dir, header progressHeader) (size int64, e
 		return 0, err
 	}
 	content := appendFrame([]byte(progressMagic), func(dst []byte) []byte { return append(dst, body...) })
-	return int64(len(content)), publish(p.fsys, dir, filepath.Join(dir.Path, p.name), content)
+	return int64(len(content)), publish(p.fsys, dir, filepath.Join(dir.Path, p.name), writeAll(content))
 }
 
 func (p *Progress) removeDebris() error {
@@ -296,9 +315,19 @@ func (p *Progress) removeDebris() error {
 	return nil
 }
 
+// Path returns the file that has this job's marks, or "" if there are none.
+func (p *Progress) Path() string {
+	if p.home == nil {
+		return ""
+	}
+	return filepath.Join(p.home.Path, p.name)
+}
+
 // Complete removes the job's files. After an error the marks are still there,
 // and the job can be run again.
-func (p *Progress) Complete() error {
+func (p *Progress) Complete() error { return advise(p.complete()) }
+
+func (p *Progress) complete() error {
 	if err := p.removeDebris(); err != nil || p.home == nil {
 		return err
 	}
@@ -319,8 +348,12 @@ func (p *Progress) Complete() error {
 	return nil
 }
 
-// Close closes the files, all of whose content has been synced.
+// Close ends the job's writing: it closes the files, all of whose content has
+// been synced, and drops the growths that were never committed.
 func (p *Progress) Close() {
+	for g := range p.growths {
+		g.close()
+	}
 	for _, file := range p.readers {
 		_ = file.Close()
 	}

@@ -24,63 +24,98 @@ func Pending(dir *logdir.Dir) bool {
 // holds, and returns the number of batches written. If any journal is damaged
 // or does not match its segments, it refuses and touches nothing.
 func Recover(fsys vfs.FS, dirs []*logdir.Dir) (batches int, err error) {
-	journals := map[*logdir.Dir][]entry{}
-	for _, dir := range dirs {
-		if !Pending(dir) {
-			continue
-		}
-		if journals[dir], err = load(dir); err != nil {
+	journals := make([]pending, len(dirs))
+	for i, dir := range dirs {
+		if journals[i], err = load(dir); err != nil {
 			return 0, err
 		}
 	}
-	for _, dir := range dirs {
-		segments, pending := journals[dir]
-		if !pending {
-			continue
+	for i, dir := range dirs {
+		if err := journals[i].replay(fsys, dir); err != nil {
+			return batches, advise(err)
 		}
-		// The killed run may not have synced the journal's name yet.
-		if err := syncInterlock(fsys, dir); err != nil {
-			return batches, err
-		}
-		if err := apply(fsys, dir, segments); err != nil {
-			return batches, err
-		}
-		for _, s := range segments {
-			batches += len(s.batches)
-		}
-		if err := end(fsys, dir); err != nil {
-			return batches, err
-		}
+		batches += journals[i].batches
 	}
 	return batches, nil
 }
 
-// load reads a dir's journal and checks it against the segments.
-func load(dir *logdir.Dir) ([]entry, error) {
-	folder := filepath.Join(dir.Path, Interlock)
-	data, err := os.ReadFile(filepath.Join(folder, journalName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil // the writes had not begun, or were done
-	}
-	if err != nil {
-		return nil, err
-	}
-	entries, err := parseJournal(data)
-	segments := bySegment(entries)
-	for _, s := range segments {
-		if err == nil {
-			err = matches(dir, s)
+// pending is the content of an interlock. It is empty if the writes had not
+// begun, or were done.
+type pending struct {
+	segments []entry
+	growth   bool
+	batches  int
+}
+
+func (p pending) replay(fsys vfs.FS, dir *logdir.Dir) error {
+	if Pending(dir) {
+		// The killed run may not have synced the journal's name yet.
+		if err := syncInterlock(fsys, dir); err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, err
+	if err := apply(fsys, dir, p.segments); err != nil {
+		return err
+	}
+	if p.growth {
+		if err := applyGrowth(fsys, dir); err != nil {
+			return err
+		}
+	}
+	// Even without an interlock: a killed run may not have synced its removal.
+	return end(fsys, dir)
+}
+
+// load reads a dir's journal and checks it against the segments.
+func load(dir *logdir.Dir) (p pending, err error) {
+	folder := filepath.Join(dir.Path, Interlock)
+	files, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return p, nil
 	}
 	if err != nil {
-		return nil, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written. "+
-			"Segments may hold half-written batches, so restore this log dir from another replica or a backup; "+
-			"if that has been done, move the journal's folder out of the log dir", folder, err)
+		return p, advise(err)
 	}
-	return segments, nil
+	for _, file := range files {
+		switch name := file.Name(); name {
+		case journalName:
+			err = p.loadEdits(dir)
+		case growthName:
+			p.growth = true
+			p.batches, err = checkGrowth(dir)
+		case journalName + draftSuffix, growthName + draftSuffix:
+		default:
+			err = fmt.Errorf("this version of kmend does not know %q in it", name)
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			return p, advise(err)
+		}
+		if err != nil {
+			return p, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written. "+
+				"Segments may hold half-written batches, so restore this log dir from another replica or a backup; "+
+				"if that has been done, move the journal's folder out of the log dir", folder, err)
+		}
+	}
+	return p, nil
+}
+
+func (p *pending) loadEdits(dir *logdir.Dir) error {
+	data, err := os.ReadFile(filepath.Join(dir.Path, Interlock, journalName))
+	if err != nil {
+		return err
+	}
+	entries, err := parseJournal(data)
+	if err != nil {
+		return err
+	}
+	p.segments = bySegment(entries)
+	for _, s := range p.segments {
+		if err := matches(dir, s); err != nil {
+			return err
+		}
+		p.batches += len(s.batches)
+	}
+	return nil
 }
 
 func parseJournal(data []byte) ([]entry, error) {
@@ -120,18 +155,11 @@ func bySegment(entries []entry) []entry {
 
 // matches checks that each batch would replace the one that it was made from.
 func matches(dir *logdir.Dir, s entry) error {
-	if !filepath.IsLocal(s.Path) {
-		return fmt.Errorf("it names %q, outside the log dir", s.Path)
-	}
-	file, err := os.Open(filepath.Join(dir.Path, s.Path))
+	file, info, err := openIn(dir, s.Path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	if info.Size() != s.Size {
 		return fmt.Errorf("%q had %d bytes and now has %d", s.Path, s.Size, info.Size())
 	}
@@ -145,6 +173,22 @@ func matches(dir *logdir.Dir, s entry) error {
 		}
 	}
 	return nil
+}
+
+// openIn opens a file of a log dir for reading.
+func openIn(dir *logdir.Dir, path string) (*os.File, fs.FileInfo, error) {
+	if !filepath.IsLocal(path) {
+		return nil, nil, fmt.Errorf("it names %q, outside the log dir", path)
+	}
+	file, err := os.Open(filepath.Join(dir.Path, path))
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
 }
 
 func syncInterlock(fsys vfs.FS, dir *logdir.Dir) error {
@@ -184,8 +228,8 @@ func applySegment(fsys vfs.FS, path string, s entry) (err error) {
 // end removes the interlock, or as much of it as is there.
 func end(fsys vfs.FS, dir *logdir.Dir) error {
 	folder := filepath.Join(dir.Path, Interlock)
-	journal := filepath.Join(folder, journalName)
-	for _, path := range []string{journal + draftSuffix, journal, folder} {
+	journal, growth := filepath.Join(folder, journalName), filepath.Join(folder, growthName)
+	for _, path := range []string{journal + draftSuffix, journal, growth + draftSuffix, growth, folder} {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,7 +94,7 @@ func (w *Writer) flushAndUnlock() error {
 	w.filling.Unlock()
 	for _, g := range groups {
 		if w.err == nil {
-			w.err = w.commit(g)
+			w.err = advise(w.commit(g))
 		}
 	}
 	return w.err
@@ -108,16 +109,15 @@ func (w *Writer) commit(g *group) error {
 	}
 	segments := bySegment(entries)
 	for _, s := range segments {
-		if err := w.probe(g.dir, s); err != nil {
+		if err := w.probe(g.dir, s.Target); err != nil {
 			return fmt.Errorf("a segment cannot be rewritten: %w", err)
 		}
 	}
 	if err := w.progress.record(g.dir, g.marks); err != nil {
 		return fmt.Errorf("saving progress: %w", err)
 	}
-	if err := w.begin(g); err != nil {
-		// No segment was touched, so the interlock has nothing to guard.
-		return errors.Join(fmt.Errorf("writing the journal: %w", err), end(w.fsys, g.dir))
+	if err := w.begin(g.dir, journalName, writeAll(g.journal)); err != nil {
+		return err
 	}
 	if err := apply(w.fsys, g.dir, segments); err != nil {
 		return err
@@ -129,14 +129,15 @@ func (w *Writer) commit(g *group) error {
 }
 
 // probe finds what would stop the writes while backing out is still free.
-func (w *Writer) probe(dir *logdir.Dir, s entry) error {
+func (w *Writer) probe(dir *logdir.Dir, s Target) error {
 	path := filepath.Join(dir.Path, s.Path)
 	file, err := w.fsys.OpenWrite(path)
 	if err != nil {
 		return err
 	}
 	info, err := file.Stat()
-	if err = errors.Join(err, file.Close()); err != nil {
+	// A killed broker leaves bytes unsynced, and the journal must find them after a power cut.
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if info.Size() != s.Size || !info.ModTime().Equal(s.ModTime) {
@@ -150,16 +151,24 @@ func (w *Writer) probe(dir *logdir.Dir, s entry) error {
 	return nil
 }
 
-func (w *Writer) begin(g *group) error {
-	folder := filepath.Join(g.dir.Path, Interlock)
-	if err := w.fsys.Mkdir(folder, 0o700); err != nil {
-		return err
+// begin makes the interlock with a journal in it, durably, or leaves none.
+func (w *Writer) begin(dir *logdir.Dir, name string, fill func(io.Writer) error) error {
+	folder := filepath.Join(dir.Path, Interlock)
+	err := w.fsys.Mkdir(folder, 0o700)
+	if err == nil {
+		err = vfs.Give(w.fsys, folder, dir.Owner)
 	}
-	if err := vfs.Give(w.fsys, folder, g.dir.Owner); err != nil {
-		return err
+	if err == nil {
+		err = publish(w.fsys, dir, filepath.Join(folder, name), fill)
 	}
-	if err := publish(w.fsys, g.dir, filepath.Join(folder, journalName), g.journal); err != nil {
-		return err
+	if err == nil {
+		err = syncInterlock(w.fsys, dir)
 	}
-	return syncInterlock(w.fsys, g.dir)
+	if err != nil {
+		// No segment was touched, so the interlock has nothing to guard. If it
+		// stays all the same, the caller sees that it is pending.
+		_ = end(w.fsys, dir)
+		return fmt.Errorf("writing the journal: %w", err)
+	}
+	return nil
 }

@@ -26,6 +26,8 @@ type FS interface {
 	Chown(path string, owner Owner) error
 	SetModTime(path string, mtime time.Time) error
 	SyncDir(path string) error
+	// Free returns the bytes that an ordinary user can still write on a path's file system.
+	Free(path string) (int64, error)
 }
 
 // File is a file that is open for writing.
@@ -104,3 +106,15 @@ func (OS) SyncDir(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// Free implements [FS].
+func (OS) Free(path string) (int64, error) {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:unconvert // Bsize is narrower on macOS
+}
+
+// Links returns the number of names of a file that package os described.
+func Links(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Nlink) }
