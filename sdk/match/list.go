@@ -61,6 +61,10 @@ func ParseList(data []byte) ([]string, error) {
 		if slices.Contains(all, "") {
 			return nil, fmt.Errorf("line %d holds only quotes; put the item between them, or remove the line", number)
 		}
+		if slices.ContainsFunc(all, func(s string) bool { return lineFault(s) != "" }) {
+			return nil, fmt.Errorf("line %d is in quotes and holds an escape such as \\n; remove the quotes, "+
+				"and if that is a line break, give each part its own line", number)
+		}
 		others = append(others, all[1:]...)
 	}
 	if len(items) == 0 {
@@ -96,7 +100,7 @@ func lineFault(item string) string {
 func readings(item string) []string {
 	all := []string{item}
 	add := func(s string) {
-		if s = strings.TrimFunc(s, isPadding); !slices.Contains(all, s) && lineFault(s) == "" {
+		if s = strings.TrimFunc(s, isPadding); !slices.Contains(all, s) {
 			all = append(all, s)
 		}
 	}
@@ -171,7 +175,7 @@ func decodeList(data []byte) (string, error) {
 	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
 	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
 		order = binary.BigEndian
-	case zeros[0]+zeros[1] == 0 || !bytes.Contains(data[:min(len(data), 64)], []byte{0}):
+	case !has(data[:min(len(data), 64)], 0):
 		return string(data), nil
 	case zeros[0] > zeros[1]:
 		order = binary.BigEndian
@@ -188,7 +192,7 @@ func decodeList(data []byte) (string, error) {
 		} else {
 			suspects = 0
 		}
-		if suspects > 1 || u == 0xfffe {
+		if suspects > 1 || u == 0xfffe || u>>8 == '\n' || u>>8 == '\r' {
 			return "", fmt.Errorf("line %d may not be UTF-16 like the rest, as when two files are joined; %s", line, saveAsUTF8)
 		}
 		if u == '\r' || u == '\n' && (len(units) == 0 || units[len(units)-1] != '\r') {

@@ -53,7 +53,14 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 	m.scratch.New = func() any { return new(scratch) }
 	var needles []needle
 	var used [256]bool
+	given := make(map[string]bool, len(literals))
 	for _, s := range literals {
+		given[s] = true
+	}
+	for _, s := range literals {
+		if inner, ok := unquote(s); ok && given[inner] {
+			continue // found anyway, and the quotes are the record's own
+		}
 		needles = appendNeedles(needles, s)
 		for i := range len(s) {
 			used[s[i]] = true
@@ -75,6 +82,8 @@ func checkLiterals(literals []string) error {
 	for i, s := range literals {
 		switch total += len(s); {
 		case len(s) < minSecret:
+			// Name the line that ParseList took it from.
+			i = slices.IndexFunc(literals, func(line string) bool { return slices.Contains(readings(line), s) })
 			return fmt.Errorf("secret %d is under %d bytes long and would match unrelated data; add the text around it, or use a regex", i+1, minSecret)
 		case len(s) > maxSecret:
 			return fmt.Errorf("secret %d is over %d bytes long; split it into several", i+1, maxSecret)

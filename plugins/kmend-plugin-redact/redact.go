@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/kmend/kmend/sdk"
+)
+
+func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
+	if p.hasFields {
+		return p.maskFields(r)
+	}
+	o := r.Origin()
+	changed, err := p.mask(r.Key, o.KeyFormat, "; if any match may be overwritten, set key.converter="+byteArrayConverter)
+	if err != nil {
+		return fmt.Errorf("the key %w", err)
+	}
+	if changed && !p.warned {
+		p.warned = true
+		sdk.Logger(ctx).Warn("masked a key: it may now equal another, and compaction or an upsert would keep only one of them",
+			"topic", o.Topic, "partition", o.Partition, "offset", o.Offset)
+	}
+	if _, err := p.mask(r.Value, o.ValueFormat, "; if any match may be overwritten, set value.converter="+byteArrayConverter); err != nil {
+		return fmt.Errorf("the value %w", err)
+	}
+	var name []byte
+	for i, h := range r.Headers {
+		if _, err := p.mask(h.Value, sdk.FormatUnknown, ", or narrow the regex"); err != nil {
+			return fmt.Errorf("header %d %w", i+1, err)
+		}
+		if name = append(name[:0], h.Name...); p.matcher.Mask(name, byte(p.Blank)) {
+			r.Headers[i].Name = string(name)
+		}
+	}
+	return nil
+}
+
+const byteArrayConverter = "org.apache.kafka.connect.converters.ByteArrayConverter"
+
+// mask overwrites the secrets in d. Its errors continue a sentence that names d;
+// wayOut ends the one about binary data.
+func (p *redact) mask(d sdk.Data, format sdk.Format, wayOut string) (changed bool, err error) {
+	b, _ := d.Get()
+	if !p.matcher.Match(b) {
+		return false, nil
+	}
+	// JSON stays JSON even where it is declared as text or bytes, but a bare number there is no JSON.
+	declaredRaw := format == sdk.FormatText || format == sdk.FormatBytes
+	if start, ok := findJSON(b); ok && (!declaredRaw || isContainer(b[start:])) {
+		return true, p.maskJSON(b, start)
+	}
+	harmless := format == sdk.FormatBytes || format == sdk.FormatText && b[0] != 0 || isText(b)
+	if !harmless && p.regexOnly != nil && p.regexOnly.Match(b) {
+		return false, fmt.Errorf("is binary data in which the regex may have matched a length or a number, so it was left alone; "+
+			"give the secret as a literal%s", wayOut)
+	}
+	return p.matcher.Mask(b, byte(p.Blank)), nil
+}
+
+const (
+	byteOrderMark = "\ufeff"
+	registryID    = 5 // a zero byte and a schema's id
+)
+
+// findJSON returns where valid JSON starts, after a byte order mark or a Schema
+// Registry prefix.
+func findJSON(b []byte) (start int, ok bool) {
+	switch {
+	case bytes.HasPrefix(b, []byte(byteOrderMark)):
+		start = len(byteOrderMark)
+	case len(b) > registryID && b[0] == 0:
+		// Avro can pass for a bare JSON number.
+		return registryID, isContainer(b[registryID:]) && isJSON(b[registryID:])
+	}
+	return start, isJSON(b[start:])
+}
+
+// isJSON tolerates control bytes in strings, as package payload does.
+func isJSON(b []byte) bool {
+	if json.Valid(b) {
+		return true
+	}
+	if !isContainer(b) || !slices.ContainsFunc(b, func(c byte) bool { return c < ' ' }) {
+		return false
+	}
+	b = bytes.Clone(b)
+	for i := 0; i < len(b); i++ {
+		if b[i] == '"' {
+			for end := stringEnd(b, i) - 1; i < end; i++ {
+				b[i] = max(b[i], ' ')
+			}
+		}
+	}
+	return json.Valid(b)
+}
+
+func isContainer(b []byte) bool {
+	b = bytes.TrimLeft(b, " \t\r\n")
+	return len(b) > 0 && (b[0] == '{' || b[0] == '[')
+}
+
+// isText is wary of a line feed at the start, which is how much Protobuf begins.
+func isText(b []byte) bool {
+	const escape = 0x1b // colours in a log line
+	control := func(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' && c != escape }
+	return b[0] != '\n' && !slices.ContainsFunc(b, control) && utf8.Valid(b)
+}

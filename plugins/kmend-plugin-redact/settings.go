@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"regexp/syntax"
+	"strconv"
+	"strings"
+
+	"github.com/kmend/kmend/sdk/match"
+	"github.com/kmend/kmend/sdk/payload"
+)
+
+type redact struct {
+	File     string         `key:"file" help:"A file of secrets, one a line."`
+	Literals string         `key:"literals,secret" help:"The secrets, one a line, in place of file."`
+	Regex    string         `key:"regex,secret" help:"A regular expression, in Go's syntax, whose matches are masked too."`
+	Fields   payload.Fields `key:"fields" help:"Mask only in these paths of the value, such as after.note or users.*.mail. Empty or * means the whole record."`
+	Blank    blank          `key:"blank.char" help:"The printable ASCII character to write, as itself or as \\uXXXX; no double quote or backslash."`
+
+	patterns  []*regexp.Regexp
+	matcher   *match.Matcher // everything
+	regexOnly *match.Matcher // nil without a regex
+	hasFields bool
+	warned    bool
+}
+
+func (p *redact) Validate() error {
+	switch {
+	case p.File == "" && p.Literals == "" && p.Regex == "":
+		return errors.New("nothing to mask: set file, literals or regex")
+	case p.File != "" && p.Literals != "":
+		return errors.New("file and literals are both set; put all the secrets in one of them")
+	}
+	paths, err := p.Fields.MarshalText()
+	if err != nil {
+		return err
+	}
+	p.hasFields = len(paths) > 0 && string(paths) != "*"
+	if p.Regex != "" {
+		re, err := regexp.Compile(p.Regex)
+		if err != nil {
+			// The error's own text quotes the expression.
+			cause := &syntax.Error{Code: "bad syntax"}
+			errors.As(err, &cause)
+			return fmt.Errorf("regex is not valid in Go's syntax: %s", cause.Code)
+		}
+		p.patterns = []*regexp.Regexp{re}
+		if p.regexOnly, err = match.New(nil, p.patterns); err != nil {
+			return err
+		}
+		p.matcher = p.regexOnly
+	}
+	if p.Literals != "" {
+		return p.load("literals", []byte(p.Literals))
+	}
+	return nil
+}
+
+// maxFile is above ParseList's limit, so that it refuses what was cut off here.
+const maxFile = 128 << 20
+
+func (p *redact) Open(context.Context) error {
+	if p.File == "" {
+		return nil
+	}
+	f, err := os.Open(p.File)
+	if err != nil {
+		return fmt.Errorf("cannot read the file of secrets: %w", err)
+	}
+	defer f.Close()
+	list, err := io.ReadAll(io.LimitReader(f, maxFile))
+	if err != nil {
+		return fmt.Errorf("cannot read the file of secrets: %w", err)
+	}
+	return p.load(p.File, list)
+}
+
+func (p *redact) load(source string, list []byte) error {
+	literals, err := match.ParseList(list)
+	if err == nil {
+		p.matcher, err = match.New(literals, p.patterns)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	return nil
+}
+
+// blank is the byte that masks. It can stand in a JSON string as it is.
+type blank byte
+
+func (c *blank) UnmarshalText(text []byte) error {
+	if digits, ok := strings.CutPrefix(string(text), `\u`); ok && len(digits) == 4 {
+		if n, err := strconv.ParseUint(digits, 16, 7); err == nil {
+			text = []byte{byte(n)}
+		}
+	}
+	if len(text) != 1 || text[0] < ' ' || text[0] > '~' || text[0] == '"' || text[0] == '\\' {
+		return errors.New(`needs one printable ASCII character other than " and \, so that lengths stay and JSON stays valid; write a space as \u0020`)
+	}
+	*c = blank(text[0])
+	return nil
+}
+
+func (c blank) MarshalText() ([]byte, error) {
+	if c == ' ' {
+		return []byte(`\u0020`), nil
+	}
+	return []byte{byte(c)}, nil
+}
