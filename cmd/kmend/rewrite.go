@@ -166,6 +166,9 @@ func (a *app) printRewriteSummary(s offline.Summary, o offline.RewriteOptions) {
 		return
 	}
 	a.printf("\nNext:\n")
+	if len(s.Problems) > 0 {
+		a.printf("  - Settle the problems above: until then, this broker is not clean.\n")
+	}
 	if len(o.Selection.Secrets)+len(o.Selection.Regexes) > 0 {
 		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", sourceFlagSet())))
 	}
