@@ -115,7 +115,7 @@ func TestOffsetOutOfRangeStopsTheStream(t *testing.T) {
 	r.produce(numbered("in", 0, 3, 9)...)
 	r.must(r.kafka.DeleteRecords("in", 0, 6))
 	summary, _ := r.runToError("topic in partition 0 offset 3 is out of range", "--reset-offsets")
-	if len(summary.Problems) != 1 || summary.Problems[0].Reason != "offset_out_of_range" {
+	if p := r.takeProblems(); len(p) != 1 || p[0].Reason != "offset_out_of_range" {
 		t.Errorf("got %+v", summary)
 	}
 	r.expect("out", numbered("", 0, 0, 3))

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +58,9 @@ type rig struct {
 	client  *kgo.Client
 	options Options
 	timing  timing
+
+	mu       sync.Mutex
+	problems []Problem
 }
 
 func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
@@ -73,7 +77,21 @@ func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
 		"name": "test", "bootstrap.servers": strings.Join(kafka.ListenAddrs(), ","), "topics": "in", "output.topic": "out",
 		"consumer.override.heartbeat.interval.ms": "50", "consumer.override.session.timeout.ms": "60000",
 	}}
+	r.options.OnProblem = func(p Problem) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.problems = append(r.problems, p)
+	}
 	return r
+}
+
+// takeProblems returns the problems reported since the last call.
+func (r *rig) takeProblems() []Problem {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	taken := r.problems
+	r.problems = nil
+	return taken
 }
 
 func (r *rig) must(err error) {

@@ -102,7 +102,7 @@ func TestFailedRecordStopsTheStreamAfterItsPredecessors(t *testing.T) {
 	}}
 	for _, written := range []int64{4, 0} {
 		summary, _ := r.runToError("topic in partition 0 offset 4", "fake", "no good")
-		if p := summary.Problems; len(p) != 1 || p[0].Offset != 4 || p[0].Reason != "plugin_failed" || summary.Failed != 1 || summary.Written != written {
+		if p := r.takeProblems(); len(p) != 1 || p[0].Offset != 4 || p[0].Reason != "plugin_failed" || summary.Failed != 1 || summary.Written != written {
 			t.Errorf("got %+v", summary)
 		}
 		r.expect("out", numbered("", 0, 0, 4))

@@ -57,8 +57,15 @@ type runner struct {
 	counts         task.Counts
 	rekeyed        sync.Map // the outputs that warnOfNewKey has named
 
-	mu       sync.Mutex
-	problems []Problem
+	monitor *monitor
+
+	reporting sync.Mutex
+	onProblem func(Problem)
+}
+
+func (r *runner) newOutputs(merge bool) *topics.Outputs {
+	s := r.settings
+	return topics.NewOutputs(topics.Rules{Inputs: s.Inputs, Template: s.Output, Merge: merge, Routed: routes(r.chain)}, r.source, r.target)
 }
 
 func (r *runner) prepare(ctx context.Context, untilEnd bool) (err error) {
@@ -152,9 +159,11 @@ func (r *runner) awaitChange(ctx context.Context) (topics.Layout, error) {
 }
 
 func (r *runner) report(reason string, p cluster.Partition, offset int64, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.problems = append(r.problems, Problem{Reason: reason, Message: err.Error(), Topic: p.Topic, Partition: p.ID, Offset: offset})
+	r.reporting.Lock()
+	defer r.reporting.Unlock()
+	if r.onProblem != nil {
+		r.onProblem(Problem{Reason: reason, Message: err.Error(), Topic: p.Topic, Partition: p.ID, Offset: offset})
+	}
 }
 
 func (r *runner) warnOfNewKey(output string) {
@@ -166,7 +175,7 @@ func (r *runner) warnOfNewKey(output string) {
 
 func (r *runner) summary() Summary {
 	s := Summary{
-		Group: r.settings.Group.ID, ReachedEnd: r.reachedEnd, Problems: r.problems,
+		Group: r.settings.Group.ID, ReachedEnd: r.reachedEnd,
 		Written: r.counts.Written.Load(), Changed: r.counts.Changed.Load(),
 		Dropped: r.counts.Dropped.Load(), Failed: r.counts.Failed.Load(),
 	}

@@ -51,6 +51,7 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 	helpers.Go(func() { s.note(s.committer.Run(working)) })
 
 	r.log.Info("streaming", "group", r.settings.Group.ID, "generation", assigned.Generation.ID, "partitions", len(assigned.Partitions))
+	defer r.monitor.hold(assigned.Partitions)()
 	s.note(s.work(assigned.Partitions))
 	abandon()
 	helpers.Wait()
@@ -138,7 +139,7 @@ func (s *session) runTask(ranges []source.Range) error {
 	producer := sink.NewProducer(s.target)
 	defer producer.Close()
 	t := task.Task{
-		Source: source.NewReader(s.source, ranges), Chain: s.chain, Router: s.outputs, Sink: producer,
+		Source: s.monitor.gate(source.NewReader(s.source, ranges)), Chain: s.chain, Router: s.outputs, Sink: producer,
 		Progress: s.committer, Counts: &s.counts, Codec: s.settings.Codec, OnNewKey: s.warnOfNewKey,
 		OnFailure: func(f *task.Failure) { s.report(f.Reason, f.Partition, f.Offset, f) },
 	}

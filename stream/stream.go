@@ -7,28 +7,19 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
-	"github.com/kmend/kmend/stream/internal/topics"
 )
-
-// Chain is what a stream needs of a [host.Chain].
-type Chain interface {
-	Mend(context.Context, []host.Record) ([]host.Outcome, error)
-	Steps() []host.Step
-	Processes() int
-}
 
 // Options describe a stream.
 type Options struct {
 	// Config holds the stream's keys, such as bootstrap.servers, topics and
 	// output.topic. The chain's keys may be among them.
 	Config host.Config
+	// Client holds a Java client's properties, such as security.protocol. Config wins over it.
+	Client host.Config
 	// Group, if set, is the consumer group in place of kmend-<name>.
 	Group string
 	// Merge lets several inputs share an output.
@@ -37,14 +28,22 @@ type Options struct {
 	UntilEnd bool
 	// Chain stays the caller's to close.
 	Chain Chain
+	// OnProblem, if set, hears of each failed record. Calls do not overlap.
+	OnProblem func(Problem)
+	// Monitoring is for those who watch the stream.
+	Monitoring Monitoring
 	// Logger may be nil.
 	Logger *slog.Logger
 }
 
 // Check reports every missing or wrong setting, without Kafka or the chain.
 func (o Options) Check() error {
-	_, err := settings.Parse(o.Config, o.Group)
+	_, err := o.settings()
 	return err
+}
+
+func (o Options) settings() (settings.Settings, error) {
+	return settings.Parse(settings.Input{Config: o.Config, Client: o.Client, Group: o.Group})
 }
 
 // Summary says what one run did. A record that was read again after a
@@ -56,8 +55,6 @@ type Summary struct {
 	Read, Written, Changed, Dropped, Failed int64
 	// ReachedEnd says that the end that [Options.UntilEnd] asks for is committed.
 	ReachedEnd bool
-	// Problems locates the records that stopped the stream.
-	Problems []Problem
 }
 
 // Problem is a record that the stream could not get past.
@@ -77,7 +74,7 @@ func Run(ctx context.Context, o Options) (Summary, error) {
 }
 
 func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
-	s, err := settings.Parse(o.Config, o.Group)
+	s, err := o.settings()
 	if err != nil {
 		return Summary{}, err
 	}
@@ -87,27 +84,24 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
-	c, err := cluster.Open(ctx, s.Cluster, o.Logger)
-	if err != nil {
+	r := &runner{settings: s, timing: timing, chain: o.Chain, log: o.Logger, onProblem: o.OnProblem}
+	if r.monitor, err = startMonitor(r, o.Monitoring); err != nil {
+		return Summary{}, err
+	}
+	defer r.monitor.stop()
+	if r.source, r.target, err = connect(ctx, s, r.log); err != nil {
 		return Summary{}, unlessStopped(ctx, err)
 	}
-	defer c.Close()
-	c.GoneAfter = timing.gone
-	r := &runner{settings: s, timing: timing, chain: o.Chain, log: o.Logger, source: c, target: c, group: group.New(c, s.Group)}
-	r.outputs = topics.NewOutputs(topics.Rules{Inputs: s.Inputs, Template: s.Output, Merge: o.Merge, Routed: routes(o.Chain)}, r.source, r.target)
+	defer r.source.Close()
+	defer r.target.Close()
+	r.source.GoneAfter, r.target.GoneAfter = timing.gone, timing.gone
+	r.group = group.New(r.source, s.Group)
+	r.outputs = r.newOutputs(o.Merge)
 	if err := r.prepare(ctx, o.UntilEnd); err != nil {
 		return Summary{}, unlessStopped(ctx, err)
 	}
 	err = r.run(ctx)
 	return r.summary(), err
-}
-
-// routes reports whether a step is known to rename topics, as Connect's
-// RegexRouter and TimestampRouter do. Any other step still may, record by record.
-func routes(chain Chain) bool {
-	return slices.ContainsFunc(chain.Steps(), func(step host.Step) bool {
-		return strings.HasSuffix(strings.ToLower(step.Plugin), "router")
-	})
 }
 
 // unlessStopped hides an error that only says that ctx has ended.

@@ -13,10 +13,11 @@ import (
 )
 
 type streamFlags struct {
-	chain                      chainFlags
-	servers, from              []string
-	name, group, fromRegex, to string
-	merge, untilEnd            bool
+	chain                              chainFlags
+	servers, from                      []string
+	name, group, fromRegex, to, listen string
+	commandConfig                      string
+	merge, untilEnd, exactlyOnce       bool
 }
 
 func (a *app) streamCommand() *cobra.Command {
@@ -47,8 +48,12 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 			if err := f.override(cmd, chain.Config); err != nil {
 				return err
 			}
+			client, err := a.readClientConfig(f.commandConfig)
+			if err != nil {
+				return err
+			}
 			return a.runStream(cmd.Context(), chain, stream.Options{
-				Config: chain.Config, Group: f.group, Merge: f.merge, UntilEnd: f.untilEnd, Logger: a.log,
+				Config: chain.Config, Client: client, OnProblem: a.printStreamProblem, Group: f.group, Merge: f.merge, UntilEnd: f.untilEnd, Logger: a.log,
 			})
 		},
 	}
@@ -61,6 +66,9 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 	flags.StringVar(&f.name, "name", "", "the stream's `name`; its consumer group is kmend-<name> (default: a hash of --from and --to)")
 	flags.StringVar(&f.group, "group", "", "the consumer `group`, in place of kmend-<name>")
 	flags.BoolVar(&f.untilEnd, "until-end", false, "stop at the end offsets seen at the start")
+	flags.BoolVar(&f.exactlyOnce, "exactly-once", false, "write records and commit offsets in one transaction")
+	flags.StringVar(&f.commandConfig, "command-config", "", "a `file` of Java client properties, for TLS and SASL")
+	flags.StringVar(&f.listen, "listen", "", "serve Connect's admin routes and /metrics at `HOST:PORT`")
 	f.chain.register(cmd)
 	return cmd
 }
@@ -71,13 +79,18 @@ func (f *streamFlags) override(cmd *cobra.Command, config host.Config) error {
 		delete(config, "topics")
 		delete(config, "topics.regex")
 	}
+	if f.exactlyOnce {
+		config.Set("processing.guarantee", "exactly_once_v2")
+	}
 	for _, given := range []struct{ flag, key, value string }{
 		{"bootstrap-server", "bootstrap.servers", strings.Join(f.servers, ",")},
 		{"from", "topics", strings.Join(f.from, ",")},
 		{"from-regex", "topics.regex", f.fromRegex},
 		{"to", "output.topic", f.to},
 		{"name", "name", f.name},
+		{"listen", "listeners", f.listen},
 		{"group", "", f.group},
+		{"command-config", "", f.commandConfig},
 	} {
 		switch {
 		case !cmd.Flags().Changed(given.flag):
@@ -97,6 +110,7 @@ func (a *app) runStream(ctx context.Context, chainOptions host.Options, o stream
 	if err := o.Check(); err != nil {
 		return err
 	}
+	o.Monitoring = a.monitoring()
 	chain, err := host.Open(ctx, chainOptions)
 	if err != nil && ctx.Err() != nil { // stopped while the plugins started
 		return a.finishStream(o, stream.Summary{}, nil)
@@ -127,16 +141,6 @@ func (a *app) printStreamSummary(s stream.Summary) {
 		a.printf("records: %d read, %d written, %d changed, %d dropped, %d failed\n", s.Read, s.Written, s.Changed, s.Dropped, s.Failed)
 		return
 	}
-	for _, p := range s.Problems {
-		a.printJSON(struct {
-			Type      string `json:"type"`
-			Reason    string `json:"reason"`
-			Message   string `json:"message"`
-			Topic     string `json:"topic"`
-			Partition int32  `json:"partition"`
-			Offset    int64  `json:"offset"`
-		}{"problem", p.Reason, p.Message, p.Topic, p.Partition, p.Offset})
-	}
 	a.printJSON(struct {
 		Type    string `json:"type"`
 		Group   string `json:"group"`
@@ -146,4 +150,17 @@ func (a *app) printStreamSummary(s stream.Summary) {
 		Dropped int64  `json:"records_dropped"`
 		Failed  int64  `json:"records_failed"`
 	}{"summary", s.Group, s.Read, s.Written, s.Changed, s.Dropped, s.Failed})
+}
+
+func (a *app) printStreamProblem(p stream.Problem) {
+	if a.json {
+		a.printJSON(struct {
+			Type      string `json:"type"`
+			Reason    string `json:"reason"`
+			Message   string `json:"message"`
+			Topic     string `json:"topic"`
+			Partition int32  `json:"partition"`
+			Offset    int64  `json:"offset"`
+		}{"problem", p.Reason, p.Message, p.Topic, p.Partition, p.Offset})
+	}
 }

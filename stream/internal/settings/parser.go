@@ -17,14 +17,8 @@ var chainKeys = []string{"transforms", "predicates", "key.converter", "value.con
 
 // fixed lists keys that may only state what a stream does anyway.
 var fixed = map[string][]string{
-	"processing.guarantee":                 {"at_least_once"},
-	"output.partitioning":                  {"source"},
 	"output.register.schemas":              {"false"},
 	"header.converter":                     {"org.apache.kafka.connect.converters.ByteArrayConverter", "ByteArrayConverter"},
-	"errors.tolerance":                     {"none"},
-	"errors.retry.timeout":                 {"0"},
-	"errors.log.enable":                    {"false"},
-	"errors.log.include.messages":          {"false"},
 	"consumer.override.isolation.level":    {"read_committed"},
 	"consumer.override.auto.offset.reset":  {"earliest"},
 	"consumer.override.enable.auto.commit": {"false"},

@@ -26,17 +26,30 @@ const maxNameLength = 200
 type Settings struct {
 	Name    string
 	Cluster cluster.Config
-	Group   group.Config
-	Inputs  topics.Inputs
-	Output  topics.Template
+	// Target is the output's cluster, or nil if it is reached as the input's is.
+	Target *cluster.Config
+	// SecondCluster says that the output has bootstrap servers of its own.
+	SecondCluster bool
+	Delivery      Delivery
+	Listen        Listen
+	Group         group.Config
+	Inputs        topics.Inputs
+	Output        topics.Template
 	// Codec compresses the output; nil keeps the source's.
 	Codec *sarama.CompressionCodec
 }
 
-// Parse checks config. A groupID that is not empty replaces kmend-<name>. The
-// error matches [explain.ErrUsage].
-func Parse(config map[string]string, groupID string) (Settings, error) {
-	p := newParser(config)
+// Input is what the user gave.
+type Input struct {
+	// Config holds the stream's keys, and Client a Java client's properties.
+	Config, Client map[string]string
+	// Group, if set, replaces kmend-<name>.
+	Group string
+}
+
+// Parse checks the input. The error matches [explain.ErrUsage].
+func Parse(in Input) (Settings, error) {
+	p := newParser(in.Config)
 	s := Settings{
 		Cluster: cluster.Config{Bootstrap: p.bootstrap(), ClientID: "kmend"},
 		Inputs:  p.inputs(),
@@ -47,7 +60,9 @@ func Parse(config map[string]string, groupID string) (Settings, error) {
 	if s.Name == "" {
 		s.Name = defaultName(s.Inputs, s.Output)
 	}
-	s.Group = p.group(p.name("--group", strings.TrimSpace(groupID)), s.Name)
+	s.Group = p.group(p.name("--group", strings.TrimSpace(in.Group)), s.Name)
+	s.Delivery = p.delivery(s)
+	s.Listen = p.listen()
 	p.refuseTheRest()
 	return s, p.err()
 }

@@ -16,7 +16,7 @@ func with(key, value string) map[string]string {
 }
 
 func TestEverythingMissingIsNamedAtOnce(t *testing.T) {
-	_, err := Parse(nil, "")
+	_, err := Parse(Input{})
 	for _, flag := range []string{"--bootstrap-server", "--from", "--to"} {
 		if !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%v does not name %s", err, flag)
@@ -47,7 +47,7 @@ func TestKeysAreObeyedOrRefused(t *testing.T) {
 		{"output.topic", "${Topic}", "no topic name"},
 		{"name", "a\x1b", "printable"},
 	} {
-		switch _, err := Parse(with(c.key, c.value), ""); {
+		switch _, err := Parse(Input{Config: with(c.key, c.value)}); {
 		case c.fault == "" && err == nil:
 		case c.fault == "" || !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), c.fault) || strings.Contains(err.Error(), "hunter2"):
 			t.Errorf("%s=%q: got %v, want %q", c.key, c.value, err, c.fault)
@@ -62,7 +62,7 @@ func TestGroupNames(t *testing.T) {
 		{"topics", "a,b", "", "kmend-daf88835192d"},
 		{"topics", " b , a,a", "", "kmend-daf88835192d"},
 	} {
-		if s, err := Parse(with(c.key, c.value), c.group); err != nil || s.Group.ID != c.want {
+		if s, err := Parse(Input{Config: with(c.key, c.value), Group: c.group}); err != nil || s.Group.ID != c.want {
 			t.Errorf("%+v: got %q, %v", c, s.Group.ID, err)
 		}
 	}
@@ -77,7 +77,7 @@ func FuzzParse(f *testing.F) {
 		if key == "topics.regex" {
 			delete(config, "topics")
 		}
-		_, err := Parse(config, "")
+		_, err := Parse(Input{Config: config})
 		if err == nil {
 			return
 		}

@@ -1,0 +1,24 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/kmend/kmend/host"
+)
+
+// Chain is what a stream needs of a [host.Chain].
+type Chain interface {
+	Mend(context.Context, []host.Record) ([]host.Outcome, error)
+	Steps() []host.Step
+	Processes() int
+}
+
+// routes reports whether a step is known to rename topics, as Connect's
+// RegexRouter and TimestampRouter do. Any other step still may, record by record.
+func routes(chain Chain) bool {
+	return slices.ContainsFunc(chain.Steps(), func(step host.Step) bool {
+		return strings.HasSuffix(strings.ToLower(step.Plugin), "router")
+	})
+}

@@ -1,0 +1,21 @@
+package stream
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/settings"
+)
+
+// connect reaches the input's cluster and the output's, which may be the same value.
+func connect(ctx context.Context, s settings.Settings, log *slog.Logger) (source, target *cluster.Cluster, err error) {
+	if source, err = cluster.Open(ctx, s.Cluster, log); err != nil || s.Target == nil {
+		return source, source, err
+	}
+	if target, err = cluster.Open(ctx, *s.Target, log); err != nil {
+		source.Close()
+		return nil, nil, err
+	}
+	return source, target, nil
+}
