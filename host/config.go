@@ -28,7 +28,7 @@ var (
 	// The keys below these belong to a step, a converter or a Kafka client, which checks them.
 	knownPrefixes = []string{
 		"transforms.", "predicates.", "key.converter.", "value.converter.", "header.converter.",
-		"consumer.override.", "producer.override.",
+		"consumer.override.", "producer.override.", "listeners.",
 	}
 )
 
