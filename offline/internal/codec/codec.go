@@ -145,8 +145,8 @@ func (c *Coder) Fit(t Type, dst, plain, old []byte) ([]byte, error) {
 
 // Compress appends to dst the tightest encoding of plain that the encoders
 // find (above 4 MiB, the quickest), for a batch that may change its length.
-// The result has been decoded and
-// compared with plain, and depends on the arguments alone.
+// The result has been decoded and compared with plain, and depends on the
+// arguments alone.
 func (c *Coder) Compress(t Type, dst, plain []byte) ([]byte, error) {
 	s, err := c.scheme(t)
 	if err != nil {

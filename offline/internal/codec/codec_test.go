@@ -48,11 +48,9 @@ func tightest(t *testing.T, c *Coder, typ Type, plain []byte) int {
 
 func TestFitReachesEveryLength(t *testing.T) {
 	inputs := [][]byte{bytes.Repeat([]byte{'*'}, 700), sample(1, 40), sample(2, 300), sample(3, 900), sample(4, 1500)}
-	noise := make([]byte, 200)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	for _, typ := range allTypes {
 		var c Coder
-		for i, plain := range append(inputs, noise) {
+		for i, plain := range append(inputs, noise(0, 200)) {
 			least := tightest(t, &c, typ, plain)
 			for size := least; size < len(plain)+60; size++ {
 				if typ == Snappy && size > 2*len(plain) {

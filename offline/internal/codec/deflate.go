@@ -43,16 +43,27 @@ func offsetSymbol(offset int) (symbol, extra int) {
 type deflatePrices struct {
 	literals [literalSymbols]int
 	offsets  [offsetSymbols]int
+	lengths  [deflateMaxMatch + 1]int // follows from literals
 }
 
 func (p *deflatePrices) literal(c byte) int { return p.literals[c] }
 
 func (*deflatePrices) run(int) int { return 0 }
 
-func (p *deflatePrices) match(length, offset int) int {
-	l, lengthExtra := lengthSymbol(length)
-	o, offsetExtra := offsetSymbol(offset)
-	return p.literals[l] + p.offsets[o] + bit*(lengthExtra+offsetExtra)
+func (p *deflatePrices) offset(offset int) int {
+	symbol, extra := offsetSymbol(offset)
+	return p.offsets[symbol] + bit*extra
+}
+
+func (p *deflatePrices) match(length, _ int) int { return p.lengths[length] }
+
+// parse parses the piece at these prices.
+func (p *deflatePrices) parse(dst []sequence, piece *parser) []sequence {
+	for length := shortestMatch; length <= deflateMaxMatch; length++ {
+		symbol, extra := lengthSymbol(length)
+		p.lengths[length] = p.literals[symbol] + bit*extra
+	}
+	return piece.parse(dst, 0, deflateRules, p)
 }
 
 // charge sets the prices to a code's lengths.
@@ -94,6 +105,18 @@ func countSymbols(plain []byte, sequences []sequence) *deflateCounts {
 	return n
 }
 
+// add makes the counts those of one block that has the other's symbols too.
+func (n *deflateCounts) add(other *deflateCounts) {
+	for s, count := range other.literals {
+		n.literals[s] += count
+	}
+	for s, count := range other.offsets {
+		n.offsets[s] += count
+	}
+	n.literals[endOfBlock] = 1
+	n.extraBits += other.extraBits
+}
+
 // size is that of the block in bits, if it is written in this code.
 func (n *deflateCounts) size(code deflateCode) int {
 	return code.table.bits + n.extraBits + codedBits(n.literals[:], code.literals) + codedBits(n.offsets[:], code.offsets)
@@ -106,30 +129,77 @@ type deflateEffort struct {
 	thorough  bool // in the search for a code with a short table
 }
 
-// appendDeflate appends a deflate stream of plain.
+// appendDeflate appends a deflate stream of plain. Repetitive data takes a few
+// bytes for a piece, so neither a table nor a broken match may mark its end.
 func appendDeflate(dst, plain []byte, effort deflateEffort) []byte {
 	p := newParser(plain, deflateWindow)
 	defer p.release()
 	w := bitWriter{out: dst}
-	for last := false; !last; {
-		p.advance(effort.blockSize)
-		last = p.end == len(plain)
-		piece := plain[p.start:p.end]
+	var open deflateBlock
+	for done, last := 0, false; !last; {
+		p.advanceFrom(done, effort.blockSize)
 		block := bestDeflateBlock(p, effort)
-		if stored := len(piece) + len(emptyStored)*(len(piece)/deflateMaxStored+1); 8*stored < blockHeaderBits+block.bits {
-			writeStored(&w, piece, last)
-		} else {
-			block.write(&w, piece, last)
+		if last = p.end == len(plain); !last {
+			block = block.head(len(block.plain) - 2*longMatch)
 		}
+		if done == 0 {
+			open = block
+		} else if !open.absorb(block) {
+			open.write(&w, false)
+			open = block
+		}
+		done += len(block.plain)
 	}
+	open.write(&w, true)
 	w.align()
 	return w.out
 }
 
 type deflateBlock struct {
+	plain     []byte // its capacity covers the data that follows
 	sequences []sequence
+	counts    *deflateCounts
 	code      deflateCode
 	bits      int
+}
+
+// head returns the block without the matches that end beyond size bytes.
+func (b deflateBlock) head(size int) deflateBlock {
+	at := 0
+	for i, s := range b.sequences {
+		if at+s.literals+s.match > size {
+			literals := min(s.literals, size-at)
+			b.plain, b.sequences = b.plain[:at+literals], append(b.sequences[:i], sequence{literals: literals})
+			break
+		}
+		at += s.literals + s.match
+	}
+	b.counts = countSymbols(b.plain, b.sequences)
+	b.code = dynamicCode(b.counts, false)
+	b.bits = b.counts.size(b.code)
+	return b
+}
+
+// absorb adds the next block to b, if one code for both is shorter.
+func (b *deflateBlock) absorb(next deflateBlock) bool {
+	const maxSequences = 1 << 16 // bounds the memory; a table is nothing beside so many
+	if len(b.sequences) > maxSequences {
+		return false
+	}
+	both := *b.counts
+	both.add(next.counts)
+	code := dynamicCode(&both, false)
+	size := both.size(code)
+	if size > min(b.bits, b.storedBits())+blockHeaderBits+min(next.bits, next.storedBits()) {
+		return false
+	}
+	*b = deflateBlock{b.plain[:len(b.plain)+len(next.plain)], append(b.sequences, next.sequences...), &both, code, size}
+	return true
+}
+
+// storedBits is the size of the block without compression, less one header.
+func (b deflateBlock) storedBits() int {
+	return 8*(len(b.plain)+len(emptyStored)*(len(b.plain)/deflateMaxStored+1)) - blockHeaderBits
 }
 
 // bestDeflateBlock parses the piece for the fixed code, then again and again
@@ -139,9 +209,9 @@ func bestDeflateBlock(p *parser, effort deflateEffort) deflateBlock {
 	piece := p.data[p.start:p.end]
 	var price deflatePrices
 	price.charge(fixedCode)
-	sequences := p.parse(nil, 0, deflateRules, &price)
+	sequences := price.parse(nil, p)
 	counts := countSymbols(piece, sequences)
-	best := deflateBlock{slices.Clone(sequences), fixedCode, counts.size(fixedCode)}
+	best := deflateBlock{piece, slices.Clone(sequences), counts, fixedCode, counts.size(fixedCode)}
 
 	starts := []*deflateCounts{counts}
 	if effort.thorough {
@@ -157,12 +227,12 @@ func bestDeflateBlock(p *parser, effort deflateEffort) deflateBlock {
 			} else {
 				price.charge(code)
 			}
-			sequences = p.parse(sequences[:0], 0, deflateRules, &price)
+			sequences = price.parse(sequences[:0], p)
 			counts = countSymbols(piece, sequences)
 			code = dynamicCode(counts, effort.thorough)
 			size := counts.size(code)
 			if size < best.bits {
-				best = deflateBlock{append(best.sequences[:0], sequences...), code, size}
+				best = deflateBlock{piece, append(best.sequences[:0], sequences...), counts, code, size}
 			}
 			if size == before { // on to the next kind of prices
 				if pass > effort.passes/2 {
@@ -195,7 +265,12 @@ func writeStored(w *bitWriter, plain []byte, last bool) {
 	}
 }
 
-func (b deflateBlock) write(w *bitWriter, plain []byte, last bool) {
+func (b deflateBlock) write(w *bitWriter, last bool) {
+	plain := b.plain
+	if b.storedBits() < b.bits {
+		writeStored(w, plain, last)
+		return
+	}
 	if b.code.table.bits == 0 {
 		writeBlockHeader(w, fixedBlock, last)
 	} else {

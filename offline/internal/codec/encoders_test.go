@@ -63,8 +63,7 @@ func TestEveryRungRoundTrips(t *testing.T) {
 }
 
 func TestEveryRungCrossesPieces(t *testing.T) {
-	noise := make([]byte, zstdMaxBlock+deflateMaxStored)
-	_, _ = rand.NewChaCha8([32]byte{1}).Read(noise)
+	noise := noise(1, zstdMaxBlock+deflateMaxStored)
 	// A run of literals and a match each span the end of a piece.
 	plain := slices.Concat(sample(1, 70<<10), noise, noise[:5000], bytes.Repeat([]byte{'*'}, pieceSize), noise[:100])
 	for _, typ := range allTypes {
@@ -185,6 +184,7 @@ func BenchmarkFit(b *testing.B) {
 		}{
 			{"roomy-16KiB", text(16 << 10), 12 << 10}, {"tight-600B", text(600), 0}, {"tight-16KiB", text(16 << 10), 0},
 			{"tight-1MiB", text(1 << 20), 0}, {"tight-8MiB", text(8 << 20), 0}, {"tight-run-2MiB", bytes.Repeat([]byte{'*'}, 2<<20), 0},
+			{"tight-lines-2MiB", logLines(2 << 20), 0}, {"tight-lines-64MiB", logLines(64 << 20), 0}, {"tight-3-letters-1MiB", shaped(2, 1<<20), 0},
 		} {
 			b.Run(fmt.Sprint(typ, "/", in.name), func(b *testing.B) {
 				var c Coder

@@ -26,6 +26,8 @@ type finder struct {
 	// The latest match that outgrew the comparison. Positions inside it inherit
 	// it, which keeps the work on repetitive data linear.
 	longEnd, longOffset int
+	// From here on, no position had a nearer match of the compared length.
+	nearestSince int
 }
 
 const (
@@ -35,6 +37,8 @@ const (
 	comparedLength = 258
 	searchDepth    = 128
 	matchesKept    = 16 // for one position
+	// Where a match this long is at hand, parsers look at no shorter one.
+	longMatch = 2 * comparedLength
 )
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
@@ -46,20 +50,57 @@ func (f *finder) reset(data []byte, window int) {
 	f.roots = resize(f.roots, 1<<hashBits)
 	clear(f.roots)
 	f.tree = resize(f.tree, 2<<bits.Len(uint(min(window, len(data)))))
-	f.start, f.end, f.longEnd = 0, 0, 0
+	f.first, f.matches = append(f.first[:0], 0), f.matches[:0]
+	f.start, f.end, f.longEnd, f.longOffset, f.nearestSince = 0, 0, 0, 0, 0
 }
 
 // advance moves to the next piece, and reports whether there is one.
-func (f *finder) advance(size int) bool {
-	f.start, f.end = f.end, min(f.end+size, len(f.data))
-	f.first, f.matches = append(f.first[:0], 0), f.matches[:0]
-	for at := f.start; at < f.end; at++ {
-		if at+shortestMatch <= len(f.data) {
+func (f *finder) advance(size int) bool { return f.advanceFrom(f.end, size) }
+
+// advanceFrom is like advance, for a piece that starts inside the current one
+// and adds size positions to it.
+func (f *finder) advanceFrom(start, size int) bool {
+	dropped := f.first[start-f.start]
+	f.first, f.matches = slices.Delete(f.first, 0, start-f.start), slices.Delete(f.matches, 0, int(dropped))
+	for i := range f.first {
+		f.first[i] -= dropped
+	}
+	at := f.end
+	for f.start, f.end = start, min(at+size, len(f.data)); at < f.end; at++ {
+		if at+shortestMatch <= len(f.data) && !f.recurs(at) {
 			f.insert(at)
 		}
+		f.inherit(at)
 		f.first = append(f.first, int32(len(f.matches)))
 	}
 	return f.start < f.end
+}
+
+// recurs reports whether a position needs no search: the data repeats, a whole
+// period has shown no nearer match, and the next period will take this
+// position's place in the tree.
+func (f *finder) recurs(at int) bool {
+	return at-f.nearestSince > f.longOffset && at+f.longOffset+longMatch <= f.longEnd
+}
+
+// inherit adds the rest of the long match to the matches of a position, in
+// place of those that it beats.
+func (f *finder) inherit(at int) {
+	rest := match{int32(f.longEnd - at), int32(f.longOffset)}
+	if rest.length < shortestMatch {
+		return
+	}
+	for n := len(f.matches); n > int(f.first[at-f.start]); n-- {
+		last := f.matches[n-1]
+		if last.length > rest.length || last.length == rest.length && last.offset < rest.offset {
+			return
+		}
+		if last.offset < rest.offset {
+			break
+		}
+		f.matches = f.matches[:n-1]
+	}
+	f.matches = append(f.matches, rest)
 }
 
 // at returns the matches at a position of the piece, by rising length. They may
@@ -106,15 +147,14 @@ func (f *finder) insert(at int) {
 	*below, *above = 0, 0
 }
 
-// extend follows the last match beyond the compared length.
+// extend follows a match beyond the compared length, unless the long match
+// reaches that far.
 func (f *finder) extend(at, length, offset int) {
 	if end := at + length; f.longEnd < end {
 		f.longEnd, f.longOffset = end+sharedPrefix(f.data[end:], f.data[end-offset:]), offset
-	}
-	if f.longOffset == offset {
-		f.matches[len(f.matches)-1].length = int32(f.longEnd - at)
-	} else if f.longEnd > at+length {
-		f.matches = append(f.matches, match{int32(f.longEnd - at), int32(f.longOffset)})
+		f.nearestSince = at
+	} else if offset < f.longOffset {
+		f.nearestSince = at
 	}
 }
 

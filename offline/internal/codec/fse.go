@@ -19,6 +19,7 @@ const (
 	fsePredefined = iota
 	fseOneSymbol
 	fseDescribed
+	fseRepeated
 
 	fseMinLog = 5
 )
@@ -101,13 +102,32 @@ func (t *fseTable) size(symbols []uint8) int {
 	return total
 }
 
-// bestFSETable returns the table in which the symbols come out shortest.
-func bestFSETable(symbols []uint8, predefined *fseTable, maxLog int) *fseTable {
+// covers reports whether the table can code all symbols that occur.
+func (t *fseTable) covers(counts []int) bool {
+	for s, n := range counts {
+		if n > 0 && (s >= len(t.states) || len(t.states[s]) == 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// bestFSETable returns the table in which the symbols come out shortest. before
+// is the table of the block before, or nil; steady says that it coded the same
+// symbols.
+func bestFSETable(symbols []uint8, predefined *fseTable, maxLog int, before *fseTable, steady bool) *fseTable {
 	counts := make([]int, slices.Max(symbols)+1)
 	for _, s := range symbols {
 		counts[s]++
 	}
 	best, least := predefined, predefined.size(symbols)
+	if before != nil && before.covers(counts) {
+		again := *before
+		again.mode, again.header = fseRepeated, nil
+		if size := again.size(symbols); size < least {
+			best, least = &again, size
+		}
+	}
 	try := func(mode, log int) {
 		t := newFSETable(mode, log, shareOut(counts, 1<<log))
 		if size := t.size(symbols); size < least {
@@ -115,6 +135,9 @@ func bestFSETable(symbols []uint8, predefined *fseTable, maxLog int) *fseTable {
 		}
 	}
 	if counts[symbols[0]] == len(symbols) {
+		if steady && least > 0 {
+			least = math.MaxInt // the blocks that follow will have this table for nothing
+		}
 		try(fseOneSymbol, 0)
 		return best
 	}

@@ -24,7 +24,8 @@ const lz4TokenAndOffset = 3
 
 func (lz4Prices) literal(byte) int        { return 1 }
 func (lz4Prices) run(n int) int           { return lengthCost(n) }
-func (lz4Prices) match(length, _ int) int { return lz4TokenAndOffset + lengthCost(length-lz4MinMatch) }
+func (lz4Prices) offset(int) int          { return lz4TokenAndOffset }
+func (lz4Prices) match(length, _ int) int { return lengthCost(length - lz4MinMatch) }
 
 // compressLZ4 is the [lz4Compressor] that takes the shortest path.
 func compressLZ4(src, dst []byte) (int, error) {

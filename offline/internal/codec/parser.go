@@ -15,6 +15,8 @@ type prices interface {
 	literal(c byte) int
 	// run is the cost of n literals in a row, beyond that of each.
 	run(n int) int
+	// A match costs the sum of these two.
+	offset(offset int) int
 	match(length, offset int) int
 }
 
@@ -30,6 +32,7 @@ type rules struct {
 type parser struct {
 	finder
 	steps []step
+	depth int // the number of positions in a row that had a long match
 }
 
 // A step is the last edge of the cheapest path to a position.
@@ -68,6 +71,39 @@ func nextCut(n, length int) int {
 	}
 }
 
+// edges returns what is worth trying at each position of the piece in turn:
+// whether a literal is, and which matches, of which none may run beyond end.
+// They keep the last step within reach.
+func (p *parser) edges(at, end int) (literal bool, matches []match) {
+	matches = p.at(at)
+	longest := 0
+	if len(matches) > 0 {
+		longest = min(int(matches[len(matches)-1].length), end-at)
+	}
+	if p.depth++; longest < longMatch {
+		p.depth = 0
+	}
+	// A few literals can make a long match cheaper; more cannot.
+	const entry, sizable = 4, 16
+	steps := p.steps[at-p.start:]
+	switch {
+	case steps[0].cost == math.MaxInt:
+		return false, nil
+	case p.depth > entry:
+		for matches[0].length < comparedLength {
+			matches = matches[1:]
+		}
+		return false, matches
+	case len(p.data) > maxExhaustive && longest >= sizable && steps[1].cost <= steps[0].cost:
+		return false, nil // the next position has the rest of these matches, and is no dearer
+	default:
+		return true, matches
+	}
+}
+
+// maxExhaustive is the size above which parsers give up a few bits for speed.
+const maxExhaustive = 64 << 10
+
 // parse appends the sequences of the piece, which follows that many literals
 // that are still to be written. The first sequence includes them.
 func (p *parser) parse(dst []sequence, literals int, allowed rules, price prices) []sequence {
@@ -75,21 +111,28 @@ func (p *parser) parse(dst []sequence, literals int, allowed rules, price prices
 	lastStart, lastEnd := len(p.data)-allowed.startMargin, min(p.end, len(p.data)-allowed.endMargin)
 	for i, c := range p.data[p.start:p.end] {
 		from, at := steps[i], p.start+i
-		run := int(from.literals) + 1
-		cost := from.cost + price.literal(c) + price.run(run) - price.run(run-1)
-		// At equal cost, take the path on which more literals would be cheaper.
-		const ahead = 15
-		if to := &steps[i+1]; cost < to.cost || cost == to.cost && price.run(run+ahead)-price.run(run) < price.run(ahead) {
-			*to = step{cost: cost, literals: int32(run)}
+		literal, matches := p.edges(at, lastEnd)
+		if literal {
+			run := int(from.literals) + 1
+			cost := from.cost + price.literal(c) + price.run(run) - price.run(run-1)
+			// At equal cost, take the path on which more literals would be cheaper.
+			const ahead = 15
+			if to := &steps[i+1]; cost < to.cost || cost == to.cost && price.run(run+ahead)-price.run(run) < price.run(ahead) {
+				*to = step{cost: cost, literals: int32(run)}
+			}
 		}
 		if at > lastStart {
 			continue
 		}
 		tried := allowed.minMatch - 1
-		for _, m := range p.at(at) {
+		for _, m := range matches {
 			length := min(int(m.length), allowed.maxMatch, lastEnd-at)
+			if p.depth > 0 && length == allowed.maxMatch {
+				tried = max(tried, length-1) // the odd bytes are left for the match's end
+			}
+			base := from.cost + price.offset(int(m.offset))
 			for n := nextCut(tried, length); n <= length; n = nextCut(n, length) {
-				if cost := from.cost + price.match(n, int(m.offset)); cost < steps[i+n].cost {
+				if cost := base + price.match(n, int(m.offset)); cost < steps[i+n].cost {
 					steps[i+n] = step{cost: cost, match: match{int32(n), m.offset}}
 				}
 			}
@@ -106,7 +149,7 @@ func (p *parser) begin(literals int) []step {
 	for i := range p.steps {
 		p.steps[i] = step{cost: math.MaxInt}
 	}
-	p.steps[0] = step{literals: int32(literals)}
+	p.steps[0], p.depth = step{literals: int32(literals)}, 0
 	return p.steps
 }
 

@@ -95,6 +95,8 @@ func (snappyPrices) literal(byte) int { return 1 }
 
 func (snappyPrices) run(n int) int { return min(n, literalTagWidth(n)) }
 
+func (snappyPrices) offset(int) int { return 0 }
+
 func (snappyPrices) match(length, offset int) int { return copyWidth(offset, length) }
 
 // encodeSnappy returns the raw block on the shortest path, in buf's memory.

@@ -14,6 +14,7 @@ const (
 
 	// The kinds of a block, and of its literals.
 	zstdRaw        = 0
+	zstdRun        = 1
 	zstdCompressed = 2
 )
 
@@ -103,11 +104,13 @@ type zstdBlock struct {
 	recent      recentOffsets // after the block
 	literals    []byte
 	rawLiterals bool
+	symbols     [zstdFields][]uint8
 	tables      [zstdFields]*fseTable
 }
 
-func newZstdBlock(plain []byte, sequences []sequence, recent recentOffsets) zstdBlock {
-	b := zstdBlock{recent: recent}
+// newZstdBlock encodes the block that follows before, the last compressed one.
+func newZstdBlock(plain []byte, sequences []sequence, before *zstdBlock) zstdBlock {
+	b := zstdBlock{recent: before.recent}
 	var values [][zstdFields]int
 	for _, s := range sequences {
 		b.literals = append(b.literals, plain[:s.literals]...)
@@ -119,7 +122,7 @@ func newZstdBlock(plain []byte, sequences []sequence, recent recentOffsets) zstd
 	}
 	w := bitWriter{out: zstdLiterals(b.literals)}
 	b.rawLiterals = w.out[0]&3 == zstdRaw
-	b.writeSequences(&w, values)
+	b.writeSequences(&w, values, before)
 	b.content = w.out
 	return b
 }
@@ -161,7 +164,7 @@ func zstdLiterals(literals []byte) []byte {
 	return best
 }
 
-func (b *zstdBlock) writeSequences(w *bitWriter, values [][zstdFields]int) {
+func (b *zstdBlock) writeSequences(w *bitWriter, values [][zstdFields]int, before *zstdBlock) {
 	const longCount = 0x7f00
 	switch n := len(values); {
 	case n < 0x80:
@@ -175,14 +178,14 @@ func (b *zstdBlock) writeSequences(w *bitWriter, values [][zstdFields]int) {
 		return
 	}
 
-	var symbols [zstdFields][]uint8
+	symbols := &b.symbols
 	var states [zstdFields]int
 	modes, last := 0, len(values)-1
 	for i, field := range zstdFieldOf {
 		for _, v := range values {
 			symbols[i] = append(symbols[i], field.symbol(v[i]))
 		}
-		b.tables[i] = bestFSETable(symbols[i], field.predefined, field.maxLog)
+		b.tables[i] = bestFSETable(symbols[i], field.predefined, field.maxLog, before.tables[i], slices.Equal(symbols[i], before.symbols[i]))
 		modes, states[i] = (modes|b.tables[i].mode)<<2, b.tables[i].states[symbols[i][last]][0]
 	}
 	w.write(modes, 8)

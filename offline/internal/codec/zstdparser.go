@@ -1,5 +1,7 @@
 package codec
 
+import "bytes"
+
 // appendZstdBlocks appends the blocks of a frame. It parses each several times,
 // at the prices that the last parse suggests, and keeps the shortest.
 func appendZstdBlocks(dst, plain []byte, passes int) []byte {
@@ -8,26 +10,34 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 	var price zstdPrices
 	price.charge(zstdBlock{literals: plain[:min(len(plain), zstdMaxBlock)]})
 	var sequences []sequence
-	w, recent := bitWriter{out: dst}, firstOffsets
+	w, before := bitWriter{out: dst}, zstdBlock{recent: firstOffsets}
 	for last := 0; last == 0; {
 		if p.advance(zstdMaxBlock); p.end == len(plain) {
 			last = 1
 		}
 		piece := plain[p.start:p.end]
-		kind, best := zstdRaw, zstdBlock{content: piece, recent: recent}
-		for pass, before := 0, -1; pass < passes; pass++ {
-			sequences = p.parse(sequences[:0], recent, &price)
-			block := newZstdBlock(piece, sequences, recent)
+		// Decoders before zstd 1.4.4 can refuse a run as the first block.
+		if p.start > 0 && bytes.Count(piece, piece[:1]) == len(piece) {
+			w.write(len(piece)<<3|zstdRun<<1|last, 24)
+			w.out = append(w.out, piece[0])
+			continue
+		}
+		kind, best := zstdRaw, zstdBlock{content: piece}
+		for pass, size := 0, -1; pass < passes; pass++ {
+			sequences = p.parse(sequences[:0], before.recent, &price)
+			block := newZstdBlock(piece, sequences, &before)
 			if price.charge(block); len(block.content) < len(best.content) {
 				kind, best = zstdCompressed, block
 			}
-			if len(block.content) == before {
+			if len(block.content) == size {
 				break
 			}
-			before = len(block.content)
+			size = len(block.content)
 		}
 		w.write(len(best.content)<<3|kind<<1|last, 24)
-		w.out, recent = append(w.out, best.content...), best.recent
+		if w.out = append(w.out, best.content...); kind == zstdCompressed {
+			before = best
+		}
 	}
 	return w.out
 }
@@ -77,11 +87,16 @@ func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPric
 		offset int32
 		end    int
 	}
+	spare := 64 * len(steps) // bytes to compare beyond the usual length, since offsets can evict each other
 	for i, c := range p.data[p.start:p.end] {
 		from, at := steps[i], p.start+i
+		literal, matches := p.edges(at, p.end)
+		if !literal && matches == nil {
+			continue
+		}
 		run, recent := int(from.literals), p.recent[i]
 		cost := from.cost + price.literals[c] + price.field(literalsField, run+1) - price.field(literalsField, run)
-		if cost <= steps[i+1].cost {
+		if literal && cost <= steps[i+1].cost {
 			steps[i+1], p.recent[i+1] = step{cost: cost, literals: from.literals + 1}, recent
 		}
 
@@ -105,11 +120,13 @@ func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPric
 				if k.offset != offset || k.end < at {
 					k.offset, k.end = offset, at
 				}
-				k.end += sharedPrefix(p.data[k.end:min(at+comparedLength, p.end)], p.data[k.end-int(offset):])
+				limit := min(max(k.end, at+comparedLength+spare), p.end)
+				shared := sharedPrefix(p.data[k.end:limit], p.data[k.end-int(offset):])
+				k.end, spare = k.end+shared, max(0, spare-max(0, shared-comparedLength))
 				try(k.end-at, offset)
 			}
 		}
-		for _, m := range p.at(at) {
+		for _, m := range matches {
 			try(min(int(m.length), p.end-at), m.offset)
 		}
 	}
