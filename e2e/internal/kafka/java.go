@@ -27,18 +27,29 @@ var sources embed.FS
 // tools. On first use Maven downloads it into KAFKA_CACHE (~/.cache/kafka-jars).
 func ClassPath(t testing.TB, version string) string {
 	t.Helper()
+	artifacts := []string{"org.slf4j:slf4j-simple:1.7.36"}
+	for _, name := range []string{"kafka_2.13", "kafka-tools", "connect-runtime", "connect-json", "connect-transforms"} {
+		artifacts = append(artifacts, "org.apache.kafka:"+name+":"+version)
+	}
+	return jars(t, version, artifacts...)
+}
+
+// jars returns the class path of Maven artifacts, each GROUP:NAME:VERSION, and
+// of what they need. They are kept in the named folder of the cache.
+func jars(t testing.TB, folder string, artifacts ...string) string {
+	t.Helper()
 	suite.Need(t, "java")
 	home, _ := os.UserHomeDir()
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
-	dir := filepath.Join(cmp.Or(os.Getenv("KAFKA_CACHE"), filepath.Join(cache, "kafka-jars")), version)
+	dir := filepath.Join(cmp.Or(os.Getenv("KAFKA_CACHE"), filepath.Join(cache, "kafka-jars")), folder)
 	if !exists(filepath.Join(dir, "complete")) {
 		suite.Need(t, "mvn")
-		suite.Must(t, download(dir, version))
+		suite.Must(t, download(dir, artifacts))
 	}
 	return filepath.Join(dir, "libs", "*")
 }
 
-func download(dir, version string) error {
+func download(dir string, artifacts []string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -57,15 +68,16 @@ func download(dir, version string) error {
 	const dependency = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n"
 	pom := "<project><modelVersion>4.0.0</modelVersion><groupId>local</groupId><artifactId>kafka</artifactId>\n" +
 		"<version>1</version><packaging>pom</packaging><dependencies>\n"
-	for _, artifact := range []string{"kafka_2.13", "kafka-tools", "connect-runtime", "connect-json", "connect-transforms"} {
-		pom += fmt.Sprintf(dependency, "org.apache.kafka", artifact, version)
+	for _, artifact := range artifacts {
+		parts := strings.Split(artifact, ":")
+		pom += fmt.Sprintf(dependency, parts[0], parts[1], parts[2])
 	}
-	pom += fmt.Sprintf(dependency, "org.slf4j", "slf4j-simple", "1.7.36") + "</dependencies></project>\n"
+	pom += "</dependencies></project>\n"
 	if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(pom), 0o644); err != nil {
 		return err
 	}
 
-	fmt.Fprintf(os.Stderr, "downloading Apache Kafka %s into %s\n", version, dir)
+	fmt.Fprintf(os.Stderr, "downloading jars into %s\n", dir)
 	for range 3 { // each try keeps what the last one fetched
 		_, err = proc.Output(exec.Command("mvn", "-q", "-B", "-U", "-f", filepath.Join(dir, "pom.xml"),
 			"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"))
@@ -73,7 +85,7 @@ func download(dir, version string) error {
 			return os.WriteFile(filepath.Join(dir, "complete"), nil, 0o644)
 		}
 	}
-	return fmt.Errorf("download Kafka %s: %w", version, err)
+	return fmt.Errorf("download jars into %s: %w", dir, err)
 }
 
 var programs struct {
@@ -85,14 +97,20 @@ var programs struct {
 // folder java. Those are all compiled once, on first use.
 func Java(t testing.TB, class string, args ...string) *exec.Cmd {
 	t.Helper()
-	suite.Need(t, "java", "javac")
-	jars, classes := ClassPath(t, DefaultVersion), suite.Dir("classes")
-	programs.once.Do(func() { programs.err = compile(jars, classes) })
-	suite.Must(t, programs.err)
-	return jvm(classes+":"+jars, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, class, args...)
+	return jvm(programsPath(t), []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, class, args...)
 }
 
-func compile(jars, dir string) error {
+// programsPath returns the class path of the folder java and of Kafka.
+func programsPath(t testing.TB) string {
+	t.Helper()
+	suite.Need(t, "java", "javac")
+	libs, classes := ClassPath(t, DefaultVersion), suite.Dir("classes")
+	programs.once.Do(func() { programs.err = compile(libs, classes) })
+	suite.Must(t, programs.err)
+	return classes + ":" + libs
+}
+
+func compile(libs, dir string) error {
 	if err := os.CopyFS(dir, sources); err != nil {
 		return err
 	}
@@ -100,7 +118,7 @@ func compile(jars, dir string) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-encoding", "UTF-8", "-cp", jars, "-d", dir}
+	args := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-encoding", "UTF-8", "-cp", libs, "-d", dir}
 	_, err = proc.Output(exec.Command("javac", append(args, files...)...))
 	return err
 }
