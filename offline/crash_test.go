@@ -65,6 +65,8 @@ type crashRig struct {
 
 	fsys *faultfs.FS
 	rng  *rand.Rand
+	// lastSyncLost says that a fault hit the sync that follows a rewrite's very last change.
+	lastSyncLost bool
 	// Of the run without a fault:
 	ops   []faultfs.Op
 	whole Summary
@@ -72,7 +74,7 @@ type crashRig struct {
 }
 
 func newCrashRig(t *testing.T, groupSize int) *crashRig {
-	r := &crashRig{t: t, root: filepath.Join(t.TempDir(), "root"), groupSize: groupSize}
+	r := &crashRig{t: t, root: filepath.Join(memoryDir(t), "root"), groupSize: groupSize}
 	r.reset(0, 0)
 	r.fsys.Hook = func(op faultfs.Op) error { r.ops = append(r.ops, op); return nil }
 	var err error
@@ -89,7 +91,7 @@ func (r *crashRig) reset(seed, step int) {
 	var err error
 	r.fsys, err = faultfs.New(r.root)
 	testlog.Must(r.t, err)
-	r.rng = rand.New(rand.NewPCG(uint64(seed), uint64(step)))
+	r.rng, r.lastSyncLost = rand.New(rand.NewPCG(uint64(seed), uint64(step))), false
 }
 
 func (r *crashRig) rewrite() (Summary, error) {
@@ -107,9 +109,10 @@ func (r *crashRig) recover() (Summary, error) {
 // own error is the second; the third says that a broker could now load damage.
 func (r *crashRig) attempt(command func() (Summary, error), at int, f fault) (s Summary, failed, broken error) {
 	r.fsys.Killed = false
+	var hit faultfs.Op
 	r.fsys.Hook = func(op faultfs.Op) error {
 		if at--; at == -1 {
-			r.fsys.Killed = f != opFails
+			r.fsys.Killed, hit = f != opFails, op
 			return syscall.EIO
 		}
 		if r.skip != nil && r.skip.MatchString(op.Kind+" "+op.Path) {
@@ -118,6 +121,7 @@ func (r *crashRig) attempt(command func() (Summary, error), at int, f fault) (s 
 		return nil
 	}
 	s, failed = command()
+	r.lastSyncLost = failed == nil && hit.Kind == "syncdir"
 	if f != opFails && f != killed {
 		share := map[fault]float64{loseAll: 0, loseNone: 1, loseSome: 0.2 + 0.7*r.rng.Float64()}[f]
 		testlog.Must(r.t, r.fsys.PowerCut(func() bool { return r.rng.Float64() < share }))
@@ -141,6 +145,9 @@ func progressFiles(dir string) []string {
 
 // finish runs the rewrite again, unless that has ended, and checks the result.
 func (r *crashRig) finish(ended bool) error {
+	if r.lastSyncLost { // no order of operations can keep the progress file from coming back
+		testlog.Must(r.t, r.fsys.PowerCut(faultfs.None))
+	}
 	if !ended || len(progressFiles(filepath.Join(r.root, "a"))) > 0 {
 		s, failed, broken := r.attempt(r.rewrite, -1, opFails)
 		if err := errors.Join(failed, broken); err != nil {
@@ -189,6 +196,7 @@ func (r *crashRig) trial(seed, at int, f fault) error {
 }
 
 func TestRerunAfterAFaultAtEachOperation(t *testing.T) {
+	t.Parallel()
 	for _, groupSize := range []int{1, journal.GroupSize} {
 		t.Run(fmt.Sprint("groups of ", groupSize), func(t *testing.T) {
 			t.Parallel()

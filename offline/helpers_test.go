@@ -139,6 +139,16 @@ func snapshot(t *testing.T, root string, content bool) string {
 	return out.String()
 }
 
+// memoryDir is a temporary folder for thousands of tiny files, in memory where that can be had.
+func memoryDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "kmend-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 func yes(Plan) (bool, error) { return true, nil }
 
 const firstSegment = "00000000000000000000.log"

@@ -2,7 +2,6 @@ package offline
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -25,10 +24,11 @@ type mender struct {
 
 	// Reused from chunk to chunk.
 	picker   picker
-	left     []int64 // the offsets that were reported as left
-	lateKeys []int   // the indexes of resumed records whose keys may now change
+	left     []int // the indexes of the records that were reported as left
+	lateKeys []int // the indexes of resumed records whose keys may now change
 	batches  []journal.Batch
 	marks    []journal.Mark
+	marked   []int // the indexes of the current batch's edited records; offsets would not tell a wrapper's key apart
 	encoded  []byte
 	scratch  []byte
 }
@@ -84,8 +84,9 @@ func (m *mender) reset() {
 // editBatch writes a batch's outcomes into its records, and encodes it.
 func (m *mender) editBatch(ctx context.Context, b *segment.Batch, outcomes []host.Outcome) error {
 	start := len(m.marks)
+	m.marked = m.marked[:0]
 	for i := range outcomes {
-		m.editRecord(b, &outcomes[i])
+		m.editRecord(&outcomes[i])
 	}
 	marks := m.marks[start:]
 	if len(marks) == 0 {
@@ -102,11 +103,11 @@ func (m *mender) editBatch(ctx context.Context, b *segment.Batch, outcomes []hos
 }
 
 // editRecord applies one outcome, and adds a mark if that changed the record.
-func (m *mender) editRecord(b *segment.Batch, o *host.Outcome) {
+func (m *mender) editRecord(o *host.Outcome) {
 	r := &m.Records[o.Index]
 	if reason, message := judge(r, o); reason != "" {
 		m.counts.Matched++
-		m.leave(b, r.Offset, reason, message)
+		m.leave(o.Index, reason, message)
 		return
 	}
 	keyLeft := !wire.Equal(r.Key, o.Record.Key) && !m.mayChangeKeys(m.file.partition)
@@ -118,36 +119,27 @@ func (m *mender) editRecord(b *segment.Batch, o *host.Outcome) {
 	case overwrite(r, &o.Record, keyLeft, &m.scratch):
 		m.counts.Matched++
 		m.marks = append(m.marks, journal.Mark{Offset: r.Offset, Digest: journal.Digest(r), KeyLeft: keyLeft, KeyEdit: keyEdit})
+		m.marked = append(m.marked, o.Index)
 	case keyLeft:
 		m.counts.Matched++
-		m.leaveKey(b, r.Offset)
+		m.leaveKey(o.Index)
 	} // Otherwise padding gave back the very bytes that were there.
 }
 
-func (m *mender) leave(b *segment.Batch, offset int64, reason Reason, message string) {
+func (m *mender) leave(index int, reason Reason, message string) {
 	m.counts.Left++
-	m.left = append(m.left, offset)
-	m.report.problem(m.file.recordProblem(reason, b, offset, message))
+	m.left = append(m.left, index)
+	m.report.problem(m.file.recordProblem(reason, m.batchOf(index), m.Records[index].Offset, message))
 }
 
 // leaveKey reports a key that is guarded. One that only an earlier attempt had
 // to leave is noted for addLateKeys instead.
-func (m *mender) leaveKey(b *segment.Batch, offset int64) {
+func (m *mender) leaveKey(index int) {
 	if m.mayChangeKeys(m.file.partition) {
-		m.lateKeys = append(m.lateKeys, b.From+m.indexIn(b, offset))
+		m.lateKeys = append(m.lateKeys, index)
 		return
 	}
-	m.leave(b, offset, ReasonKeyGuarded, "the key stays, as "+m.file.policy.compacted+"; changing it needs --allow-key-change")
-}
-
-// indexIn finds a record among those of its batch, where offsets rise in any
-// log that a broker wrote.
-func (m *mender) indexIn(b *segment.Batch, offset int64) int {
-	records := m.Records[b.From:b.To]
-	if i, ok := slices.BinarySearchFunc(records, offset, func(r host.Record, offset int64) int { return cmp.Compare(r.Offset, offset) }); ok {
-		return i
-	}
-	return slices.IndexFunc(records, func(r host.Record) bool { return r.Offset == offset })
+	m.leave(index, ReasonKeyGuarded, "the key stays, as "+m.file.policy.compacted+"; changing it needs --allow-key-change")
 }
 
 // addLateKeys adds the outcomes that an earlier attempt could apply only in part.

@@ -24,7 +24,7 @@ func (m *mender) fit(ctx context.Context, b *segment.Batch, marks []journal.Mark
 	err = m.encodeInPlace(b)
 	noFit, ok := errors.AsType[*codec.NoFitError](err)
 	if !ok {
-		m.leaveKeys(b, marks)
+		m.leaveKeys(marks)
 		return true, err
 	}
 	remedy := "run the same command again with --if-no-fit grow, which rebuilds the segment, " +
@@ -34,22 +34,22 @@ func (m *mender) fit(ctx context.Context, b *segment.Batch, marks []journal.Mark
 		err = m.grow(ctx, b, marks)
 		cannot, ok := errors.AsType[*journal.CannotGrowError](err)
 		if !ok {
-			m.leaveKeys(b, marks)
+			m.leaveKeys(marks)
 			return false, err
 		}
 		remedy = "it cannot grow, as " + cannot.Why + "; --if-no-fit blank would overwrite the whole value instead"
 	case NoFitBlank:
 		err = m.blank(b, marks)
 		if _, ok := errors.AsType[*codec.NoFitError](err); !ok {
-			m.leaveKeys(b, marks)
+			m.leaveKeys(marks)
 			return true, err
 		}
 		remedy = "blanking the values is not enough; run the same command again with --if-no-fit grow, which mends no record twice"
 	default:
 	}
 	message := fmt.Sprintf("the edited %v batch of %d bytes %v, so it stays as it was; %s", b.Codec, len(b.Raw), noFit, remedy)
-	for _, mark := range marks {
-		m.leave(b, mark.Offset, ReasonNoFit, message)
+	for _, index := range m.marked {
+		m.leave(index, ReasonNoFit, message)
 	}
 	return false, nil
 }
@@ -67,10 +67,10 @@ func (m *mender) encodeInPlace(b *segment.Batch) error {
 	return nil
 }
 
-func (m *mender) leaveKeys(b *segment.Batch, marks []journal.Mark) {
-	for _, mark := range marks {
+func (m *mender) leaveKeys(marks []journal.Mark) {
+	for i, mark := range marks {
 		if mark.KeyLeft {
-			m.leaveKey(b, mark.Offset)
+			m.leaveKey(m.marked[i])
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (m *mender) leaveKeys(b *segment.Batch, marks []journal.Mark) {
 func (m *mender) blank(b *segment.Batch, marks []journal.Mark) error {
 	var blanked []int64
 	for i := range marks {
-		r := &m.Records[b.From+m.indexIn(b, marks[i].Offset)]
+		r := &m.Records[m.marked[i]]
 		if len(r.Value) == 0 {
 			continue
 		}

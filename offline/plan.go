@@ -68,7 +68,7 @@ func (r *run) plan(ctx context.Context) (*plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.addStrangers(p, dir.Path, slices.DeleteFunc(strangers, func(name string) bool { return name == journal.Interlock }))
+		r.addStrangers(p, dir.Path, slices.DeleteFunc(strangers, journal.Owns))
 		all = append(all, partitions...)
 		if r.readOnly && journal.Pending(dir) {
 			p.problems = append(p.problems, Problem{
@@ -98,6 +98,9 @@ func (r *run) plan(ctx context.Context) (*plan, error) {
 		if r.admit == nil || r.admit(folder.Topic) {
 			r.addPartition(p, &partition{folder, settings.policy(folder)}, seen)
 		}
+	}
+	if r.selector.byContent() && r.thorough {
+		p.problems = append(p.problems, settings.blindSpots(p.partitions)...)
 	}
 	r.report.summary.Plan = p.Plan
 	return p, nil

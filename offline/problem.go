@@ -19,6 +19,7 @@ const (
 	ReasonTooLarge       Reason = "too_large"
 	ReasonUnreadable     Reason = "unreadable"
 	ReasonTieredStorage  Reason = "tiered_storage"
+	ReasonNoMetadata     Reason = "no_metadata"
 	ReasonPendingJournal Reason = "pending_journal"
 	ReasonForeignFile    Reason = "foreign_file"
 	ReasonUnsettled      Reason = "unsettled"

@@ -33,7 +33,7 @@ func (m *mender) pick() (records []host.Record, err error) {
 			m.counts.Matched++
 			m.counts.Resumed++
 			if mark.KeyLeft {
-				m.leaveKey(m.batchOf(index), r.Offset)
+				m.leaveKey(index)
 			} else {
 				m.leaveIfSecret(index)
 			}
@@ -45,7 +45,7 @@ func (m *mender) pick() (records []host.Record, err error) {
 		return records, nil
 	}
 	for i := range records {
-		m.leave(m.batchOf(m.picker.indexOf(i)), records[i].Offset, ReasonInternal, internalAdvice(m.file.Topic))
+		m.leave(m.picker.indexOf(i), ReasonInternal, internalAdvice(m.file.Topic))
 	}
 	return nil, nil
 }
@@ -77,7 +77,7 @@ func (m *mender) matchAgain() {
 	slices.Sort(m.left)
 	reported := m.left
 	for _, index := range m.picker.indexes {
-		if _, left := slices.BinarySearch(reported, m.Records[index].Offset); !left {
+		if _, left := slices.BinarySearch(reported, index); !left {
 			m.leaveIfSecret(index)
 		}
 	}
@@ -92,7 +92,7 @@ func (m *mender) leaveIfSecret(index int) {
 	for _, place := range locate.Secrets(r, m.selector.secrets) {
 		places = append(places, place.String())
 	}
-	m.leave(m.batchOf(index), r.Offset, ReasonSurvives, fmt.Sprintf(
+	m.leave(index, ReasonSurvives, fmt.Sprintf(
 		"after the plugins, the record still matches in its %s; use one that covers that, such as redact", strings.Join(places, ", ")))
 }
 

@@ -187,10 +187,12 @@ func (r *rewrite) mendAll(ctx context.Context, p *plan) (err error) {
 	if r.DryRun {
 		return r.pass(ctx, p)
 	}
-	if slices.ContainsFunc(r.dirs, journal.Pending) {
-		if r.report.summary.BatchesRecovered, err = journal.Recover(r.fsys, r.dirs); err != nil {
-			return err
-		}
+	// Also without a journal: what a killed run removed must not come back after a power cut.
+	interrupted := slices.ContainsFunc(r.dirs, journal.Pending)
+	if r.report.summary.BatchesRecovered, err = journal.Recover(r.fsys, r.dirs); err != nil {
+		return err
+	}
+	if interrupted {
 		if p, err = r.silent().plan(ctx); err != nil { // files may have been replaced
 			return err
 		}

@@ -2,9 +2,11 @@ package offline
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/kraft"
 	"github.com/kmend/kmend/offline/internal/logdir"
 )
@@ -28,7 +30,9 @@ func nodeOf(dir *logdir.Dir) node { return node{dir.ClusterID, dir.NodeID} }
 // settings answers questions about topics from what the log dirs hold.
 type settings struct {
 	metadata map[node]*kraft.Metadata
-	cleaned  map[node]map[string]bool
+	// unreadable says why a node's metadata log, which is there, could not be loaded.
+	unreadable map[node]error
+	cleaned    map[node]map[string]bool
 	// compactsByDefault is the one trace that server.properties can leave.
 	compactsByDefault map[node]bool
 	// tiers holds the nodes that run, or have run, with tiered storage on.
@@ -39,7 +43,7 @@ type settings struct {
 func loadSettings(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partition, log *slog.Logger) (*settings, error) {
 	s := &settings{
 		metadata: map[node]*kraft.Metadata{}, cleaned: map[node]map[string]bool{}, compactsByDefault: map[node]bool{},
-		tiers: map[node]bool{}, logStarts: map[*logdir.Dir]map[logdir.TopicPartition]int64{},
+		unreadable: map[node]error{}, tiers: map[node]bool{}, logStarts: map[*logdir.Dir]map[logdir.TopicPartition]int64{},
 	}
 	for _, dir := range dirs {
 		topics, err := dir.CleanedTopics()
@@ -70,6 +74,7 @@ func loadSettings(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partitio
 		}
 		if err != nil {
 			log.Warn("the KRaft metadata cannot be read, so every topic counts as compacted and tiered storage is told by its traces", "error", err)
+			s.unreadable[nodeOf(p.Dir)] = err
 			continue
 		}
 		s.metadata[nodeOf(p.Dir)] = metadata
@@ -163,7 +168,7 @@ func (s *settings) tiered(p logdir.Partition) bool {
 	switch {
 	case !known && tiers:
 		return true // Kafka 3.6 and 3.7 leave no sign of which topics it is
-	case metadata != nil && !tiers:
+	case known && !tiers:
 		return false
 	}
 	start, noted := s.logStarts[p.Dir][logdir.TopicPartition{Topic: p.Topic, Number: p.Number}]
@@ -178,6 +183,27 @@ func (s *settings) tiered(p logdir.Partition) bool {
 	}
 	// Kafka notes no other partition unless it starts after that segment does.
 	return !ok || start <= base
+}
+
+// blindSpots returns a problem for each KRaft node of these partitions whose
+// metadata is lacking. The other traces of tiered storage can all be absent, and
+// only the broker's file can then rule it out.
+func (s *settings) blindSpots(partitions []*partition) (problems []Problem) {
+	told := map[node]bool{}
+	for _, p := range partitions {
+		n, file := nodeOf(p.Dir), p.Dir.Config
+		if told[n] || !p.Dir.KRaft || s.metadata[n] != nil || logdir.Internal(p.Topic) || file != nil && !file.RemoteStorage {
+			continue
+		}
+		told[n] = true
+		cause, remedy := "is in none of these log dirs", "give all of the broker's log dirs, or its --broker-config"
+		if err := s.unreadable[n]; err != nil {
+			cause, remedy = fmt.Sprintf("cannot be read (%s)", explain.Text(err.Error())), "put that right, or give the broker's --broker-config"
+		}
+		problems = append(problems, Problem{Reason: ReasonNoMetadata, File: p.Dir.Path, Message: fmt.Sprintf(
+			"the node's %s %s, so copies in tiered storage cannot be ruled out; %s", logdir.MetadataTopic, cause, remedy)})
+	}
+	return problems
 }
 
 // firstBase counts segments that await deletion: a noted start offset may be as old as they are.

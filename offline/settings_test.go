@@ -109,3 +109,17 @@ func TestTieredStorage(t *testing.T) {
 	removeAll(t, dir, "__cluster_metadata-0")
 	check("a log that starts inside its first segment", "", "")
 }
+
+func TestASearchWithoutTheMetadataIsNotClean(t *testing.T) {
+	dir := testlog.Unpack(t, "kafka-4.4-killed")
+	removeAll(t, dir, "__cluster_metadata-0")
+	source := seeking(dir)
+	if _, _, problems := mustScan(t, ScanOptions{Source: source}); len(problems) != 1 || problems[0].Reason != ReasonNoMetadata {
+		t.Errorf("got %+v", problems)
+	}
+	source.BrokerConfigs = []string{filepath.Join(t.TempDir(), "server.properties")}
+	testlog.Write(t, source.BrokerConfigs[0], []byte("log.dirs="+dir))
+	if _, _, problems := mustScan(t, ScanOptions{Source: source}); len(problems) != 0 {
+		t.Errorf("with a broker's file that has no tiered storage: %+v", problems)
+	}
+}

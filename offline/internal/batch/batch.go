@@ -22,6 +22,8 @@ import (
 const (
 	// PrefixSize is the number of bytes that [Size] needs.
 	PrefixSize = magicAt + 1
+	// MaxHeaderSize is that of magic 2.
+	MaxHeaderSize = 61
 	// MaxSize bounds a batch, as stored and decompressed.
 	MaxSize = 128 << 20
 	// MaxRecords bounds the records of a batch, and likewise their headers.
@@ -106,6 +108,15 @@ func Parse(raw []byte) (Batch, error) {
 		return b, ErrChecksum
 	}
 	return b, nil
+}
+
+// Claim returns what a cut batch says of itself, or nil if too little is left.
+// The first [MaxHeaderSize] bytes will do.
+func Claim(start []byte) *Header {
+	if len(start) < PrefixSize || int(start[magicAt]) >= len(formats) || len(start) < formats[start[magicAt]].minSize() {
+		return nil
+	}
+	return new(formats[start[magicAt]].header(start))
 }
 
 func formatOf(raw []byte) (format, error) {

@@ -142,7 +142,7 @@ func (g *Growth) Reserve(b Batch, oldLength int) error {
 func (g *Growth) Add(b Batch, topic string, partition int32, marks []Mark) (err error) {
 	defer func() {
 		if err != nil {
-			err = advise(fmt.Errorf("setting a grown batch aside: %w", err))
+			err = vfs.Advise(fmt.Errorf("setting a grown batch aside: %w", err))
 		}
 	}()
 	if g.spool == nil {
@@ -190,7 +190,7 @@ func (g *Growth) Commit(ctx context.Context, committed func()) error {
 	defer g.close()
 	if w.err == nil && g.spool != nil {
 		if err := g.commit(ctx, committed); err != nil {
-			w.err = advise(fmt.Errorf("growing %q: %w", filepath.Join(g.dir.Path, g.target.Path), err))
+			w.err = vfs.Advise(fmt.Errorf("growing %q: %w", filepath.Join(g.dir.Path, g.target.Path), err))
 		}
 	}
 	return w.err

@@ -32,8 +32,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
-	"syscall"
 	"time"
 
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -228,17 +226,4 @@ func writeAll(content []byte) func(io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	}
-}
-
-// advise adds the next step to an error of the file system.
-func advise(err error) error {
-	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%w; the disk is full, so free some space on it", err)
-	case errors.Is(err, syscall.EROFS):
-		return fmt.Errorf("%w; mount it writable", err)
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w; make it writable, and run as the broker's user or as root", err)
-	}
-	return err
 }

@@ -29,6 +29,9 @@ func IsProgress(name string) bool {
 	return strings.HasPrefix(name, ProgressPrefix) && !strings.HasSuffix(name, draftSuffix)
 }
 
+// Owns reports whether a name in a log dir's root is one that this package makes.
+func Owns(name string) bool { return name == Interlock || strings.HasPrefix(name, ProgressPrefix) }
+
 // Job identifies a run. Either part may derive from secrets, and is stored only salted.
 type Job struct {
 	// Chain is all that decides what becomes of a record. Marks hold for every
@@ -308,11 +311,19 @@ func (p *Progress) create(dir *logdir.Dir, header progressHeader) (size int64, e
 
 func (p *Progress) removeDebris() error {
 	for ; len(p.debris) > 0; p.debris = p.debris[1:] {
-		if err := p.fsys.Remove(p.debris[0]); err != nil {
+		if err := p.remove(p.debris[0]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// remove is durable, so that no file outlives the marks that it points to.
+func (p *Progress) remove(path string) error {
+	if err := p.fsys.Remove(path); err != nil {
+		return err
+	}
+	return p.fsys.SyncDir(filepath.Dir(path))
 }
 
 // Path returns the file that has this job's marks, or "" if there are none.
@@ -325,17 +336,14 @@ func (p *Progress) Path() string {
 
 // Complete removes the job's files. After an error the marks are still there,
 // and the job can be run again.
-func (p *Progress) Complete() error { return advise(p.complete()) }
+func (p *Progress) Complete() error { return vfs.Advise(p.complete()) }
 
 func (p *Progress) complete() error {
 	if err := p.removeDebris(); err != nil || p.home == nil {
 		return err
 	}
 	for _, dir := range p.pointers {
-		if err := p.fsys.Remove(filepath.Join(dir.Path, p.name)); err != nil {
-			return err
-		}
-		if err := p.fsys.SyncDir(dir.Path); err != nil {
+		if err := p.remove(filepath.Join(dir.Path, p.name)); err != nil {
 			return err
 		}
 	}

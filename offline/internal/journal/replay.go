@@ -32,7 +32,7 @@ func Recover(fsys vfs.FS, dirs []*logdir.Dir) (batches int, err error) {
 	}
 	for i, dir := range dirs {
 		if err := journals[i].replay(fsys, dir); err != nil {
-			return batches, advise(err)
+			return batches, vfs.Advise(err)
 		}
 		batches += journals[i].batches
 	}
@@ -74,7 +74,7 @@ func load(dir *logdir.Dir) (p pending, err error) {
 		return p, nil
 	}
 	if err != nil {
-		return p, advise(err)
+		return p, vfs.Advise(err)
 	}
 	for _, file := range files {
 		switch name := file.Name(); name {
@@ -88,7 +88,7 @@ func load(dir *logdir.Dir) (p pending, err error) {
 			err = fmt.Errorf("this version of kmend does not know %q in it", name)
 		}
 		if errors.Is(err, fs.ErrPermission) {
-			return p, advise(err)
+			return p, vfs.Advise(err)
 		}
 		if err != nil {
 			return p, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written. "+

@@ -94,7 +94,7 @@ func (w *Writer) flushAndUnlock() error {
 	w.filling.Unlock()
 	for _, g := range groups {
 		if w.err == nil {
-			w.err = advise(w.commit(g))
+			w.err = vfs.Advise(w.commit(g))
 		}
 	}
 	return w.err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -114,7 +115,19 @@ var snapshotName = regexp.MustCompile(`^(\d{20})-\d{10}\.checkpoint$`)
 // it. It starts as early as it can, since a snapshot forgets that a topic was
 // once tiered. Anything missing or damaged from the newest snapshot on is an
 // error, save a batch that a crash cut off at the very end.
-func Load(ctx context.Context, folder logdir.Partition) (*Metadata, error) {
+func Load(ctx context.Context, folder logdir.Partition) (metadata *Metadata, err error) {
+	for range loadAttempts {
+		if metadata, err = loadListed(ctx, folder); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return metadata, err
+}
+
+// loadAttempts allows for a running broker, which deletes files after they were listed.
+const loadAttempts = 3
+
+func loadListed(ctx context.Context, folder logdir.Partition) (*Metadata, error) {
 	files, _, err := folder.Segments()
 	if err != nil {
 		return nil, err

@@ -72,8 +72,8 @@ func TestEveryFileIsASegmentASideFileOrAStranger(t *testing.T) {
 	for list, names := range map[*[]string]string{
 		&wantRead: "bootstrap.checkpoint t-0/N.log t-0/N.log.cleaned.deleted t-0/N.log.swap M/N.log " +
 			"M/N-0000000001.checkpoint M/N-0000000001.checkpoint.deleted M/N-000000000181726354.checkpoint.part",
-		&wantStrange: "N.log.bak t-0/N.log.bak t-0/dump.txt t-0/N.index~ t-0/N-0000000001.checkpoint",
-		new([]string): "server.log t-0/N.index.deleted t-0/N.timeindex.swap t-0/N.txnindex.cleaned t-0/N.snapshot " +
+		&wantStrange: "N.log.bak copy.tar.gz t-0/N.log.bak t-0/dump.txt t-0/N.index~ t-0/N-0000000001.checkpoint",
+		new([]string): ".kafka_cleanshutdown cleaner-offset-checkpoint.tmp t-0/N.index.deleted t-0/N.timeindex.swap t-0/N.txnindex.cleaned t-0/N.snapshot " +
 			"t-0/partition.metadata t-0/leader-epoch-checkpoint.tmp M/quorum-state",
 	} {
 		for name := range strings.FieldsSeq(strings.NewReplacer("N", n, "M", MetadataTopic+"-0").Replace(names)) {

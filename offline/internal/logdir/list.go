@@ -49,6 +49,7 @@ const (
 	bootstrapFile  = "bootstrap.checkpoint"
 	bootstrapState = "bootstrap"
 	indexCache     = "remote-log-index-cache"
+	lostAndFound   = "lost+found"
 	// inPassing matches what Kafka appends to a file that it replaces or deletes.
 	inPassing = `((?:\.deleted|\.cleaned|\.swap)*)$`
 )
@@ -61,7 +62,9 @@ var (
 	// These hold numbers and ids, and no part of a record.
 	sideFileName = regexp.MustCompile(`^\d{20}\.(?:index|timeindex|txnindex|snapshot)` + inPassing +
 		`|^(?:leader-epoch-checkpoint|partition\.metadata|quorum-state)(?:\.tmp)?$`)
-	segmentCopyName = regexp.MustCompile(`\d{20}\.log|^bootstrap\.checkpoint.`)
+	// Likewise, in a log dir's root.
+	rootFileName = regexp.MustCompile(`^(?:\.lock|\.kafka_cleanshutdown|meta\.properties` +
+		`|(?:recovery-point|log-start|replication|cleaner)-offset-checkpoint)(?:\.tmp)?$`)
 )
 
 func parseFolder(name string) (Partition, bool) {
@@ -74,8 +77,8 @@ func parseFolder(name string) (Partition, bool) {
 	return Partition{Folder: name, Topic: m[1], Number: int32(number), State: m[3], Cut: cut}, err == nil
 }
 
-// Partitions lists the dir's partitions by name, and the folders and copies of
-// segments that Kafka would not have made.
+// Partitions lists the dir's partitions by name, and the folders, and files with
+// content, that Kafka would not have made.
 func (d *Dir) Partitions() (partitions []Partition, strangers []string, err error) {
 	entries, err := os.ReadDir(d.Path)
 	if err != nil {
@@ -90,8 +93,8 @@ func (d *Dir) Partitions() (partitions []Partition, strangers []string, err erro
 			partitions = append(partitions, p)
 		case entry.Name() == bootstrapFile:
 			partitions = append(partitions, Partition{Dir: d, Folder: ".", Topic: MetadataTopic, State: bootstrapState})
-		case entry.Name() == indexCache || entry.Name() == "lost+found":
-		case isDir(filepath.Join(d.Path, entry.Name()), entry) || segmentCopyName.MatchString(entry.Name()) && !isEmpty(entry):
+		case entry.Name() == indexCache || entry.Name() == lostAndFound && isEmptyFolder(filepath.Join(d.Path, lostAndFound)):
+		case entry.IsDir() || !rootFileName.MatchString(entry.Name()) && !isEmpty(entry):
 			strangers = append(strangers, entry.Name())
 		}
 	}
@@ -167,4 +170,9 @@ func snapshot(name, suffix string) Segment {
 func isEmpty(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0
+}
+
+func isEmptyFolder(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
 }

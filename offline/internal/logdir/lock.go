@@ -73,7 +73,7 @@ func (d *Dir) cannotLock(path string, err error) error {
 			return &BusyError{d, pid}
 		}
 	}
-	return fmt.Errorf("cannot lock the log dir: %w; it must be mounted writable, and kmend run as the broker's user or as root", err)
+	return vfs.Advise(fmt.Errorf("cannot lock the log dir: %w", err))
 }
 
 // InUse reports whether the dir's lock is held, or that cannot be told. It
@@ -118,7 +118,7 @@ func (l *Lock) take(d *Dir) (held bool, err error) {
 	// heals one that a killed run left.
 	if vfs.OwnerOf(locked).UID != d.Owner.UID {
 		if err := vfs.Give(l.fsys, l.path, d.Owner); err != nil {
-			return false, errors.Join(err, l.removeOwn())
+			return false, errors.Join(vfs.Advise(err), l.removeOwn())
 		}
 	}
 	return true, nil

@@ -3,6 +3,7 @@
 package logdir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,8 @@ type Dir struct {
 	Path string
 	// Any of these may be empty; older brokers write no directory id.
 	ClusterID, NodeID, DirectoryID string
+	// KRaft says that the dir's node keeps a metadata log, here or in another dir.
+	KRaft bool
 	// Owner is the broker's user. The folder itself is often a mount point that
 	// root owns, so this is the owner of meta.properties.
 	Owner vfs.Owner
@@ -69,16 +72,19 @@ func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
 		if err != nil {
 			return nil, explain.Usagef("--data-dir %q: %w", root, cause(err))
 		}
-		var found []*Dir
+		var s searcher
 		if info.IsDir() {
-			if found, err = search(filepath.Clean(root), searchDepth); err != nil {
+			if err = s.search(filepath.Clean(root), searchDepth); err != nil {
 				return nil, fmt.Errorf("looking for log dirs: %w; name the log dirs themselves, and run as the broker's user or as root", err)
 			}
 		}
-		if len(found) == 0 {
+		if len(s.found) == 0 {
 			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, metaFile, searchDepth, hintAbove(root))
 		}
-		for _, dir := range found {
+		if s.doubt != "" {
+			return nil, explain.Usagef("--data-dir %q: %s, so records there would go unseen; put that right, or name the log dirs themselves", root, s.doubt)
+		}
+		for _, dir := range s.found {
 			dirs, _ = include(dirs, dir)
 		}
 	}
@@ -118,34 +124,48 @@ func hintAbove(path string) string {
 	return ""
 }
 
-func search(path string, depth int) ([]*Dir, error) {
+// A searcher looks for log dirs below one root.
+type searcher struct {
+	found []*Dir
+	// doubt is the first sign of a log dir that cannot be read as one.
+	doubt string
+}
+
+func (s *searcher) search(path string, depth int) error {
 	dir, err := open(path)
 	if err == nil {
-		return []*Dir{dir}, nil
+		s.found = append(s.found, dir)
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if depth == 0 {
-		return nil, nil
+		return err
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var dirs []*Dir
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
-		if entry.Name() == "lost+found" || !isDir(child, entry) {
-			continue
+		switch {
+		case segmentName.MatchString(entry.Name()):
+			s.doubt = cmp.Or(s.doubt, fmt.Sprintf("%q holds segments, but lies in no folder with a %s", path, metaFile))
+		case depth == 0 || entry.Name() == lostAndFound:
+		case leadsNowhere(child, entry):
+			s.doubt = cmp.Or(s.doubt, fmt.Sprintf("the link %q leads nowhere, as to a disk that is not mounted", child))
+		case isDir(child, entry):
+			if err := s.search(child, depth-1); err != nil {
+				return err
+			}
 		}
-		found, err := search(child, depth-1)
-		if err != nil {
-			return nil, err
-		}
-		dirs = append(dirs, found...)
 	}
-	return dirs, nil
+	return nil
+}
+
+func leadsNowhere(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return false
+	}
+	_, err := os.Stat(path)
+	return err != nil
 }
 
 // isDir follows a symbolic link, as Kafka does.
@@ -175,7 +195,7 @@ func open(path string) (*Dir, error) {
 	get := func(key string) string { return strings.TrimSpace(meta.GetString(key, "")) }
 	dir := &Dir{
 		Path: path, ClusterID: get("cluster.id"), NodeID: get("node.id"), DirectoryID: get("directory.id"),
-		Owner: vfs.OwnerOf(metaInfo), info: info,
+		KRaft: get("version") == "1", Owner: vfs.OwnerOf(metaInfo), info: info,
 	}
 	if dir.NodeID == "" {
 		dir.NodeID = get("broker.id")

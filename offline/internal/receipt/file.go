@@ -28,6 +28,9 @@ func Reserve(path string, logDirs []string) (*Target, error) {
 	if err != nil {
 		return nil, bare(err)
 	}
+	if target, err := filepath.EvalSymlinks(filepath.Join(folder, filepath.Base(path))); err == nil {
+		folder = filepath.Dir(target)
+	}
 	for _, dir := range logDirs {
 		if strings.HasPrefix(folder+"/", dir+"/") {
 			return nil, errors.New("it lies in a log dir, which is Kafka's; choose another folder")

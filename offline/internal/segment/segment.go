@@ -19,6 +19,7 @@ const (
 	// A chunk ends at this many bytes, read or decompressed, or records and headers.
 	chunkSize   = 2 << 20
 	chunkWeight = 16 << 10
+	arenaSize   = 2 * chunkSize
 	// A batch above this size, stored or decompressed, needs the [Gate].
 	largeBatch = 8 << 20
 )
@@ -29,6 +30,9 @@ var (
 	ErrLostTrack = errors.New("the rest of the file cannot be read")
 	ErrShrank    = errors.New("the file shrank while it was read")
 )
+
+// No CRC covers a batch's offset, and a negative one would lie outside every selection.
+var errNegativeOffset = errors.New("the batch's offset is negative")
 
 // IOError is a failure to read the file, as opposed to a fault in its bytes.
 type IOError struct{ Err error }
@@ -110,10 +114,9 @@ type Reader struct {
 	visitor  Visitor
 }
 
-// NewReader returns a reader that shares the gate with others.
-func NewReader(gate *Gate) *Reader {
-	return &Reader{gate: gate, buffer: make([]byte, chunkSize), arena: make([]byte, 0, 2*chunkSize)}
-}
+// NewReader returns a reader that shares the gate with others. Its buffers
+// grow with what it reads.
+func NewReader(gate *Gate) *Reader { return &Reader{gate: gate} }
 
 // Walk visits the first size bytes of a file. Each of them is part of a batch
 // that was offered to the visitor, of a fault, or of a tail of zeros. The error
@@ -136,6 +139,9 @@ func (r *Reader) Walk(ctx context.Context, file io.ReaderAt, size int64, v Visit
 			return err
 		}
 		b, err := batch.Parse(raw)
+		if err == nil && (b.LastOffset < 0 || b.Magic >= 2 && b.FirstOffset < 0) {
+			err = errNegativeOffset
+		}
 		if b.FirstOffset < 0 {
 			b.FirstOffset = min(floor, b.LastOffset)
 		}
@@ -198,6 +204,9 @@ func (r *Reader) reset() {
 		r.records = batch.Records{Topic: r.records.Topic, Partition: r.records.Partition}
 	}
 	r.records.Reset()
+	if need := min(2*r.plain, arenaSize); need > cap(r.arena) {
+		r.arena = make([]byte, 0, min(2*need, arenaSize))
+	}
 	r.arena, r.plain = r.arena[:0], 0
 	if r.inGate {
 		r.window, r.inGate = nil, false
@@ -232,11 +241,23 @@ func (r *Reader) next(ctx context.Context, at int64) ([]byte, error) {
 	case err != nil:
 		return nil, r.tail(ctx, at, fmt.Errorf("%w; %w", err, ErrLostTrack))
 	case size > left:
-		return nil, &faultError{Fault{Position: at, Size: left, Err: ErrTruncated}}
+		return nil, r.unread(ctx, Fault{Position: at, Size: left, Err: ErrTruncated})
 	case size > batch.MaxSize:
-		return nil, &faultError{Fault{Position: at, Size: size, Err: batch.ErrTooLarge}}
+		return nil, r.unread(ctx, Fault{Position: at, Size: size, Err: batch.ErrTooLarge})
 	}
 	return r.read(ctx, at, int(size))
+}
+
+// unread adds the offsets that a batch claims to its fault.
+func (r *Reader) unread(ctx context.Context, f Fault) error {
+	start, err := r.read(ctx, f.Position, int(min(f.Size, batch.MaxHeaderSize)))
+	if err != nil {
+		return err
+	}
+	if f.Header = batch.Claim(start); f.Header != nil && f.Header.FirstOffset < 0 {
+		f.Header.FirstOffset = f.Header.LastOffset
+	}
+	return &faultError{f}
 }
 
 // tail ends a walk at bytes that are no batch. They are a fault unless all are
@@ -273,10 +294,11 @@ func (r *Reader) read(ctx context.Context, at int64, n int) ([]byte, error) {
 		r.enterGate()
 		r.window = make([]byte, n)
 	} else {
-		if n > len(r.buffer) {
-			r.buffer = make([]byte, min(2*n, largeBatch))
+		length := int(min(int64(max(n, chunkSize)), r.size-at))
+		if length > len(r.buffer) {
+			r.buffer = make([]byte, min(2*length, max(2*n, chunkSize), largeBatch))
 		}
-		r.window = r.buffer[:min(int64(max(n, chunkSize)), r.size-at)]
+		r.window = r.buffer[:length]
 	}
 	got, err := r.file.ReadAt(r.window, at)
 	r.window, r.windowAt = r.window[:got], at

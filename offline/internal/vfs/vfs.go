@@ -5,6 +5,7 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -60,6 +61,19 @@ func Give(fsys FS, path string, owner Owner) error {
 		return err
 	}
 	return nil
+}
+
+// Advise adds the next step to an error of the file system.
+func Advise(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; the disk is full, so free some space on it", err)
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; mount it writable", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; make it writable, and run as the broker's user or as root", err)
+	}
+	return err
 }
 
 // OS is the real file system.
