@@ -47,13 +47,26 @@ var eventWords = strings.Fields(`the a of to and in for with on was is not my yo
 	morning invoice account password changed blocked wrong size colour return label warehouse driver door
 	neighbour left signed waiting since Monday Friday twice charged discount code expired cannot find help`)
 
-// event invents a JSON record of some 250 to 1,000 bytes. The record that is
-// to be edited has a NUL in its text.
-func event(random *rand.Rand, target bool) (key, value []byte) {
+// repetitive returns text of 300 to 900 KB that compresses to a hundredth or less.
+func repetitive(random *rand.Rand, words []string) []string {
+	period := []string{strings.Repeat("0", 1+random.IntN(2000))}[:random.IntN(2)]
+	line := strings.Join(words[:min(len(words), 8)], " ")
+	for i := range 1 << random.IntN(10) {
+		period = append(period, fmt.Sprint("step ", i, " ", line))
+	}
+	return slices.Repeat(period, (330_000+random.IntN(570_000))/len(strings.Join(period, " ")+" "))
+}
+
+// event invents a JSON record of some 250 to 1,000 bytes, unless it is large.
+// The record that is to be edited has a NUL in its text.
+func event(random *rand.Rand, target, large bool) (key, value []byte) {
 	word := func() string { return eventWords[random.IntN(len(eventWords))] }
 	text := make([]string, 5+random.IntN(130))
 	for i := range text {
 		text[i] = word()
+	}
+	if large {
+		text = repetitive(random, text)
 	}
 	if target {
 		text[random.IntN(len(text))] += `\u0000`
@@ -68,9 +81,13 @@ func event(random *rand.Rand, target bool) (key, value []byte) {
 
 // eventBatch invents the records of one batch, one of them to be edited.
 func eventBatch(random *rand.Rand, topic string, partition int32, size int) []kafka.Record {
+	large := size == oneLarge
+	if large {
+		size = 1
+	}
 	records, target := make([]kafka.Record, size), random.IntN(size)
 	for i := range records {
-		key, value := event(random, i == target)
+		key, value := event(random, i == target, large)
 		records[i] = kafka.Record{Topic: topic, Partition: partition, Timestamp: epoch + int64(i), Key: key, Value: value, Headers: []kafka.Header{}}
 	}
 	return records

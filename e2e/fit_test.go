@@ -25,10 +25,14 @@ type fitEdit struct {
 	apply  func(value []byte) []byte
 }
 
-const escapedNUL = `\u0000`
+const (
+	escapedNUL = `\u0000`
+	// oneLarge, as the size of a batch, stands for one large, repetitive record.
+	oneLarge = -1
+)
 
 var (
-	fitSizes = []int{1, 5, 50, 500}
+	fitSizes = []int{1, 5, 50, 500, oneLarge}
 	fitEdits = []fitEdit{
 		{name: "blank value", target: 1, flags: []string{"--updater", "destroy-value"}, apply: func(v []byte) []byte { return fill(v, '*') }},
 		maskEdit("mask 32 bytes", 1, "token"),
@@ -88,7 +92,9 @@ func measureFit(t testing.TB, counts map[int]int, seed uint64) (outcomes []fitOu
 		sources[s.topic()] = s
 	}
 	for _, s := range before {
-		sizes[s.Place]++
+		if sizes[s.Place]++; len(s.Value) > 100_000 {
+			sizes[s.Place] = oneLarge
+		}
 	}
 	var want []kafka.Record
 	for i, was := range before {
@@ -193,7 +199,11 @@ func printFit(out io.Writer, outcomes []fitOutcome) {
 		row("  "+codec, func(o fitOutcome) bool { return atDefaultLevel(o) && o.codec == codec })
 	}
 	for _, size := range fitSizes {
-		row("  batches of "+strconv.Itoa(size), func(o fitOutcome) bool { return atDefaultLevel(o) && o.records == size })
+		name := "  batches of " + strconv.Itoa(size)
+		if size == oneLarge {
+			name = "  one large record"
+		}
+		row(name, func(o fitOutcome) bool { return atDefaultLevel(o) && o.records == size })
 	}
 	row("high levels", func(o fitOutcome) bool { return !atDefaultLevel(o) })
 	for _, s := range fitSources() {
@@ -209,7 +219,7 @@ func printFit(out io.Writer, outcomes []fitOutcome) {
 func BenchmarkFit(b *testing.B) {
 	var outcomes []fitOutcome
 	for seed := uint64(1); b.Loop(); seed++ {
-		outcomes = append(outcomes, measureFit(b, map[int]int{1: 100, 5: 50, 50: 8, 500: 1}, seed)...)
+		outcomes = append(outcomes, measureFit(b, map[int]int{1: 100, 5: 50, 50: 8, 500: 1, oneLarge: 2}, seed)...)
 	}
 	printFit(os.Stdout, outcomes)
 	for i, e := range fitEdits {

@@ -102,9 +102,10 @@ func compacts(t *testing.T, broker *kafka.Broker, topics []string, records []kaf
 	for _, r := range newest {
 		want = append(want, r)
 	}
+	var err error
 	suite.Eventually(t, "the cleaner", func() bool {
-		got = broker.Consume(t, topics...)
-		return len(got) <= len(want)
+		got, err = broker.JavaConsume(t, topics...)
+		return err == nil && len(got) <= len(want)
 	})
 	kafka.Same(t, "after compaction", got, want)
 }

@@ -82,15 +82,20 @@ func servesJava(t *testing.T, broker *kafka.Broker, stored []kafka.Stored) {
 func servesEveryClient(t *testing.T, broker *kafka.Broker, stored []kafka.Stored) {
 	t.Helper()
 	servesJava(t, broker, stored)
-	want := committedOnly(stored)
+	// Go's lz4 refuses the wrong header checksum that Kafka itself wrote in magic 0.
+	oldLZ4 := topicsOf(slices.DeleteFunc(slices.Clone(stored), func(s kafka.Stored) bool { return s.Magic > 0 || s.Codec != "lz4" }))
+	forGo := slices.DeleteFunc(slices.Clone(stored), func(s kafka.Stored) bool { return slices.Contains(oldLZ4, s.Topic) })
+	want := committedOnly(forGo)
 	kafka.Same(t, "sarama", broker.SaramaConsume(t, kafka.EndsOf(want)), want)
 	kafka.Same(t, "franz-go", broker.FranzConsume(t, kafka.EndsOf(want)), want)
-	kafka.Same(t, "franz-go, uncommitted records too", broker.Consume(t, topicsOf(stored)...), uncommittedToo(stored))
+	kafka.Same(t, "franz-go, uncommitted records too", broker.Consume(t, topicsOf(forGo)...), uncommittedToo(forGo))
 
 	text := slices.DeleteFunc(topicsOf(stored), func(topic string) bool { return topic == "edge" || topic == "cdc-avro" })
 	got, err := broker.KcatConsume(t, text...)
 	suite.Must(t, err)
-	kafka.Same(t, "librdkafka", got, committedOnly(ofTopics(stored, text...)))
+	kafka.Same(t, "librdkafka", got, edited(committedOnly(ofTopics(stored, text...)), func(r *kafka.Record) {
+		r.Timestamp = max(r.Timestamp, 0) // how kcat prints that magic 0 has none
+	}))
 }
 
 // findsTimes looks up the timestamps of records all over the log.
