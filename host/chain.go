@@ -63,6 +63,11 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
+	config, provided, err := o.Config.expanded()
+	if err != nil {
+		return nil, err
+	}
+	o.Config, o.Secrets = config, append(provided, o.Secrets...)
 	plan, planErr := newPlan(o)
 	c := &Chain{steps: plan.steps, processes: plan.processes, reporter: &reporter{logger: o.Logger}}
 	options := proc.Options{Inline: plan.inline, Timeout: plan.timeout, Reporter: c.reporter}
@@ -71,7 +76,7 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 	if err != nil {
 		return nil, errors.Join(planErr, err)
 	}
-	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options, slices.Clone(o.Secrets)))
+	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options, o.Secrets))
 	if err == nil {
 		err = c.open(ctx)
 	}
@@ -197,10 +202,6 @@ func (c *Chain) Steps() []Step {
 // Processes returns how many processes of each binary may run, and so how many
 // calls to [Chain.Mend] can make progress at once.
 func (c *Chain) Processes() int { return c.processes }
-
-// SetLogLevel sets the level of the plugin logger of step i of [Chain.Steps].
-// Every process, present or future, has it from its next call on.
-func (c *Chain) SetLogLevel(i int, level slog.Level) { c.steps[i].level.Set(level) }
 
 // Fingerprint tells whether two chains ask for the same: it covers plugin names,
 // settings, predicates and formats. It leaves out the binaries, so that a run can

@@ -76,7 +76,7 @@ func (c Config) List(key string) []string {
 func (c Config) Check() error {
 	if _, ok := c["connector.class"]; ok {
 		return explain.Usagef("this configuration has connector.class, so it is a connector's own file; " +
-			"give kmend one with only the transforms, predicates, converters and topics that it should use")
+			"to put kmend in front of that sink, give it to kmend stream as --for-sink")
 	}
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(c)) {

@@ -31,30 +31,34 @@ const maxConfigFile = 4 << 20
 // {"name": …, "config": {…}} or flat, or Java properties. The content decides,
 // not the file's name. The error matches [explain.ErrUsage] and quotes no value.
 func ReadConfig(path string) (Config, error) {
-	config, err := readConfig(path)
+	raw, err := readFile(path)
+	var config Config
+	if err == nil {
+		config, err = parseConfig(raw)
+	}
 	if err != nil {
-		if pathErr := (*fs.PathError)(nil); errors.As(err, &pathErr) {
-			err = pathErr.Err
-		}
 		return nil, explain.Usagef("configuration file %q: %w", path, err)
 	}
 	return config, nil
 }
 
-func readConfig(path string) (Config, error) {
+// readFile leaves the path out of its error.
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	var raw []byte
+	if err == nil {
+		defer file.Close()
+		raw, err = io.ReadAll(io.LimitReader(file, maxConfigFile+1))
 	}
-	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxConfigFile+1))
-	if err != nil {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, pathErr.Err
+	} else if err != nil {
 		return nil, err
 	}
 	if len(raw) > maxConfigFile {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB; is it the right file?", maxConfigFile>>20)
 	}
-	return parseConfig(raw)
+	return raw, nil
 }
 
 // jsonStart allows for comments, so that JSON with some is refused as JSON.

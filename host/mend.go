@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/catalog"
@@ -50,6 +51,8 @@ type Outcome struct {
 	// Reason is why it Failed, in the plugin's words, with secret settings masked
 	// and control characters escaped.
 	Reason string
+	// Retriable says that the plugin expects the failure to pass.
+	Retriable bool
 }
 
 // Mend runs the chain over records, which it neither changes nor keeps. It
@@ -199,7 +202,9 @@ func (w *walk) sendOnce(ctx context.Context, s *step, fresh bool) ([]wire.Change
 		worker.frames.Add(w.current(i), w.records[i].Topic)
 	}
 	request := &pb.MendRequest{Step: s.id, LogLevel: int32(s.level.Level())}
+	began := time.Now()
 	changes, done, err := worker.Mend(ctx, request, worker.frames.Finish(), len(w.frame))
+	w.reporter.observe(Call{Step: s.Step, Took: time.Since(began), Restart: err != nil && ctx.Err() == nil})
 	if err != nil {
 		s.pool.discard(worker)
 		return nil, 0, err
@@ -234,14 +239,21 @@ func (w *walk) apply(s *step, i int, change *wire.Change) {
 	switch topic := change.Text; {
 	case change.Action == wire.Drop:
 		o.Action = Dropped
-	case change.Action == wire.Fail:
-		o.Action, o.Reason = Failed, w.reporter.Clean(change.Text)
+	case change.Action == wire.Fail, change.Action == wire.Retry:
+		o.Action, o.Reason, o.Retriable = Failed, w.reporter.Clean(change.Text), change.Action == wire.Retry
 	case topic != "" && (!topicName.MatchString(topic) || topic == "." || topic == ".."):
 		// The name may have been made from the record's content, so it is not shown.
 		o.Action, o.Reason = Failed, "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
 	default:
 		o.Action, o.Record = Changed, *w.current(i)
 		change.Apply(&o.Record)
+	}
+	if s.level.Level() <= LevelTrace && o.Action != Failed {
+		var after *Record
+		if o.Action == Changed {
+			after = new(o.Record)
+		}
+		w.reporter.trace(s, &w.records[i], w.current(i), after)
 	}
 	w.settle(i, o)
 }

@@ -61,9 +61,9 @@ func TestWrongOptionsAreNamedAllAtOnce(t *testing.T) {
 		{host.Options{Config: pairs("topic=a", "transform.a.type=b", "group.id=billing")}, []string{
 			`"topic" is unknown (did you mean "topics"?)`, `(did you mean "transforms.a.type"?)`, "group.id is never taken",
 		}},
-		{host.Options{Config: steps("do=append text=${env:hunter2}")}, []string{"transforms.a.text: ${env:...} is not supported"}},
+		{host.Options{Config: steps("do=append text=${env:KMEND_UNSET}")}, []string{"transforms.a.text: ", `"KMEND_UNSET" is not set`}},
 		{host.Options{Config: pairs("hunter2", "hunter2b==")}, []string{`unknown key without a value, which starts "hunt"`}},
-		{host.Options{Config: pairs("connector.class=Jdbc", "connection.password=hunter2")}, []string{"connector.class"}},
+		{host.Options{Config: pairs("connector.class=Jdbc", "connection.password=hunter2")}, []string{"connector.class", "--for-sink"}},
 	} {
 		_, err := new(rig).try(t, c.options)
 		wantError(t, err, c.want...)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -74,10 +73,6 @@ func configuredSteps(c Config) ([]*step, error) {
 	return steps, errors.Join(problems...)
 }
 
-// providerReference finds what Connect would fill in. Taken as text, it would be
-// written into records, or select none.
-var providerReference = regexp.MustCompile(`\$\{(env|file|directory):`)
-
 // section holds the keys of one alias of transforms or predicates.
 type section struct {
 	prefix, alias, class string
@@ -115,11 +110,6 @@ func (c Config) sections(list string) ([]section, error) {
 			problems = append(problems, explain.Usagef("%s lists %q, but %stype is not set", list, alias, s.prefix))
 			continue
 		}
-		for _, key := range slices.Sorted(maps.Keys(s.settings)) {
-			if m := providerReference.FindStringSubmatch(s.settings[key]); m != nil {
-				problems = append(problems, explain.Usagef("%s%s: ${%s:...} is not supported; give the value itself", s.prefix, explain.Text(key), m[1]))
-			}
-		}
 		sections = append(sections, s)
 	}
 	reported := map[string]bool{}
@@ -151,6 +141,9 @@ func converterFormat(c Config, key string) (pb.Format, error) {
 	class := c[key]
 	if class == "" {
 		return pb.Format_FORMAT_UNKNOWN, nil
+	}
+	if lower := strings.ToLower(class); strings.Contains(lower, "apicurio") || strings.Contains(lower, "amazonaws") {
+		return 0, explain.Usagef("%s: %q is not supported, as Apicurio and AWS Glue frame records in their own ways", key, class)
 	}
 	name, err := pickClass(class, slices.Sorted(maps.Keys(converters)))
 	if err != nil {

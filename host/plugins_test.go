@@ -159,6 +159,9 @@ var acts = map[string]act{
 		upperInPlace(r.Value)
 		return fmt.Errorf("bad\n%q", a.Token)
 	},
+	"busy": func(_ context.Context, a *actor, _ *sdk.Record) error {
+		return fmt.Errorf("%s: %w", a.Text, sdk.Retriable(os.ErrDeadlineExceeded))
+	},
 	"log": func(ctx context.Context, a *actor, r *sdk.Record) error {
 		sdk.Logger(ctx).Debug("saw", "offset", r.Origin().Offset, "token", a.Token)
 		return nil

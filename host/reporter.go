@@ -21,7 +21,8 @@ const (
 type reporter struct {
 	logger *slog.Logger
 	// Processes talk from their start, before their steps and secrets are known.
-	known atomic.Pointer[knowledge]
+	known    atomic.Pointer[knowledge]
+	observer atomic.Pointer[func(Call)]
 }
 
 type knowledge struct {

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -73,7 +74,11 @@ func (w *workspace) change(index int, failure error) *wire.Change {
 	in, r := &w.original, &w.record
 	switch {
 	case failure != nil:
-		return w.fail(index, failure.Error())
+		change := w.fail(index, failure.Error())
+		if errors.As(failure, new(retriable)) {
+			change.Action = wire.Retry
+		}
+		return change
 	case r.dropped:
 		w.result = wire.Change{Index: index, Action: wire.Drop}
 		return &w.result

@@ -61,7 +61,8 @@ func Secrets(r *wire.Record, secrets *match.Matcher) []Place {
 	return f.places
 }
 
-// Changes returns the places that differ. secrets may be nil.
+// Changes returns the places that differ. secrets may be nil. A name that was
+// replaced by another is itself data that needed mending, and is not shown.
 func Changes(before, after *wire.Record, secrets *match.Matcher) []Place {
 	f := finder{secrets: secrets}
 	if before.Topic != after.Topic {
@@ -75,17 +76,25 @@ func Changes(before, after *wire.Record, secrets *match.Matcher) []Place {
 	}
 	// Headers are paired by name, so that a removed one does not shift the others.
 	rest := after.Headers
+	var gone [][]byte
 	for _, h := range before.Headers {
-		i := slices.IndexFunc(rest, func(o wire.Header) bool { return bytes.Equal(h.Name, o.Name) })
-		if i < 0 || !wire.Equal(h.Value, rest[i].Value) {
-			f.header("header", h.Name)
-		}
-		if i >= 0 {
+		if i := slices.IndexFunc(rest, func(o wire.Header) bool { return bytes.Equal(h.Name, o.Name) }); i < 0 {
+			gone = append(gone, h.Name)
+		} else {
+			if !wire.Equal(h.Value, rest[i].Value) {
+				f.header("header", h.Name)
+			}
 			rest = slices.Delete(slices.Clone(rest), i, i+1)
 		}
-		if len(f.places) > 3*maxPaths || len(rest) > 1024 {
+		if len(f.places)+len(gone) > 3*maxPaths || len(rest) > 1024 {
 			return append(f.places, Place{Part: "header"})
 		}
+	}
+	if len(gone) > 0 && len(rest) > 0 {
+		return append(f.places, Place{Part: "header_name"})
+	}
+	for _, name := range gone {
+		f.header("header", name)
 	}
 	for _, h := range rest {
 		f.header("header", h.Name)
@@ -206,12 +215,17 @@ func (f *finder) differences(before, after any, path []string) {
 func (f *finder) members(before, after map[string]any, path []string) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	names = slices.Compact(names)
+	renamed := len(names) > max(len(before), len(after))
+	if renamed {
+		f.found(path)
+	}
+	for _, name := range names {
 		b, was := before[name]
 		a, is := after[name]
 		if was && is {
 			f.differences(b, a, append(path, name))
-		} else {
+		} else if !renamed {
 			f.found(append(path, name))
 		}
 	}

@@ -22,12 +22,16 @@ func TestChanges(t *testing.T) {
 		before, after wire.Record
 		want          string
 	}{
-		{value(`{"a":[1,{"b":"x"}],"c":1,"d":null,"e":{}}`), value(`{"a":[1,{"b":"y"}],"c":2,"e":[],"f":1}`), "[value a.1.b value c value d value e value f]"},
+		{value(`{"a":[1,{"b":"x"}],"c":1,"d":null,"e":{}}`), value(`{"a":[1,{"b":"y"}],"c":2,"e":[]}`), "[value a.1.b value c value d value e]"},
+		{value(`{"a":1}`), value(`{"a":1,"f":1}`), "[value f]"},
+		{value(`{"m":{"hunter2":1,"n":1}}`), value(`{"m":{"*******":1,"n":2}}`), "[value m value m.n]"},
 		{value(`{"schema":null,"payload":{"n":"a\u0000"}}`), value(`{"schema":null,"payload":{"n":"a"}}`), "[value n]"},
 		{value(`{"a": 1}`), value(`{"a":1}`), "[value]"},
 		{value("text"), value("other"), "[value]"},
 		{value(""), wire.Record{Topic: "new", Key: []byte{}}, "[topic key value]"},
-		{wire.Record{Headers: headers("a=1", "b=2", "b=3", "c=4")}, wire.Record{Headers: headers("b=2", "b=9", "c=4", "d\x1b=5")}, `[header a header b header d\x1b]`},
+		{wire.Record{Headers: headers("a=1", "b=2", "b=3", "c=4")}, wire.Record{Headers: headers("b=2", "b=9", "c=4")}, `[header b header a]`},
+		{wire.Record{}, wire.Record{Headers: headers("d\x1b=5")}, `[header d\x1b]`},
+		{wire.Record{Headers: headers("hunter2=1")}, wire.Record{Headers: headers("*******=1")}, `[header name]`},
 	} {
 		if got := fmt.Sprint(Changes(&c.before, &c.after, nil)); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)

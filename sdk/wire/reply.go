@@ -13,13 +13,15 @@ const (
 	Replace Action = 1
 	Drop    Action = 2
 	Fail    Action = 3
+	// Retry is a Fail that may pass.
+	Retry Action = 4
 )
 
 // Change is one entry of a reply.
 type Change struct {
 	Index  int // of the record in the request
 	Action Action
-	// Text is the new topic for Replace ("" keeps it), and the reason for Fail.
+	// Text is the new topic for Replace ("" keeps it), and the reason for Fail and Retry.
 	Text string
 
 	// For Replace, each part counts only if its Has field is set.
@@ -110,7 +112,7 @@ func readChange(d []byte, body *cursor) (Change, error) {
 		return Change{}, err
 	}
 	c := Change{Index: getInt32(d[20:]), Action: Action(le.Uint32(d[24:]))}
-	if c.Action < Replace || c.Action > Fail {
+	if c.Action < Replace || c.Action > Retry {
 		return Change{}, fmt.Errorf("action %d is unknown", c.Action)
 	}
 	if n := getInt32(d[8:]); n != sameLength {

@@ -62,7 +62,7 @@ func TestReplyRoundTrip(t *testing.T) {
 		var want []Change
 		w.Reset(nil)
 		for i := range 6 {
-			c := Change{Index: i, Action: Action(rapid.IntRange(0, 3).Draw(t, "action")), Text: rapid.String().Draw(t, "text")}
+			c := Change{Index: i, Action: Action(rapid.IntRange(0, 4).Draw(t, "action")), Text: rapid.String().Draw(t, "text")}
 			if c.Action == 0 {
 				continue
 			}
