@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ type Chain interface {
 	Mend(context.Context, []host.Record) ([]host.Outcome, error)
 	Steps() []host.Step
 	Processes() int
+	SetLogLevel(step int, level slog.Level)
+	OtherNames(step int) []string
+	Observe(func(host.Call))
 }
 
 // routes reports whether a step is known to rename topics, as Connect's

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"github.com/kmend/kmend/stream/internal/cluster"
@@ -15,7 +16,7 @@ func connect(ctx context.Context, s settings.Settings, log *slog.Logger) (source
 	}
 	if target, err = cluster.Open(ctx, *s.Target, log); err != nil {
 		source.Close()
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("the output's cluster, which producer.override.* sets: %w", err)
 	}
 	return source, target, nil
 }

@@ -30,8 +30,11 @@ type fakeChain struct {
 	steps []host.Step
 }
 
-func (c fakeChain) Steps() []host.Step { return c.steps }
-func (c fakeChain) Processes() int     { return 2 }
+func (c fakeChain) Steps() []host.Step        { return c.steps }
+func (c fakeChain) Processes() int            { return 2 }
+func (fakeChain) SetLogLevel(int, slog.Level) {}
+func (fakeChain) OtherNames(int) []string     { return nil }
+func (fakeChain) Observe(func(host.Call))     {}
 
 func (c fakeChain) Mend(ctx context.Context, records []host.Record) ([]host.Outcome, error) {
 	if c.call != nil {
@@ -71,7 +74,7 @@ func newRig(t *testing.T, partitions int32, opts ...kfake.Opt) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(kafka.Close)
-	r := &rig{T: t, kafka: kafka, timing: timing{patience, patience, patience, 50 * time.Millisecond, patience, patience}}
+	r := &rig{T: t, kafka: kafka, timing: timing{patience, patience, patience, 50 * time.Millisecond, patience, patience, 10 * time.Millisecond}}
 	r.client = r.newClient()
 	r.options = Options{Chain: fakeChain{}, UntilEnd: true, Config: host.Config{
 		"name": "test", "bootstrap.servers": strings.Join(kafka.ListenAddrs(), ","), "topics": "in", "output.topic": "out",

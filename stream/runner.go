@@ -3,12 +3,16 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"sync"
 	"time"
 
+	"github.com/IBM/sarama"
+
 	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/cutover"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
 	"github.com/kmend/kmend/stream/internal/task"
@@ -29,6 +33,8 @@ type timing struct {
 	// standstill is how long other copies may commit nothing before this one
 	// suspects that they wait for it.
 	standstill time.Duration
+	// status is how often lag is measured.
+	status time.Duration
 }
 
 // A stop takes at most stopDrain, lastCommit and the time to leave the group:
@@ -40,6 +46,7 @@ var defaultTiming = timing{
 	watch:          10 * time.Second,
 	gone:           30 * time.Second,
 	standstill:     10 * time.Second,
+	status:         time.Second,
 }
 
 // runner is the state of a stream that outlives the group's generations.
@@ -53,31 +60,55 @@ type runner struct {
 	outputs        *topics.Outputs
 	layout         topics.Layout
 	ends           cluster.Offsets // nil unless the stream stops at the end
+	starts         cluster.Offsets // another group's, for where ours had none
+	deadLetters    topics.Output
 	reachedEnd     bool
 	counts         task.Counts
 	rekeyed        sync.Map // the outputs that warnOfNewKey has named
-
-	monitor *monitor
-
-	reporting sync.Mutex
-	onProblem func(Problem)
+	monitor        *monitor
+	problems       *problems
 }
 
-func (r *runner) newOutputs(merge bool) *topics.Outputs {
+func (r *runner) newOutputs(o Options) *topics.Outputs {
 	s := r.settings
-	return topics.NewOutputs(topics.Rules{Inputs: s.Inputs, Template: s.Output, Merge: merge, Routed: routes(r.chain)}, r.source, r.target)
+	return topics.NewOutputs(topics.Rules{
+		Inputs: s.Inputs, Template: s.Output, Merge: o.Merge, Routed: routes(r.chain), ByKey: s.Delivery.ByKey, DryRun: o.DryRun,
+		DeadLetters: s.Errors.DeadLetters, DeadLetterReplicas: s.Errors.DeadLetterReplicas,
+		// Other addresses may lead to the same cluster, where an output could be an input.
+		Elsewhere: s.SecondCluster && r.source.ID != r.target.ID,
+	}, r.source, r.target)
 }
 
-func (r *runner) prepare(ctx context.Context, untilEnd bool) (err error) {
-	if r.layout, err = r.settings.Inputs.Find(ctx, r.source); err != nil {
+// prepare makes every check before it creates a topic.
+func (r *runner) prepare(ctx context.Context, o Options) (err error) {
+	s := r.settings
+	if r.layout, err = s.Inputs.Find(ctx, r.source); err != nil {
 		return err
 	}
-	if untilEnd {
+	if err := r.source.Authorize(ctx, sarama.AclOperationRead, r.layout.Topics()); err != nil {
+		return fmt.Errorf("cannot read the input: %w", err)
+	}
+	if s.StartGroup != "" {
+		if r.starts, err = cutover.Start(ctx, r.source, r.group, s.StartGroup, r.layout.Partitions()); err != nil {
+			return err
+		}
+	}
+	if o.UntilEnd || o.DryRun {
 		if r.ends, err = r.findEnds(ctx); err != nil {
 			return err
 		}
 	}
-	return r.outputs.Prepare(ctx, r.layout)
+	if err := r.outputs.CheckDeadLetters(); err != nil || s.Output == "" {
+		return err
+	}
+	if err := r.outputs.Prepare(ctx, r.layout); err != nil {
+		return err
+	}
+	if r.deadLetters, err = r.outputs.DeadLetters(ctx); err == nil && s.Sink != nil && o.OnSinkSettings != nil {
+		config, advice := cutover.SinkSettings(s, r.layout, routes(r.chain))
+		o.OnSinkSettings(SinkSettings{s.Sink.Name, config, advice})
+	}
+	return err
 }
 
 func (r *runner) run(ctx context.Context) error {
@@ -125,6 +156,8 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 	}
 	r.log.Info("the inputs have changed", "topics", len(layout), "partitions", len(layout.Partitions()))
 	r.layout = layout
+	// A topic that comes back is another, to which the old offsets mean nothing.
+	maps.DeleteFunc(r.starts, func(p cluster.Partition, _ int64) bool { return layout[p.Topic] == 0 })
 	r.source.ForgetTopics()
 	r.target.ForgetTopics()
 	if err := unlessStopped(ctx, r.outputs.Prepare(ctx, layout)); err != nil {
@@ -158,27 +191,9 @@ func (r *runner) awaitChange(ctx context.Context) (topics.Layout, error) {
 	}
 }
 
-func (r *runner) report(reason string, p cluster.Partition, offset int64, err error) {
-	r.reporting.Lock()
-	defer r.reporting.Unlock()
-	if r.onProblem != nil {
-		r.onProblem(Problem{Reason: reason, Message: err.Error(), Topic: p.Topic, Partition: p.ID, Offset: offset})
-	}
-}
-
 func (r *runner) warnOfNewKey(output string) {
 	if _, warned := r.rekeyed.LoadOrStore(output, true); !warned {
 		r.log.Warn("a plugin changes keys and the output is compacted, so Kafka keeps only the last of the records whose keys become equal; to keep all, set its cleanup.policy=delete",
 			"topic", output)
 	}
-}
-
-func (r *runner) summary() Summary {
-	s := Summary{
-		Group: r.settings.Group.ID, ReachedEnd: r.reachedEnd,
-		Written: r.counts.Written.Load(), Changed: r.counts.Changed.Load(),
-		Dropped: r.counts.Dropped.Load(), Failed: r.counts.Failed.Load(),
-	}
-	s.Read = s.Written + s.Dropped + s.Failed
-	return s
 }

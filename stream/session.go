@@ -11,18 +11,15 @@ import (
 	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/sink"
-	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/task"
 )
-
-// minTasks lets one task use the processor while another waits for a broker.
-const minTasks = 2
 
 // session is the work of one generation. Three contexts order its end: reading
 // ends first; working ends when the drain has taken too long; the last commit
 // has a time of its own.
 type session struct {
 	*runner
+	generation  group.Generation
 	committer   *group.Committer
 	reading     context.Context
 	stopReading context.CancelFunc
@@ -37,7 +34,7 @@ type session struct {
 // runSession streams a generation's partitions until held ends. If ctx has ended
 // too, the stream is stopping. A nil error otherwise means "join again".
 func (r *runner) runSession(ctx, held context.Context, assigned group.Session) error {
-	s := &session{runner: r, committer: r.group.NewCommitter(assigned.Generation)}
+	s := &session{runner: r, generation: assigned.Generation, committer: r.group.NewCommitter(assigned.Generation)}
 	s.reading, s.stopReading = context.WithCancel(held)
 	defer s.stopReading()
 	stopping, stop := context.WithCancel(ctx)
@@ -51,21 +48,25 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 	helpers.Go(func() { s.note(s.committer.Run(working)) })
 
 	r.log.Info("streaming", "group", r.settings.Group.ID, "generation", assigned.Generation.ID, "partitions", len(assigned.Partitions))
-	defer r.monitor.hold(assigned.Partitions)()
+	defer r.monitor.watch(working, assigned.Partitions, len(r.deal(assigned.Partitions)))()
 	s.note(s.work(assigned.Partitions))
 	abandon()
 	helpers.Wait()
 	s.note(s.commitLast(ctx))
 
+	twice := ", and may write them twice"
+	if r.settings.Delivery.ExactlyOnce {
+		twice = ""
+	}
 	switch {
 	case s.repeat == nil:
 		return s.fatal
 	case s.fatal != nil:
 		return fmt.Errorf("%w\nalso, %w", s.fatal, s.repeat)
 	case ctx.Err() != nil:
-		return fmt.Errorf("stopped, but %w; nothing is lost, and the next run may write some records twice", s.repeat)
+		return fmt.Errorf("stopped, but %w; nothing is lost, and the next run reads some records again%s", s.repeat, twice)
 	}
-	r.log.Warn("some records will be read again, and may be written twice", "cause", explain.Text(s.repeat.Error()))
+	r.log.Warn("kmend reads some records again"+twice, "cause", explain.Text(s.repeat.Error()))
 	return nil
 }
 
@@ -109,48 +110,15 @@ func (s *session) overrun(partitions []cluster.Partition) error {
 // stream moves partitions up to ends and commits that, unless reading ends
 // first. Nil ends are never reached.
 func (s *session) stream(partitions []cluster.Partition, ends cluster.Offsets) error {
-	committed, err := s.group.Committed(s.reading, partitions)
-	if err != nil {
-		return err
-	}
-	shares := make([][]source.Range, min(len(partitions), max(minTasks, s.chain.Processes())))
-	for i, p := range partitions {
-		each := source.Range{Partition: p, Start: source.Earliest, End: source.NoEnd}
-		if offset, ok := committed[p]; ok {
-			each.Start = offset
-		}
-		if ends != nil {
-			each.End = ends[p] // 0 for a partition that is newer than the ends
-		}
-		shares[i%len(shares)] = append(shares[i%len(shares)], each)
-	}
 	var tasks sync.WaitGroup
-	for _, share := range shares {
-		tasks.Go(func() { s.note(s.runTask(share)) })
+	for id, share := range s.deal(partitions) {
+		tasks.Go(func() { s.note(s.runTask(id, share, ends)) })
 	}
 	tasks.Wait()
 	if err := s.reading.Err(); err != nil {
 		return err
 	}
 	return s.committer.Flush(s.reading)
-}
-
-func (s *session) runTask(ranges []source.Range) error {
-	producer := sink.NewProducer(s.target)
-	defer producer.Close()
-	t := task.Task{
-		Source: s.monitor.gate(source.NewReader(s.source, ranges)), Chain: s.chain, Router: s.outputs, Sink: producer,
-		Progress: s.committer, Counts: &s.counts, Codec: s.settings.Codec, OnNewKey: s.warnOfNewKey,
-		OnFailure: func(f *task.Failure) { s.report(f.Reason, f.Partition, f.Offset, f) },
-	}
-	err := t.Run(s.reading, s.working)
-	if gap, ok := errors.AsType[*source.OutOfRangeError](err); ok {
-		s.report("offset_out_of_range", gap.Partition, gap.Offset, gap)
-		return fmt.Errorf("%w. To go on from the earliest record that is left, stop all copies and run: %s", err, explain.Command(
-			"kafka-consumer-groups.sh", "--bootstrap-server", s.settings.Cluster.Bootstrap[0], "--group", s.settings.Group.ID,
-			"--topic", fmt.Sprintf("%s:%d", gap.Partition.Topic, gap.Partition.ID), "--reset-offsets", "--to-earliest", "--execute"))
-	}
-	return err
 }
 
 var errUncommitted = errors.New("the last offsets could not be committed in time")
@@ -173,7 +141,7 @@ func (s *session) note(err error) {
 	}
 	s.errMu.Lock()
 	defer s.errMu.Unlock()
-	if errors.Is(err, group.ErrEvicted) || errors.Is(err, task.ErrUndelivered) || errors.Is(err, errUncommitted) {
+	if errors.Is(err, group.ErrEvicted) || errors.Is(err, task.ErrUndelivered) || errors.Is(err, sink.ErrLost) || errors.Is(err, errUncommitted) {
 		if s.repeat == nil {
 			s.repeat = err
 		}

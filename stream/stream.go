@@ -1,6 +1,6 @@
 // Package stream mends records in flight: it reads topics as a consumer group,
-// runs a chain of plugins over the records and writes them to other topics, at
-// least once and in order.
+// runs a chain of plugins over the records and writes them to other topics, in
+// order, at least once or exactly once.
 package stream
 
 import (
@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
+	"github.com/kmend/kmend/stream/internal/task"
 )
 
 // Options describe a stream.
@@ -20,12 +21,26 @@ type Options struct {
 	Config host.Config
 	// Client holds a Java client's properties, such as security.protocol. Config wins over it.
 	Client host.Config
+	// Sink, if not nil, is the file of a sink connector to stand in front of. It
+	// gives the name, topics, credentials and StartGroup that nothing else does.
+	Sink host.Config
+	// OnSinkSettings, if set, hears how to change that sink, once the outputs are ready.
+	OnSinkSettings func(SinkSettings)
+	// StartGroup, if set, has the offsets to start at where the stream's group has none.
+	StartGroup string
+	// FromBeginning starts at the earliest offsets there, whatever Sink says.
+	FromBeginning bool
 	// Group, if set, is the consumer group in place of kmend-<name>.
 	Group string
 	// Merge lets several inputs share an output.
 	Merge bool
 	// UntilEnd stops the stream once its group has reached the end offsets seen at the start.
 	UntilEnd bool
+	// DryRun reads what a real run would, up to the end offsets seen at the start.
+	// It joins no group, and creates, writes and commits nothing.
+	DryRun bool
+	// OnMatch, if set, hears what a dry run would change. Calls do not overlap.
+	OnMatch func(Match)
 	// Chain stays the caller's to close.
 	Chain Chain
 	// OnProblem, if set, hears of each failed record. Calls do not overlap.
@@ -43,27 +58,29 @@ func (o Options) Check() error {
 }
 
 func (o Options) settings() (settings.Settings, error) {
-	return settings.Parse(settings.Input{Config: o.Config, Client: o.Client, Group: o.Group})
+	return settings.Parse(settings.Input{
+		Config: o.Config, Client: o.Client, Sink: o.Sink,
+		Group: o.Group, StartGroup: o.StartGroup, FromBeginning: o.FromBeginning, DryRun: o.DryRun,
+	})
 }
 
-// Summary says what one run did. A record that was read again after a
-// rebalance counts again.
+// Summary says what one run did. At least once, a record that was read again
+// after a rebalance counts again.
 type Summary struct {
 	// Group is the consumer group, or empty if the stream never started.
 	Group string
 	// Read is the sum of Written, Dropped and Failed. Changed is a part of Written.
+	// After a dry run, Written is 0 and the others are what a real run would count.
 	Read, Written, Changed, Dropped, Failed int64
 	// ReachedEnd says that the end that [Options.UntilEnd] asks for is committed.
 	ReachedEnd bool
 }
 
-// Problem is a record that the stream could not get past.
-type Problem struct {
-	// Reason is a stable code: plugin_failed, bad_route, output_rejected or offset_out_of_range.
-	Reason, Message string
-	Topic           string
-	Partition       int32
-	Offset          int64
+func summarize(t task.Tally) Summary {
+	s := Summary{Changed: t.Of(task.Changed), Dropped: t.Of(task.Dropped), Failed: t.Of(task.Failed)}
+	s.Written = t.Of(task.Unchanged) + s.Changed
+	s.Read = s.Written + s.Dropped + s.Failed
+	return s
 }
 
 // Run streams until ctx ends, the end is reached, or something fails. Each way,
@@ -81,10 +98,11 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	if o.Chain == nil {
 		return Summary{}, errors.New("stream: Options.Chain is nil")
 	}
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
+	r := &runner{settings: s, timing: timing, chain: o.Chain, log: orDiscard(o.Logger)}
+	r.problems = &problems{errors: s.Errors, log: r.log, onProblem: o.OnProblem}
+	for _, notice := range s.Notices {
+		r.log.Warn(notice)
 	}
-	r := &runner{settings: s, timing: timing, chain: o.Chain, log: o.Logger, onProblem: o.OnProblem}
 	if r.monitor, err = startMonitor(r, o.Monitoring); err != nil {
 		return Summary{}, err
 	}
@@ -96,12 +114,30 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	defer r.target.Close()
 	r.source.GoneAfter, r.target.GoneAfter = timing.gone, timing.gone
 	r.group = group.New(r.source, s.Group)
-	r.outputs = r.newOutputs(o.Merge)
-	if err := r.prepare(ctx, o.UntilEnd); err != nil {
+	r.outputs = r.newOutputs(o)
+	if err := r.prepare(ctx, o); err != nil {
 		return Summary{}, unlessStopped(ctx, err)
 	}
-	err = r.run(ctx)
-	return r.summary(), err
+	r.monitor.started(r.source.ID)
+	if o.DryRun {
+		r.problems.log = orDiscard(nil) // its failures are results, and not events
+		err = r.dryRun(ctx, o.OnMatch)
+	} else {
+		r.problems.announce()
+		err = r.run(ctx)
+	}
+	summary := summarize(r.counts.Tally())
+	if summary.Group, summary.ReachedEnd = s.Group.ID, r.reachedEnd; o.DryRun {
+		summary.Written = 0
+	}
+	return summary, err
+}
+
+func orDiscard(log *slog.Logger) *slog.Logger {
+	if log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return log
 }
 
 // unlessStopped hides an error that only says that ctx has ended.

@@ -1,5 +1,82 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"strconv"
 
-func (a *app) handbackCommand() *cobra.Command { return &cobra.Command{Use: "handback"} }
+	"github.com/spf13/cobra"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream"
+)
+
+func (a *app) handbackCommand() *cobra.Command {
+	var (
+		cluster    clusterFlags
+		o          stream.HandbackOptions
+		properties []string
+	)
+	cmd := &cobra.Command{
+		Use:   "handback [FILE]",
+		Short: "Give a sink its own topics back, at the offsets that a stream reached",
+		Long: `Sets the offsets of a sink's consumer group on a stream's inputs to where the
+stream stands. First stop the stream, let the sink catch up, and stop the sink.
+Afterwards give the sink its old settings and resume it.
+
+FILE is the stream's configuration, if it has one.`,
+		Example: `  kmend handback --for-sink orders-sink.json --command-config client.properties
+  kmend handback --bootstrap-server localhost:9092 --name orders-sink --to-group connect-orders-sink`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if o.Config = (host.Config{}); len(args) == 1 {
+				if o.Config, err = host.ReadConfig(args[0]); err != nil {
+					return err
+				}
+			}
+			if err := eachPair("--property", properties, o.Config.Set); err != nil {
+				return err
+			}
+			if o.Client, o.Sink, err = cluster.apply(cmd, o.Config, keyFlag{"to-group", "", o.ToGroup}); err != nil {
+				return err
+			}
+			if err := o.Config.Check(); err != nil {
+				return err
+			}
+			o.Group, o.Logger = cluster.group, a.log
+			done, err := stream.Handback(cmd.Context(), o)
+			if err == nil {
+				a.printHandover(done, o.DryRun)
+			}
+			return err
+		},
+	}
+	cluster.register(cmd, "the stream's `name`", "the sink's `file` from before the cut-over, for the name, the group and credentials")
+	flags := cmd.Flags()
+	flags.StringVar(&o.ToGroup, "to-group", "", "the sink's consumer `group`")
+	flags.StringArrayVar(&properties, "property", nil, "any `KEY=VALUE` of FILE, which it overrides; repeatable")
+	flags.BoolVar(&o.Force, "force", false, "go on although the sink has not read all of the output, or its group is not there")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "make every check and show the offsets, but commit nothing")
+	return cmd
+}
+
+func (a *app) printHandover(h stream.Handover, dryRun bool) {
+	for _, m := range h.Moves {
+		from := "none"
+		if m.From >= 0 {
+			from = strconv.FormatInt(m.From, 10)
+		}
+		if a.json {
+			a.printJSON(map[string]any{"type": "offset", "topic": m.Topic, "partition": m.Partition, "previous": m.From, "offset": m.To})
+		} else {
+			a.printf("topic %s partition %d: offset %s -> %d\n", m.Topic, m.Partition, from, m.To)
+		}
+	}
+	switch {
+	case a.json:
+		a.printJSON(map[string]any{"type": "summary", "group": h.Group, "partitions": len(h.Moves), "dry_run": dryRun})
+	case dryRun:
+		a.printf("Dry run: group %s is unchanged.\n", explain.Text(h.Group))
+	default:
+		a.printf("Group %s stands where kmend stopped. Now give the sink its settings from before the cut-over, and resume it.\n", explain.Text(h.Group))
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -35,7 +34,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
-	json           bool
+	level          slog.LevelVar
+	json, jsonLog  bool
 
 	progress progressBar
 
@@ -82,11 +82,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if errors.As(err, &status) {
 		return int(status)
 	}
-	prefix := "kmend: "
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		_, _ = fmt.Fprintln(stderr, prefix+explain.Text(line)) // there is nowhere else to say it
-		prefix = "  "
-	}
+	a.printError(err)
 	switch {
 	case errors.Is(err, explain.ErrRefused):
 		return exitRefused

@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
 )
 
 // printJSON writes v as one line of results.
@@ -74,14 +75,35 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func newLogger(out io.Writer, level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{
-		Level: level,
+// printError says why the program ends, whatever the log's level.
+func (a *app) printError(err error) {
+	if a.jsonLog && a.log != nil {
+		a.level.Set(slog.LevelError)
+		a.log.Error(err.Error())
+		return
+	}
+	prefix := "kmend: "
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		_, _ = fmt.Fprintln(a.stderr, prefix+explain.Text(line)) // there is nowhere else to say it
+		prefix = "  "
+	}
+}
+
+func (a *app) newLogger() *slog.Logger {
+	options := &slog.HandlerOptions{
+		Level: &a.level,
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.LevelKey && a.Value.Any() == host.LevelTrace {
 				return slog.String(a.Key, "TRACE")
 			}
+			if a.Value.Kind() == slog.KindDuration { // JSON would have bare nanoseconds
+				return slog.String(a.Key, a.Value.String())
+			}
 			return a
 		},
-	}))
+	}
+	if a.jsonLog {
+		return slog.New(slog.NewJSONHandler(a.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, options))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -12,7 +13,8 @@ import (
 // barDelay spares a quick run the flash of a bar.
 const barDelay = 300 * time.Millisecond
 
-// progressBar shows bytes read, rate and time left, if standard error is a terminal.
+// progressBar shows bytes read, rate and time left, or else a line of text, if
+// standard error is a terminal.
 type progressBar struct {
 	terminal io.Writer // nil if there is none
 
@@ -20,6 +22,7 @@ type progressBar struct {
 	started   time.Time
 	container *mpb.Progress
 	bar       *mpb.Bar
+	text      atomic.Value // the bar reads it without the lock
 }
 
 // share replaces the streams that go to the terminal with ones that print above the bar.
@@ -70,6 +73,20 @@ func (p *progressBar) updater() func(done, total int64) {
 			p.bar.SetTotal(total, false)
 			p.bar.SetCurrent(done)
 		}
+	}
+}
+
+// show keeps a line of text beneath all other output.
+func (p *progressBar) show(text string) {
+	p.text.Store(text)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar == nil {
+		p.container = mpb.New(mpb.WithOutput(p.terminal))
+		p.bar = p.container.New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
+			text, _ := p.text.Load().(string)
+			return text
+		})))
 	}
 }
 

@@ -29,7 +29,7 @@ func (a *app) commands() []*cobra.Command {
 // execute runs the command that args name. Whatever cobra rejects before a
 // command has started is wrong usage.
 func (a *app) execute(ctx context.Context, args []string) error {
-	var logLevel string
+	var logLevel, logFormat string
 	root := &cobra.Command{
 		Use:   "kmend",
 		Short: "Mend bad records in Apache Kafka, in flight and on disk",
@@ -56,12 +56,18 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 				return err
 			}
-			a.log = newLogger(a.stderr, level)
+			format := strings.ToLower(strings.TrimSpace(logFormat))
+			if a.jsonLog = format == "json"; !a.jsonLog && format != "text" {
+				return explain.Usagef("--log-format is %q; it must be text or json", logFormat)
+			}
+			a.level.Set(level)
+			a.log = a.newLogger()
 			return nil
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON Lines")
 	root.PersistentFlags().StringVar(&logLevel, "log-level", "info", "least `level` to log, plugins included: trace, debug, info, warn or error")
+	root.PersistentFlags().StringVar(&logFormat, "log-format", "text", "the `format` of logs on standard error: text or json")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
@@ -125,4 +131,15 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return version
+}
+
+func buildCommit() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return setting.Value
+			}
+		}
+	}
+	return "unknown"
 }

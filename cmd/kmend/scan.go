@@ -9,6 +9,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/locate"
 	"github.com/kmend/kmend/offline"
 )
 
@@ -78,18 +79,22 @@ func (a *app) printMatch(m offline.Match) {
 		}{"match", m})
 		return
 	}
-	line := fmt.Sprintf("topic %s partition %d offset %d", m.Topic, m.Partition, m.Offset)
-	if m.Timestamp >= 0 {
-		line += ", " + utc(m.Timestamp)
+	a.printf("%s (%s)\n", matchLine(m.Topic, m.Partition, m.Offset, m.Timestamp, m.Where), explain.Text(m.File))
+}
+
+func matchLine(topic string, partition int32, offset, timestamp int64, where []locate.Place) string {
+	line := fmt.Sprintf("topic %s partition %d offset %d", topic, partition, offset)
+	if timestamp >= 0 {
+		line += ", " + utc(timestamp)
 	}
 	var places []string
-	for _, place := range m.Where {
+	for _, place := range where {
 		places = append(places, place.String())
 	}
 	if len(places) > 0 {
 		line += ": " + strings.Join(places, ", ")
 	}
-	a.printf("%s (%s)\n", line, explain.Text(m.File))
+	return line
 }
 
 func (a *app) printScanSummary(s offline.Summary, o offline.ScanOptions) {

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/security"
 )
 
 const greetTimeout = 8 * time.Second
@@ -44,7 +46,9 @@ type Topic struct {
 
 // Metadata is one broker's view of the cluster.
 type Metadata struct {
+	ClusterID  string // empty if the broker does not tell
 	Controller string
+	Brokers    []string
 	Topics     map[string]Topic
 }
 
@@ -66,6 +70,8 @@ func (m Metadata) Leader(p Partition) (Leader, error) {
 // that brokers answer at once.
 type Cluster struct {
 	Conns
+	// ID is empty if the brokers do not tell.
+	ID  string
 	Log *slog.Logger
 	// GoneAfter is how long a topic that was there must be missing to count as
 	// deleted; a broker that is catching up can deny it too. Set it before use.
@@ -84,39 +90,54 @@ func Open(ctx context.Context, config Config, log *slog.Logger) (*Cluster, error
 	c := &Cluster{Conns: Conns{config: config}, Log: log, GoneAfter: time.Minute, seen: map[string]identity{}}
 	greeting, done := context.WithTimeout(ctx, greetTimeout)
 	defer done()
-	faults := make([]string, len(config.Bootstrap))
+	faults := make([]error, len(config.Bootstrap))
 	var wg sync.WaitGroup
+	var first sync.Once
 	for i, addr := range config.Bootstrap {
 		wg.Go(func() {
-			err := c.Do(greeting, addr, func(b *sarama.Broker) error {
-				_, err := c.metadata(b, []string{})
+			faults[i] = c.Do(greeting, addr, func(b *sarama.Broker) error {
+				m, err := c.metadata(b, []string{})
+				if err == nil {
+					first.Do(func() { c.ID = m.ClusterID })
+				}
 				return err
 			})
-			if err != nil {
-				faults[i] = explain.Text(addr + ": " + greetingFault(err))
-				return
+			if faults[i] == nil {
+				c.prefer(addr)
+				done()
 			}
-			c.prefer(addr)
-			done()
 		})
 	}
 	wg.Wait()
-	if slices.Contains(faults, "") {
+	if slices.Contains(faults, nil) {
 		return c, nil
 	}
 	c.Close()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("cannot reach Kafka (%s); check --bootstrap-server, that the broker is running, and that this listener is PLAINTEXT",
-		strings.Join(faults, "; "))
+	return nil, unreachable(config, faults)
 }
 
-func greetingFault(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Sprintf("no answer in %v", greetTimeout)
+// unreachable words the failure of every bootstrap server.
+func unreachable(config Config, faults []error) error {
+	var causes []string
+	var hint string
+	for i, err := range faults {
+		cause := explain.Text(config.Bootstrap[i] + ": " + err.Error())
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			cause = explain.Text(config.Bootstrap[i]) + ": no answer in time"
+		case config.Security.Hint(err) != "":
+		case !Transient(err), errors.As(err, new(*security.UnavailableError)):
+			return errors.New("cannot connect to Kafka at " + cause) // it names the next step itself
+		}
+		causes, hint = append(causes, cause), cmp.Or(hint, config.Security.Hint(err))
 	}
-	return err.Error()
+	if hint != "" {
+		hint = ", " + hint
+	}
+	return fmt.Errorf("cannot reach Kafka (%s); check --bootstrap-server, that the broker is running%s", strings.Join(causes, "; "), hint)
 }
 
 // Config returns what the cluster was opened with.
@@ -180,11 +201,14 @@ func (c *Cluster) metadata(b *sarama.Broker, topics []string) (Metadata, error) 
 		addrs = append(addrs, broker.Addr())
 	}
 	c.learn(addrs)
-	m := Metadata{Controller: brokers[response.ControllerID], Topics: make(map[string]Topic, len(response.Topics))}
+	m := Metadata{Controller: brokers[response.ControllerID], Brokers: addrs, Topics: make(map[string]Topic, len(response.Topics))}
+	if response.ClusterID != nil {
+		m.ClusterID = *response.ClusterID
+	}
 	for _, t := range response.Topics {
 		topic := Topic{Err: Code(t.Err), Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
 		if topics != nil { // a list of all holds topics that are none of the stream's business
-			topic.Err = c.recognise(t)
+			topic.Err = Needs(c.recognise(t), "Describe", t.Name)
 		}
 		for _, p := range t.Partitions {
 			if p.ID < 0 || int(p.ID) >= len(topic.Leaders) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/rcrowley/go-metrics"
+
+	"github.com/kmend/kmend/stream/internal/security"
 )
 
 const dialTimeout = 5 * time.Second
@@ -24,6 +26,7 @@ func init() {
 type Config struct {
 	Bootstrap []string
 	ClientID  string
+	Security  security.Config
 }
 
 // Sarama returns the configuration behind every connection to the cluster.
@@ -35,20 +38,26 @@ func (c Config) Sarama(ctx context.Context) *sarama.Config {
 	conf.ClientID = c.ClientID
 	conf.Net.ReadTimeout = 40 * time.Second // above every timeout that we ask a broker to keep
 	conf.Net.Proxy.Enable = true
-	conf.Net.Proxy.Dialer = dialer{ctx}
+	conf.Net.Proxy.Dialer = dialer{ctx, c.Security}
+	c.Security.Authenticate(ctx, conf)
 	conf.Metadata.Full = false
 	conf.Metadata.AllowAutoTopicCreation = false
 	return conf
 }
 
-type dialer struct{ ctx context.Context }
+type dialer struct {
+	ctx      context.Context
+	security security.Config
+}
 
 func (d dialer) Dial(network, addr string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, addr)
+	ctx, cancel := context.WithTimeout(d.ctx, dialTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
-	return boundConn{conn, context.AfterFunc(d.ctx, func() { _ = conn.Close() })}, nil
+	return d.security.Secure(ctx, boundConn{conn, context.AfterFunc(d.ctx, func() { _ = conn.Close() })}, addr)
 }
 
 type boundConn struct {

@@ -38,7 +38,7 @@ func (c *Conns) Do(ctx context.Context, addr string, request func(*sarama.Broker
 			return ctx.Err()
 		}
 	}
-	return err
+	return c.config.Security.Explain(err)
 }
 
 // Close closes the connections. No call to Do may be running.

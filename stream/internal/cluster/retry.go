@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/security"
 )
 
 const (
@@ -31,15 +32,14 @@ var transient = []error{
 	sarama.ErrNotEnoughReplicas, sarama.ErrNotEnoughReplicasAfterAppend, sarama.ErrKafkaStorageError,
 	sarama.ErrOffsetNotAvailable, sarama.ErrListenerNotFound, sarama.ErrNotController, sarama.ErrThrottlingQuotaExceeded,
 	sarama.ErrOffsetsLoadInProgress, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrNotCoordinatorForConsumer,
-	sarama.ErrUnstableOffsetCommit,
+	sarama.ErrUnstableOffsetCommit, sarama.ErrConcurrentTransactions,
 }
 
 // Transient reports whether err is an outage, which trying again can outlast.
 func Transient(err error) bool {
-	if _, ok := errors.AsType[*net.OpError](err); ok {
-		return true
-	}
-	return slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
+	_, network := errors.AsType[*net.OpError](err)
+	_, noToken := errors.AsType[*security.UnavailableError](err)
+	return network || noToken || slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // Code turns a response's error code into an error, nil for success.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -22,6 +21,8 @@ var ErrEvicted = errors.New("the group has given the partitions away")
 type Config struct {
 	ID                                string
 	SessionTimeout, HeartbeatInterval time.Duration
+	// Note is stored with each committed offset.
+	Note string
 }
 
 // Generation identifies a member to the group, which refuses a stale one's commits.
@@ -30,15 +31,20 @@ type Generation struct {
 	ID       int32
 }
 
+// Outsider commits for a group that has no members.
+var Outsider = Generation{ID: -1}
+
 // Group is safe for concurrent use.
 type Group struct {
 	config      Config
 	cluster     *cluster.Cluster
-	coordinator atomic.Pointer[string]
+	coordinator *cluster.Coordinator
 }
 
 // New returns a group without joining it.
-func New(c *cluster.Cluster, config Config) *Group { return &Group{config: config, cluster: c} }
+func New(c *cluster.Cluster, config Config) *Group {
+	return &Group{config: config, cluster: c, coordinator: c.GroupCoordinator(&c.Conns, config.ID)}
+}
 
 // Committed returns the group's offsets for those partitions that have one.
 func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (cluster.Offsets, error) {
@@ -51,15 +57,8 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.ID)
 	}
 	return offsets, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
-		// Version 7 is the last with one group per request, and the first that
-		// can wait for transactional commits.
-		request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, g.config.ID, byTopic)
-		request.RequireStable = true
-		response, err := b.FetchOffset(request)
+		response, err := g.fetch(b, byTopic)
 		if err != nil {
-			return err
-		}
-		if err := cluster.Code(response.GroupError()); err != nil {
 			return err
 		}
 		for _, p := range partitions {
@@ -78,6 +77,19 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 	})
 }
 
+// fetch asks for the offsets of some partitions, or of all for nil.
+func (g *Group) fetch(b *sarama.Broker, partitions map[string][]int32) (*sarama.OffsetFetchResponse, error) {
+	// Version 7 is the last with one group per request, and the first that
+	// can wait for transactional commits.
+	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, g.config.ID, partitions)
+	request.RequireStable = true
+	response, err := b.FetchOffset(request)
+	if err != nil {
+		return nil, err
+	}
+	return response, cluster.Code(response.GroupError())
+}
+
 // Commit returns nil only when the group has stored every offset.
 func (g *Group) Commit(ctx context.Context, generation Generation, offsets cluster.Offsets) error {
 	return g.ask(ctx, "commit the offsets", func(b *sarama.Broker) error {
@@ -92,63 +104,37 @@ func (g *Group) Commit(ctx context.Context, generation Generation, offsets clust
 		}
 		for p, offset := range offsets {
 			// Epoch 0 would make a Java consumer that inherits the group see truncation.
-			request.AddBlockWithLeaderEpoch(p.Topic, p.ID, offset, -1, 0, "")
+			request.AddBlockWithLeaderEpoch(p.Topic, p.ID, offset, -1, 0, g.config.Note)
 		}
 		response, err := b.CommitOffset(request)
 		if err != nil {
 			return err
 		}
 		for p := range offsets {
-			switch code, ok := response.Errors[p.Topic][p.ID]; {
-			case !ok:
+			code, ok := response.Errors[p.Topic][p.ID]
+			if !ok {
 				return sarama.ErrIncompleteResponse
-			case code == sarama.ErrIllegalGeneration, code == sarama.ErrUnknownMemberId, code == sarama.ErrRebalanceInProgress:
-				return fmt.Errorf("%w: %w", ErrEvicted, code)
-			case code != sarama.ErrNoError:
-				return fmt.Errorf("%v: %w", p, code)
+			}
+			if err := Verdict(p, code); err != nil {
+				return err
 			}
 		}
 		return leftOut
 	})
 }
 
-// ask sends request to the group's coordinator, wherever that moves.
 func (g *Group) ask(ctx context.Context, doing string, request func(*sarama.Broker) error) error {
-	doing += " of group " + g.config.ID
-	err := g.cluster.Retry(ctx, doing, func() error {
-		addr, err := g.findCoordinator(ctx)
-		if err == nil {
-			err = g.cluster.Do(ctx, addr, request)
-		}
-		if err != nil {
-			g.coordinator.Store(nil)
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cannot %s: %w", doing, err)
-	}
-	return nil
+	return g.coordinator.Ask(ctx, doing+" of group "+g.config.ID, request)
 }
 
-func (g *Group) findCoordinator(ctx context.Context) (string, error) {
-	if addr := g.coordinator.Load(); addr != nil {
-		return *addr, nil
+// Verdict turns the answer about one committed offset into an error.
+func Verdict(p cluster.Partition, code sarama.KError) error {
+	switch code {
+	case sarama.ErrNoError:
+		return nil
+	case sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId, sarama.ErrRebalanceInProgress:
+		return fmt.Errorf("%w: %w", ErrEvicted, code)
+	default:
+		return fmt.Errorf("%v: %w", p, cluster.Needs(code, "Read", p.Topic))
 	}
-	var response *sarama.FindCoordinatorResponse
-	if err := g.cluster.Any(ctx, func(b *sarama.Broker) (err error) {
-		response, err = b.FindCoordinator(&sarama.FindCoordinatorRequest{Version: 2, CoordinatorKey: g.config.ID, CoordinatorType: sarama.CoordinatorGroup})
-		return err
-	}); err != nil {
-		return "", err
-	}
-	if err := cluster.Code(response.Err); err != nil {
-		return "", err
-	}
-	if response.Coordinator == nil {
-		return "", sarama.ErrConsumerCoordinatorNotAvailable
-	}
-	addr := response.Coordinator.Addr()
-	g.coordinator.Store(&addr)
-	return addr, nil
 }

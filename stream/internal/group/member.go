@@ -47,7 +47,7 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 			outage.Over()
 			work(ctx, s)
 		})
-		switch {
+		switch err = m.group.cluster.Config().Security.Explain(err); {
 		case held:
 			return nil
 		case ctx.Err() != nil:
@@ -58,7 +58,7 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 			return explain.Usagef("the broker refuses a session timeout of %d ms; set consumer.override.session.timeout.ms within its group.min.session.timeout.ms and group.max.session.timeout.ms",
 				m.group.config.SessionTimeout.Milliseconds())
 		case !cluster.Transient(err) && !errors.Is(err, sarama.ErrRebalanceInProgress):
-			return fmt.Errorf("cannot join group %s: %w", id, err)
+			return fmt.Errorf("cannot join group %s: %w", id, m.group.coordinator.Denied(err))
 		}
 		if err := outage.Wait(ctx, err); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 
 func (m *Member) hold(ctx context.Context, topics []string, work func(context.Context, Session)) (held bool, err error) {
 	// Asking first spares sarama's two-second sleep on a cluster that has no offsets topic yet.
-	if _, err := m.group.findCoordinator(ctx); err != nil {
+	if _, err := m.group.coordinator.Find(ctx); err != nil {
 		return false, err
 	}
 	if err := m.connect(); err != nil {

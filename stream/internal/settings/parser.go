@@ -1,14 +1,16 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 )
 
@@ -26,44 +28,67 @@ var fixed = map[string][]string{
 	"producer.override.enable.idempotence": {"true"},
 }
 
-var providerReference = regexp.MustCompile(`\$\{(env|file|directory):`)
-
-// parser hands out each key once, so that whatever is left was not obeyed.
+// parser hands out each key of one file once, so that whatever is left was not obeyed.
 type parser struct {
-	left    map[string]string
-	known   []string
-	missing []string
-	faults  []string
+	*findings
+	left   map[string]string
+	known  []string
+	source string // starts each fault
+}
+
+// findings are shared by the parsers of all files.
+type findings struct {
+	missing, faults, notices []string
+	unfilled                 bool // a reference could not be filled in
 }
 
 func newParser(config map[string]string) *parser {
-	p := &parser{left: maps.Clone(config)}
-	for _, key := range slices.Sorted(maps.Keys(config)) {
-		if m := providerReference.FindStringSubmatch(config[key]); m != nil {
-			p.faultf("%s: ${%s:...} is not supported; give the value itself", explain.Text(key), m[1])
-		}
-	}
-	return p
+	return (&parser{findings: new(findings)}).another(config, "")
 }
 
+func (p *parser) another(file map[string]string, source string) *parser {
+	f := &parser{findings: p.findings, left: map[string]string{}, source: source}
+	maps.Copy(f.left, file)
+	return f
+}
+
+// take returns a key's value with its references filled in.
 func (p *parser) take(key string) string {
-	value := p.left[key]
+	value, err := host.Expand(p.left[key])
+	if err != nil {
+		p.unfilled = true
+		p.faultf("%s: %s", key, explain.Text(err.Error()))
+	}
 	delete(p.left, key)
 	p.known = append(p.known, key)
 	return strings.TrimSpace(value)
 }
 
-func (p *parser) millis(key string, preset time.Duration) time.Duration {
-	value := p.take(key)
+// choice returns one of the options, the first by default.
+func (p *parser) choice(key string, options ...string) string {
+	value := strings.ToLower(cmp.Or(p.take(key), options[0]))
+	if !slices.Contains(options, value) {
+		p.faultf("%s is %q; it must be %s", key, value, strings.Join(options, " or "))
+	}
+	return value
+}
+
+func (p *parser) flag(key string) bool { return p.choice(key, "false", "true") == "true" }
+
+func (p *parser) number(key, value string, preset, least, most int64) int64 {
 	if value == "" {
 		return preset
 	}
-	n, err := strconv.ParseInt(value, 10, 32)
-	if err != nil || n < 10 {
-		p.faultf("%s: %q is not a number of milliseconds from 10 to 2147483647", key, value)
+	n, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || n < least || n > most {
+		p.faultf("%s is %q; it must be a whole number from %d to %d", key, value, least, most)
 		return preset
 	}
-	return time.Duration(n) * time.Millisecond
+	return n
+}
+
+func (p *parser) millis(key, value string, preset time.Duration) time.Duration {
+	return time.Duration(p.number(key+", in milliseconds,", value, preset.Milliseconds(), 10, math.MaxInt32)) * time.Millisecond
 }
 
 func (p *parser) refuseTheRest() {
@@ -98,7 +123,11 @@ func (p *parser) nearest(key string) string {
 }
 
 func (p *parser) faultf(format string, args ...any) {
-	p.faults = append(p.faults, fmt.Sprintf(format, args...))
+	p.faults = append(p.faults, p.source+fmt.Sprintf(format, args...))
+}
+
+func (p *parser) noticef(format string, args ...any) {
+	p.notices = append(p.notices, fmt.Sprintf(format, args...))
 }
 
 func (p *parser) err() error {

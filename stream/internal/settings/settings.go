@@ -3,12 +3,11 @@
 package settings
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -31,40 +30,84 @@ type Settings struct {
 	// SecondCluster says that the output has bootstrap servers of its own.
 	SecondCluster bool
 	Delivery      Delivery
+	Errors        Errors
 	Listen        Listen
 	Group         group.Config
 	Inputs        topics.Inputs
 	Output        topics.Template
 	// Codec compresses the output; nil keeps the source's.
 	Codec *sarama.CompressionCodec
+	// Sink is nil unless the stream stands in front of one.
+	Sink *Sink
+	// StartGroup, if set, has the offsets to start at where Group has none.
+	StartGroup string
+	// Notices say what is ignored.
+	Notices []string
 }
 
 // Input is what the user gave.
 type Input struct {
-	// Config holds the stream's keys, and Client a Java client's properties.
-	Config, Client map[string]string
+	// Config holds the stream's keys. It wins over Client, a Java client's
+	// properties, and that over Sink, a sink connector's file.
+	Config, Client, Sink map[string]string
 	// Group, if set, replaces kmend-<name>.
 	Group string
+	// StartGroup, if set, replaces the sink's group. FromBeginning does without either.
+	StartGroup    string
+	FromBeginning bool
+	// DryRun needs no output.
+	DryRun bool
 }
 
 // Parse checks the input. The error matches [explain.ErrUsage].
 func Parse(in Input) (Settings, error) {
 	p := newParser(in.Config)
-	s := Settings{
-		Cluster: cluster.Config{Bootstrap: p.bootstrap(), ClientID: "kmend"},
-		Inputs:  p.inputs(),
-		Output:  p.output(),
-		Codec:   p.codec(),
+	s, consumer := p.common(in)
+	s.Inputs, s.Output, s.Codec = p.inputs(), p.output(in.DryRun), p.codec()
+	s.Name = cmp.Or(s.Name, defaultName(s.Inputs, s.Output))
+	s.Group = p.group(in.Group, s, consumer)
+	if !in.FromBeginning {
+		s.StartGroup = p.sinkGroup("--start-from-group", in.StartGroup, s)
 	}
-	s.Name = p.name("name", p.take("name"))
-	if s.Name == "" {
-		s.Name = defaultName(s.Inputs, s.Output)
-	}
-	s.Group = p.group(p.name("--group", strings.TrimSpace(in.Group)), s.Name)
-	s.Delivery = p.delivery(s)
-	s.Listen = p.listen()
+	s.Delivery, s.Errors, s.Listen = p.delivery(s.SecondCluster), p.errors(), p.listen()
 	p.refuseTheRest()
+	s.Notices = p.notices
 	return s, p.err()
+}
+
+// ParseHandback reads no more of the input than it takes to find the stream's
+// group and the sink's, which is given as StartGroup.
+func ParseHandback(in Input) (Settings, error) {
+	p := newParser(in.Config)
+	s, consumer := p.common(in)
+	if s.Name == "" && in.Group == "" {
+		p.missing = append(p.missing, "the stream's name (--name NAME; its group is kmend-NAME)")
+	}
+	s.Group = p.group(in.Group, s, consumer)
+	if s.StartGroup = p.sinkGroup("--to-group", in.StartGroup, s); s.StartGroup == "" && s.Sink == nil {
+		p.missing = append(p.missing, "the sink's group (--to-group connect-SINK)")
+	}
+	return s, p.err()
+}
+
+func (p *parser) common(in Input) (s Settings, consumer client) {
+	s.Sink, consumer = p.sink(in.Sink)
+	consumer = p.clusters(&s, p.clientFile(in.Client).over(consumer))
+	s.Name = p.name("name", p.take("name"))
+	return s, consumer
+}
+
+func (p *parser) sinkGroup(flag, given string, s Settings) string {
+	id := strings.TrimSpace(given)
+	if id == "" && s.Sink != nil {
+		if id = s.Sink.Group; id == "" {
+			p.missing = append(p.missing, "the sink's group, which its file does not tell ("+flag+" GROUP; a managed sink's is connect-lcc-ID)")
+		}
+	}
+	if id == s.Group.ID {
+		p.faultf("%q is both kmend's group and the sink's, whose offsets kmend would move; give kmend another --name or --group", id)
+	}
+	return p.name(flag, id)
 }
 
 // defaultName must never change: a stream that gets a new group starts again
@@ -79,29 +122,6 @@ func (p *parser) name(key, value string) string {
 		p.faultf("%s must be printable text of at most %d bytes", key, maxNameLength)
 	}
 	return value
-}
-
-func (p *parser) bootstrap() []string {
-	servers := list(p.take("bootstrap.servers"))
-	if len(servers) == 0 {
-		p.missing = append(p.missing, "bootstrap.servers (--bootstrap-server HOST:PORT)")
-	}
-	for i, server := range servers {
-		if scheme, rest, ok := strings.Cut(server, "://"); ok {
-			if !strings.EqualFold(scheme, "PLAINTEXT") {
-				p.faultf("bootstrap.servers: only PLAINTEXT listeners are supported, not %q", scheme)
-				continue
-			}
-			servers[i] = rest
-		}
-		host, port, err := net.SplitHostPort(servers[i])
-		number, _ := strconv.ParseUint(port, 10, 32)
-		if err != nil || host == "" || strings.ContainsAny(host, "@ ") || number == 0 || number > 65535 {
-			// Not quoted: a pasted URL may hold a password.
-			p.faultf("bootstrap.servers: entry %d is not HOST:PORT", i+1)
-		}
-	}
-	return servers
 }
 
 func (p *parser) inputs() topics.Inputs {
@@ -132,11 +152,11 @@ func (p *parser) inputs() topics.Inputs {
 	return topics.Inputs{Names: slices.Compact(names)}
 }
 
-func (p *parser) output() topics.Template {
+func (p *parser) output(optional bool) topics.Template {
 	template := topics.Template(p.take("output.topic"))
-	if template == "" {
+	if template == "" && !optional {
 		p.missing = append(p.missing, "output.topic (--to TOPIC, which may hold ${topic})")
-	} else if topics.CheckName(template.Expand("t")) != nil {
+	} else if template != "" && topics.CheckName(template.Expand("t")) != nil {
 		p.faultf("output.topic: %q is no topic name: use at most 249 letters, digits, '.', '_' and '-', and ${topic}", template)
 	}
 	return template
@@ -155,15 +175,15 @@ func (p *parser) codec() *sarama.CompressionCodec {
 	return codec
 }
 
-func (p *parser) group(id, name string) group.Config {
-	if id == "" {
-		id = "kmend-" + name
+func (p *parser) group(id string, s Settings, consumer client) group.Config {
+	c := group.Config{
+		ID:             cmp.Or(p.name("--group", strings.TrimSpace(id)), "kmend-"+s.Name),
+		SessionTimeout: p.millis(sessionKey, consumer[sessionKey], 10*time.Second),
+		Note:           Note{Output: s.Output, Elsewhere: s.SecondCluster}.String(),
 	}
-	const session, heartbeat = "consumer.override.session.timeout.ms", "consumer.override.heartbeat.interval.ms"
-	c := group.Config{ID: id, SessionTimeout: p.millis(session, 10*time.Second)}
-	c.HeartbeatInterval = p.millis(heartbeat, min(time.Second, c.SessionTimeout/3))
+	c.HeartbeatInterval = p.millis(heartbeatKey, consumer[heartbeatKey], min(time.Second, c.SessionTimeout/3))
 	if c.HeartbeatInterval >= c.SessionTimeout {
-		p.faultf("%s must be less than %s (%d)", heartbeat, session, c.SessionTimeout.Milliseconds())
+		p.faultf("%s must be less than %s (%d)", heartbeatKey, sessionKey, c.SessionTimeout.Milliseconds())
 	}
 	return c
 }

@@ -1,5 +1,6 @@
-// Package sink writes records as whole idempotent batches. A partition has one
-// batch in flight, which is repeated until it is acknowledged, so order is strict.
+// Package sink writes records as whole idempotent batches, in transactions if
+// asked. A partition has one batch in flight, which is repeated until it is
+// acknowledged, so order is strict.
 package sink
 
 import (
@@ -28,11 +29,19 @@ type Message struct {
 
 // Result says which messages, by index, were not acknowledged.
 type Result struct {
-	// Unsent lists them all, in order. Some may have been written nonetheless.
+	// Unsent lists them in order, but for those skipped. Some may have been written nonetheless.
 	Unsent []int
-	// Rejected are those that can never be written. Each holds back the later
-	// messages to its partition.
+	// Rejected are those that can never be written. Unless the producer skips
+	// them, each holds back the later messages to its partition.
 	Rejected []Rejection
+}
+
+// NoneSent is the result of messages that were not even tried.
+func NoneSent(messages []Message) (r Result) {
+	for i := range messages {
+		r.Unsent = append(r.Unsent, i)
+	}
+	return r
 }
 
 // Rejection is a message that is at fault itself.
@@ -53,16 +62,24 @@ type partition struct {
 	leader   string
 	identity *identity // nil until the next batch takes the producer's
 	sequence int32
+	// unsure says that a batch with this sequence may have been written. Another
+	// with it would then be acknowledged as its duplicate, and lost.
+	unsure bool
 
 	// Within one Send:
-	queue    []int               // messages not yet acknowledged
-	batch    *sarama.RecordBatch // the head of the queue, once built
-	atMost   int                 // records per batch; lowered to close in on a rejected one
-	rejected error
+	queue   []int               // messages not yet acknowledged
+	batch   *sarama.RecordBatch // the head of the queue, once built
+	atMost  int                 // records per batch; lowered to close in on a rejected one
+	blocked bool                // by a rejected message
 }
 
 // Producer is not safe for concurrent use.
 type Producer struct {
+	// SkipRejected lets a partition go on behind a rejected message.
+	SkipRejected bool
+
+	txn        *transaction // nil unless it is transactional
+	rejected   []Rejection  // within one Send
 	cluster    *cluster.Cluster
 	conns      *cluster.Conns
 	identity   *identity
@@ -86,20 +103,19 @@ func (p *Producer) Close() { p.conns.Close() }
 // as long as ctx lasts. The result is valid even with an error.
 func (p *Producer) Send(ctx context.Context, messages []Message) (Result, error) {
 	defer p.builder.reset()
+	if err := p.enlist(ctx, messages); err != nil {
+		return NoneSent(messages), err
+	}
 	targets := p.enqueue(messages)
 	err := p.drain(ctx, messages, slices.Clone(targets))
-	var result Result
+	result := Result{Rejected: p.rejected}
+	p.rejected = nil
 	for _, t := range targets {
 		result.Unsent = append(result.Unsent, t.queue...)
-		if t.rejected != nil {
-			result.Rejected = append(result.Rejected, Rejection{t.queue[0], t.rejected})
-		}
-		if len(t.queue) > 0 {
-			// An abandoned batch may have landed. Another with its sequence
-			// would then be acknowledged as its duplicate, and lost.
+		if t.unsure && p.txn == nil { // a transaction ends with the error
 			p.retire(t)
 		}
-		t.queue, t.batch, t.rejected = nil, nil, nil
+		t.queue, t.batch, t.blocked = nil, nil, false
 	}
 	slices.Sort(result.Unsent)
 	slices.SortFunc(result.Rejected, func(a, b Rejection) int { return cmp.Compare(a.Index, b.Index) })
@@ -131,7 +147,7 @@ func (p *Producer) enqueue(messages []Message) []*partition {
 
 func (p *Producer) drain(ctx context.Context, messages []Message, targets []*partition) error {
 	for {
-		targets = slices.DeleteFunc(targets, func(t *partition) bool { return len(t.queue) == 0 || t.rejected != nil })
+		targets = slices.DeleteFunc(targets, func(t *partition) bool { return len(t.queue) == 0 || t.blocked })
 		if len(targets) == 0 {
 			return nil
 		}
@@ -163,7 +179,7 @@ func (p *Producer) round(ctx context.Context, messages []Message, targets []*par
 		if err := p.prepare(ctx, messages, t); err != nil {
 			return err
 		}
-		if t.rejected == nil {
+		if t.batch != nil {
 			byLeader[t.leader] = append(byLeader[t.leader], t)
 		}
 	}
@@ -186,36 +202,49 @@ func (p *Producer) prepare(ctx context.Context, messages []Message, t *partition
 		t.identity, t.sequence = p.identity, 0
 	}
 	if t.batch == nil {
-		if t.batch, t.rejected = p.builder.build(messages, t.queue[:min(len(t.queue), t.atMost)]); t.rejected != nil {
+		var err error
+		if t.batch, err = p.builder.build(messages, t.queue[:min(len(t.queue), t.atMost)]); err != nil {
+			p.reject(t, err)
 			return nil
 		}
 	}
+	t.batch.IsTransactional = p.txn != nil
 	t.batch.ProducerID, t.batch.ProducerEpoch, t.batch.FirstSequence = t.identity.id, t.identity.epoch, t.sequence
 	return nil
+}
+
+func (p *Producer) reject(t *partition, why error) {
+	p.rejected, t.batch = append(p.rejected, Rejection{t.queue[0], why}), nil
+	if t.blocked = !p.SkipRejected; p.SkipRejected {
+		t.queue = t.queue[1:]
+	}
 }
 
 // settle acts on the broker's verdict about the batch of t.
 func (p *Producer) settle(t *partition, verdict error) error {
 	count := len(t.batch.Records)
-	switch {
+	switch blamed := blamesRecords(verdict); {
 	case verdict == nil, errors.Is(verdict, sarama.ErrDuplicateSequenceNumber):
-		t.queue, t.batch = t.queue[count:], nil
-		t.sequence = nextSequence(t.sequence, count)
-	case blamesRecords(verdict) && count > 1:
+		t.queue, t.batch, t.unsure = t.queue[count:], nil, false
+		t.sequence, t.atMost = nextSequence(t.sequence, count), max(t.atMost, 2*count)
+	case p.txn != nil && (endsTransaction(verdict) || blamed && t.unsure):
+		return fmt.Errorf("%w: %s", ErrLost, verdict.Error()) // not wrapped, or it would be tried again
+	case blamed && t.unsure:
+		p.retire(t)
+	case blamed && count > 1:
 		t.atMost, t.batch = count/2, nil
-	case blamesRecords(verdict):
-		t.rejected = verdict
-		if errors.Is(verdict, sarama.ErrMessageSizeTooLarge) {
-			t.rejected = errors.New("it is too large; raise that topic's max.message.bytes")
-		}
+	case errors.Is(verdict, sarama.ErrMessageSizeTooLarge):
+		p.reject(t, errors.New("it is too large; raise that topic's max.message.bytes"))
+	case blamed:
+		p.reject(t, verdict)
 	case forgotProducer(verdict):
 		p.cluster.Log.Warn("the output has lost track of this producer, as after an idle day or an unclean leader election; continuing under a new id",
 			"topic", t.name.Topic, "partition", t.name.ID)
 		p.retire(t)
 		return verdict
 	default:
-		t.leader = ""
-		return verdict
+		t.leader, t.unsure = "", t.unsure || !cluster.Busy(verdict)
+		return cluster.Needs(verdict, "Write", t.name.Topic)
 	}
 	return nil
 }
@@ -226,7 +255,7 @@ func (p *Producer) retire(t *partition) {
 	if p.identity == t.identity {
 		p.identity = nil
 	}
-	t.identity = nil
+	t.identity, t.unsure = nil, false
 }
 
 // nextSequence wraps to 0 as Kafka does; brokers refuse a negative sequence.

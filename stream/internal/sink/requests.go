@@ -47,6 +47,9 @@ func (p *Producer) produce(ctx context.Context, byLeader map[string][]*partition
 		replies = append(replies, r)
 		send := func() {
 			request := &sarama.ProduceRequest{Version: 11, RequiredAcks: sarama.WaitForAll, Timeout: produceTimeoutMillis}
+			if p.txn != nil {
+				request.TransactionalID = &p.txn.ID
+			}
 			for _, t := range targets {
 				request.AddBatch(t.name.Topic, t.name.ID, t.batch)
 			}
@@ -102,6 +105,9 @@ func (p *Producer) identify(ctx context.Context) error {
 	})
 	if err == nil {
 		err = cluster.Code(response.Err)
+	}
+	if errors.Is(err, sarama.ErrClusterAuthorizationFailed) {
+		err = fmt.Errorf("%w; before Kafka 2.8, this user needs the ACL IdempotentWrite on the cluster", err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot get an id for idempotent writes: %w", err)

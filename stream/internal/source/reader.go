@@ -156,7 +156,7 @@ func (r *Reader) handle(ctx context.Context, c *cursor, err error) error {
 	case outOfRange:
 		return &OutOfRangeError{c.Partition, c.offset}
 	case !cluster.Transient(err):
-		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, err)
+		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, cluster.Needs(err, "Read", c.Partition.Topic))
 	}
 	c.leader = cluster.Leader{}
 	r.retryLater(fmt.Errorf("%v: %w", c.Partition, err))

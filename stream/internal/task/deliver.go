@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,80 +9,142 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
 )
 
-// deliver sends a parcel, and reports each partition's progress as far as its
-// first record that failed or was not acknowledged.
-func (t *Task) deliver(ctx context.Context, p *parcel) error {
+// deliver sends a parcel and its dead letters. It enters each partition in the
+// ledger as far as its first record that stops the task or was not acknowledged.
+// exact says that nothing beyond that was written.
+func (t *Task) deliver(ctx context.Context, p *parcel) (exact bool, err error) {
 	result, err := t.Sink.Send(ctx, p.messages)
-	if err != nil && ctx.Err() != nil {
-		err = ErrUndelivered
-	}
 	for _, r := range result.Rejected {
-		p.fail(p.origins[r.Index], ReasonRejected, fmt.Sprintf("cannot be written to topic %s: %v", p.messages[r.Index].To.Topic, r.Err))
+		t.fail(p, p.origins[r.Index], &Failure{
+			Reason: ReasonRejected, Message: fmt.Sprintf("cannot be written to topic %s: %v", p.messages[r.Index].To.Topic, r.Err),
+		})
 	}
-	stops := p.stops(result)
+	for _, index := range result.Unsent {
+		p.stopAt(p.origins[index])
+	}
+	slices.SortFunc(p.failures, func(a, b *Failure) int { return a.index - b.index })
+	exact = true
+	if t.Errors.DeadLetters.Name != "" {
+		exact, err = t.sendDeadLetters(ctx, p, err)
+	}
+	exact = exact && err == nil && !p.overshot(result)
+	err = undelivered(ctx, err)
+
+	var stopper *Failure
 	for _, span := range p.chunk.Spans {
-		next, to := span.Next, span.To
-		if stop, ok := stops[span.Partition]; ok {
-			before, _ := slices.BinarySearchFunc(p.chunk.Records[span.From:span.To], stop, func(r host.Record, offset int64) int { return int(r.Offset - offset) })
-			next, to = stop, span.From+before
-		}
-		t.count(p, span.From, to)
-		if next > span.First {
-			t.Progress.Mark(span.Partition, next)
-		}
-		// A failure behind an unsent record is not reached yet; the next run meets it again.
-		if failure := p.failures[span.Partition]; failure != nil && failure.Offset == next {
-			t.Counts.Failed.Add(1)
-			t.OnFailure(failure)
-			if err == nil {
-				err = failure
+		stopper = cmp.Or(stopper, t.enter(p, span))
+	}
+	if i := slices.IndexFunc(p.failures, func(f *Failure) bool { return !f.Skipped }); stopper == nil && i >= 0 {
+		stopper = p.failures[i] // crossed routes can leave every failure behind another's
+	}
+	if err == nil && stopper != nil {
+		err = stopper
+	}
+	return exact, err
+}
+
+// reached reports whether all records before f in its partition are dealt with.
+func (p *parcel) reached(f *Failure) bool {
+	stop, stopped := p.stops[f.Partition]
+	return !stopped || f.index <= stop
+}
+
+// sendDeadLetters stops a partition at a failed record whose dead letter is not
+// acknowledged. After an earlier error it sends none.
+func (t *Task) sendDeadLetters(ctx context.Context, p *parcel, earlier error) (exact bool, err error) {
+	to := t.Errors.DeadLetters
+	var failures []*Failure
+	var letters []sink.Message
+	for _, span := range p.chunk.Spans {
+		for _, f := range p.failuresOf(span) {
+			if r := &p.chunk.Records[f.index]; p.reached(f) {
+				failures, letters = append(failures, f), append(letters, sink.Message{
+					Record: t.deadLetter(r, f), To: cluster.Partition{Topic: to.Name, ID: t.letterHasher.partition(r.Key, r.Partition, to.Partitions)},
+					Codec: t.codec(span), MaxBatchBytes: to.MaxBatchBytes,
+				})
 			}
 		}
 	}
-	if err == nil { // crossed routes can leave every failure behind another's
-		for _, failure := range p.failures {
-			return failure
-		}
-	}
-	return err
-}
-
-// stops returns the first offset that is not settled, for partitions that have one.
-func (p *parcel) stops(result sink.Result) cluster.Offsets {
-	if len(p.failures) == 0 && len(result.Unsent) == 0 {
-		return nil
-	}
-	stops := cluster.Offsets{}
-	for partition, failure := range p.failures {
-		stops[partition] = failure.Offset
+	result, err := sink.NoneSent(letters), earlier
+	if earlier == nil {
+		result, err = t.Sink.Send(ctx, letters)
 	}
 	for _, index := range result.Unsent {
-		r := &p.chunk.Records[p.origins[index]]
-		if stop, ok := stops[partitionOf(r)]; !ok || r.Offset < stop {
-			stops[partitionOf(r)] = r.Offset
-		}
+		failures[index].postponed = true
+		p.stopAt(failures[index].index)
 	}
-	return stops
+	for _, r := range result.Rejected {
+		f := failures[r.Index]
+		f.Skipped, f.postponed = false, false
+		f.Message += fmt.Sprintf("; and it cannot be written to the dead-letter topic %s: %v", to.Name, r.Err)
+		p.stopAt(f.index)
+	}
+	return len(result.Unsent)+len(result.Rejected) == 0, err
 }
 
-// count adds up the settled records Records[from:to].
-func (t *Task) count(p *parcel, from, to int) {
-	var changed, dropped int64
-	for _, outcome := range p.outcomesFrom(from) {
-		if outcome.Index >= to {
-			break
-		}
-		if outcome.Action == host.Dropped {
-			dropped++
-		} else {
-			changed++
+// overshot reports whether a record behind its partition's stop was written.
+func (p *parcel) overshot(result sink.Result) bool {
+	if len(p.stops) == 0 {
+		return false
+	}
+	for i, origin := range p.origins {
+		stop, stopped := p.stops[partitionOf(&p.chunk.Records[origin])]
+		if _, unsent := slices.BinarySearch(result.Unsent, i); stopped && origin > stop && !unsent {
+			return true
 		}
 	}
-	t.Counts.Written.Add(int64(to-from) - dropped)
-	t.Counts.Changed.Add(changed)
-	t.Counts.Dropped.Add(dropped)
+	return false
+}
+
+// enter puts a span in the ledger up to its stop, and returns the failure there, if that is the cause.
+func (t *Task) enter(p *parcel, span source.Span) (stopper *Failure) {
+	l := &t.ledger
+	next, to := span.Next, span.To
+	if stop, ok := p.stops[span.Partition]; ok {
+		next, to = p.chunk.Records[stop].Offset, stop
+	}
+	if next > span.First {
+		l.offsets[span.Partition] = next
+	}
+	failures, unchanged := p.failuresOf(span), to-span.From
+	for _, f := range failures {
+		switch {
+		case f.index < to:
+			unchanged--
+		case f.index == to && !f.Skipped && !f.postponed:
+			stopper = f
+		default: // not reached yet; the next run meets it again
+			continue
+		}
+		l.tally[Fate{Failed, StepName(f.Step)}]++
+		l.failures = append(l.failures, f)
+	}
+	outcomes := p.outcomesFrom(span.From)
+	for i := 0; i < len(outcomes) && outcomes[i].Index < to; i++ {
+		o, outcome := &outcomes[i], Changed
+		if _, failed := slices.BinarySearchFunc(failures, o.Index, byIndex); failed {
+			continue
+		}
+		if o.Action == host.Dropped {
+			outcome = Dropped
+		}
+		l.tally[Fate{outcome, StepName(o.Step)}]++
+		unchanged--
+	}
+	l.tally[Fate{Outcome: Unchanged}] += int64(unchanged)
+	return stopper
+}
+
+func byIndex(f *Failure, index int) int { return f.index - index }
+
+// failuresOf needs p.failures in order.
+func (p *parcel) failuresOf(span source.Span) []*Failure {
+	from, _ := slices.BinarySearchFunc(p.failures, span.From, byIndex)
+	to, _ := slices.BinarySearchFunc(p.failures, span.To, byIndex)
+	return p.failures[from:to]
 }
 
 // outcomesFrom returns the outcomes of the record at index and all later ones.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/IBM/sarama"
+
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/sink"
@@ -21,8 +23,9 @@ type parcel struct {
 	outcomes []host.Outcome
 	messages []sink.Message
 	origins  []int // for each message, its record's index in the chunk
-	// failures holds the first failed record of a partition, where its messages end.
-	failures map[cluster.Partition]*Failure
+	failures []*Failure
+	// stops holds, for some partitions, the index of the first record that is not dealt with.
+	stops map[cluster.Partition]int
 }
 
 var parcels = sync.Pool{New: func() any { return new(parcel) }}
@@ -34,16 +37,24 @@ func (p *parcel) release() {
 	parcels.Put(p)
 }
 
-// fail notes that the record at index failed, unless an earlier one of its partition did.
-func (p *parcel) fail(index int, reason, message string) {
+func (p *parcel) stopAt(index int) {
+	partition := partitionOf(&p.chunk.Records[index])
+	if p.stops == nil {
+		p.stops = map[cluster.Partition]int{}
+	}
+	if earlier, ok := p.stops[partition]; !ok || index < earlier {
+		p.stops[partition] = index
+	}
+}
+
+// fail notes that the record at index failed, and reports whether its partition goes on.
+func (t *Task) fail(p *parcel, index int, f *Failure) bool {
 	r := &p.chunk.Records[index]
-	partition := partitionOf(r)
-	if p.failures == nil {
-		p.failures = map[cluster.Partition]*Failure{}
+	f.Partition, f.Offset, f.index, f.Skipped = partitionOf(r), r.Offset, index, slices.Contains(t.Errors.Tolerated, f.Reason)
+	if p.failures = append(p.failures, f); !f.Skipped {
+		p.stopAt(index)
 	}
-	if earlier := p.failures[partition]; earlier == nil || r.Offset < earlier.Offset {
-		p.failures[partition] = &Failure{partition, r.Offset, reason, message}
-	}
+	return f.Skipped
 }
 
 func partitionOf(r *host.Record) cluster.Partition {
@@ -56,13 +67,16 @@ const maxRoutes = 1 << 14
 // route is a record's topic before and after the chain.
 type route struct{ input, topic string }
 
-func (t *Task) mend(ctx context.Context, chunk *source.Chunk) (p *parcel, err error) {
+func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parcel, err error) {
 	p = parcels.Get().(*parcel)
 	p.chunk = chunk
 	if len(chunk.Records) == 0 {
 		return p, nil
 	}
 	if p.outcomes, err = t.Chain.Mend(ctx, chunk.Records); err != nil {
+		return nil, err
+	}
+	if p.outcomes, err = t.retry(reading, ctx, chunk.Records, p.outcomes); err != nil {
 		return nil, err
 	}
 	p.messages, p.origins = slices.Grow(p.messages, len(chunk.Records)), slices.Grow(p.origins, len(chunk.Records))
@@ -74,12 +88,16 @@ func (t *Task) mend(ctx context.Context, chunk *source.Chunk) (p *parcel, err er
 	return p, nil
 }
 
-// address turns a span's records into messages, as far as the first that fails.
-func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
-	codec := span.Codec
+func (t *Task) codec(span source.Span) sarama.CompressionCodec {
 	if t.Codec != nil {
-		codec = *t.Codec
+		return *t.Codec
 	}
+	return span.Codec
+}
+
+// address turns a span's records into messages, as far as the first that stops it.
+func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
+	codec := t.codec(span)
 	outcomes := p.outcomesFrom(span.From)
 	var output topics.Output
 	var topic string // that output is for
@@ -94,7 +112,11 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 			case host.Dropped:
 				continue
 			default:
-				p.fail(i, ReasonPlugin, fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason))
+				if t.fail(p, i, &Failure{
+					Reason: ReasonPlugin, Message: fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason), Step: outcome.Step, retriable: outcome.Retriable,
+				}) {
+					continue
+				}
 				return nil
 			}
 		}
@@ -102,7 +124,9 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 			var err error
 			topic = record.Topic
 			if output, err = t.output(ctx, span.Partition, topic); errors.Is(err, topics.ErrBadRoute) {
-				p.fail(i, ReasonRoute, "has a "+err.Error())
+				if output.Name = ""; t.fail(p, i, &Failure{Reason: ReasonRoute, Message: "has a " + err.Error()}) {
+					continue
+				}
 				return nil
 			} else if err != nil {
 				return err
@@ -111,10 +135,11 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 		if output.Compacted() && !bytes.Equal(record.Key, p.chunk.Records[i].Key) {
 			t.OnNewKey(output.Name)
 		}
-		p.messages = append(p.messages, sink.Message{
-			Record: record, To: cluster.Partition{Topic: output.Name, ID: span.Partition.ID},
-			Codec: codec, MaxBatchBytes: output.MaxBatchBytes,
-		})
+		to := cluster.Partition{Topic: output.Name, ID: span.Partition.ID}
+		if t.ByKey {
+			to.ID = t.hasher.partition(record.Key, to.ID, output.Partitions)
+		}
+		p.messages = append(p.messages, sink.Message{Record: record, To: to, Codec: codec, MaxBatchBytes: output.MaxBatchBytes})
 		p.origins = append(p.origins, i)
 	}
 	return nil
@@ -131,7 +156,7 @@ func (t *Task) output(ctx context.Context, from cluster.Partition, topic string)
 		}
 		t.routes[route{from.Topic, topic}] = output
 	}
-	if int(from.ID) >= output.Partitions {
+	if !t.ByKey && int(from.ID) >= output.Partitions {
 		return output, fmt.Errorf("%w: its output %s has too few partitions (%d); add some", topics.ErrBadRoute, output.Name, output.Partitions)
 	}
 	return output, nil

@@ -6,9 +6,8 @@ package task
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/IBM/sarama"
 
@@ -21,6 +20,9 @@ import (
 
 // ErrUndelivered says that time ran out while records waited for acknowledgement.
 var ErrUndelivered = errors.New("the output did not acknowledge some records in time")
+
+// errLetGo says that reading ended while a chunk waited. Nothing of it was written.
+var errLetGo = errors.New("let go of a chunk")
 
 // Source is as [source.Reader].
 type Source interface {
@@ -47,51 +49,43 @@ type Progress interface {
 	Mark(p cluster.Partition, next int64)
 }
 
-// Counts counts records once their fate is settled. Changed ones count as written too.
-type Counts struct {
-	Written, Changed, Dropped, Failed atomic.Int64
-}
-
-// Failure is a record that could not be mended or written.
-type Failure struct {
-	Partition cluster.Partition
-	Offset    int64
-	// Reason is a stable code; Message continues a sentence about the record.
-	Reason, Message string
-}
-
-// The reasons of failures.
-const (
-	ReasonPlugin   = "plugin_failed"
-	ReasonRoute    = "bad_route"
-	ReasonRejected = "output_rejected"
-)
-
-func (f *Failure) Error() string {
-	return fmt.Sprintf("the record at %v offset %d %s", f.Partition, f.Offset, f.Message)
+// Transaction is as a transactional [sink.Producer].
+type Transaction interface {
+	Commit(context.Context, cluster.Offsets) error
+	Abort(context.Context)
 }
 
 // Task runs once.
 type Task struct {
-	Source   Source
-	Chain    Chain
-	Router   Router
-	Sink     Sink
-	Progress Progress
-	Counts   *Counts
+	Source Source
+	Chain  Chain
+	Router Router
+	Sink   Sink
+	// Transaction, if set, commits the sink's records before Progress hears of them.
+	Transaction Transaction
+	Progress    Progress
+	Counts      *Counts
+	Errors      Errors
+	Log         *slog.Logger
 	// Codec compresses the output; nil keeps the source's.
 	Codec *sarama.CompressionCodec
+	// ByKey places records by the hash of their key, not by their input's partition.
+	ByKey bool
+	// Gate is passed before each chunk. It returns false if it waited until ctx ended.
+	Gate func(ctx context.Context) bool
 	// OnFailure hears of each failed record, once those before it are delivered.
 	OnFailure func(*Failure)
 	// OnNewKey hears of each record that is bound for a compacted output with a changed key.
 	OnNewKey func(output string)
 
-	routes map[route]topics.Output
+	routes               map[route]topics.Output
+	hasher, letterHasher keyHasher // one for each stage
+	ledger               ledger
 }
 
 // Run returns nil when the source has ended or, once reading ends, when what
 // was being mended has been delivered. working bounds that drain. A failed
-// record ends the task with a [*Failure].
+// record that is not tolerated ends the task with a [*Failure].
 func (t *Task) Run(reading, working context.Context) error {
 	t.routes = map[route]topics.Output{}
 	reading, stopReading := context.WithCancel(reading)
@@ -109,7 +103,7 @@ func (t *Task) Run(reading, working context.Context) error {
 	stages.Go(func() {
 		defer close(parcels)
 		defer stopReading()
-		mendErr = unlessEnded(mending, t.mendAll(mending, chunks, parcels))
+		mendErr = unlessEnded(mending, t.mendAll(reading, mending, chunks, parcels))
 	})
 	err := t.deliverAll(working, parcels)
 	stopReading()
@@ -124,13 +118,18 @@ func (t *Task) Run(reading, working context.Context) error {
 	return nil
 }
 
-func (t *Task) mendAll(ctx context.Context, chunks <-chan *source.Chunk, parcels chan<- *parcel) error {
+func (t *Task) mendAll(reading, ctx context.Context, chunks <-chan *source.Chunk, parcels chan<- *parcel) error {
 	for chunk := range chunks {
-		p, err := t.mend(ctx, chunk)
-		if err != nil {
+		if !t.Gate(reading) {
+			return nil
+		}
+		p, err := t.mend(reading, ctx, chunk)
+		if errors.Is(err, errLetGo) {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		last := len(p.failures) > 0
+		last := len(p.stops) > 0
 		select {
 		case parcels <- p:
 		case <-ctx.Done():
@@ -139,16 +138,6 @@ func (t *Task) mendAll(ctx context.Context, chunks <-chan *source.Chunk, parcels
 		if last {
 			return nil
 		}
-	}
-	return nil
-}
-
-func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {
-	for p := range parcels {
-		if err := t.deliver(ctx, p); err != nil {
-			return err
-		}
-		p.release()
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -25,6 +26,15 @@ const (
 var notCopied = []string{
 	"message.timestamp.before.max.ms", "message.timestamp.difference.max.ms",
 	"leader.replication.throttled.replicas", "follower.replication.throttled.replicas",
+}
+
+// notCopiedElsewhere are those that depend on how the model's cluster is set up.
+var notCopiedElsewhere = []string{"min.insync.replicas", "remote.", "local.retention.", "confluent.", "message.format.version", "message.downconversion.enable"}
+
+func (o *Outputs) copies(entry *sarama.ConfigEntry) bool {
+	local := slices.ContainsFunc(notCopiedElsewhere, func(prefix string) bool { return strings.HasPrefix(entry.Name, prefix) })
+	return entry.Source == sarama.SourceTopic && !entry.Sensitive && !entry.ReadOnly &&
+		!slices.Contains(notCopied, entry.Name) && (!local || !o.rules.Elsewhere)
 }
 
 // want is an output, the input that it is modelled on, and how many partitions
@@ -47,35 +57,48 @@ func (o *Outputs) open(ctx context.Context, wanted []want) error {
 		return err
 	}
 	for _, w := range missing {
-		if err := o.create(ctx, w); err != nil {
+		if o.rules.DryRun {
+			o.target.Log.Info("a real run would create the output", "topic", w.name, "partitions", w.create)
+			o.ready[w.name] = Output{w.name, w.create, defaultMaxBatchBytes, retentionOf(nil)}
+			names = slices.DeleteFunc(names, func(name string) bool { return name == w.name })
+		} else if err := o.create(ctx, w); err != nil {
 			return fmt.Errorf("cannot create the output topic %s like %s: %w; create it yourself, with at least %d partitions", w.name, w.model, err, w.need)
 		}
 	}
-	if len(missing) > 0 {
+	if len(missing) > 0 && !o.rules.DryRun {
 		if found, _, err = o.survey(ctx, wanted, names, true); err != nil {
 			return err
 		}
 	}
+	if err := o.target.Authorize(ctx, sarama.AclOperationWrite, names); err != nil && !o.rules.DryRun {
+		return fmt.Errorf("cannot write the output: %w", err)
+	} else if err != nil {
+		o.target.Log.Warn("a real run could not write the output", "cause", err)
+	}
 	for _, name := range names {
-		output := Output{Name: name, Partitions: len(found.Topics[name].Leaders), MaxBatchBytes: defaultMaxBatchBytes}
-		entries, err := describe(ctx, o.target, name)
-		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
-			o.target.Log.Warn("not allowed to read the output's settings; assuming Kafka's defaults", "topic", name)
-		} else if err != nil {
-			return fmt.Errorf("read the settings of topic %s: %w", name, err)
+		if o.ready[name], err = o.describeOutput(ctx, name, len(found.Topics[name].Leaders)); err != nil {
+			delete(o.ready, name)
+			return err
 		}
-		for _, entry := range entries {
-			if n, err := strconv.Atoi(entry.Value); entry.Name == "max.message.bytes" && err == nil {
-				output.MaxBatchBytes = n
-			}
-			if entry.Name == timestampType && entry.Value == "LogAppendTime" {
-				o.target.Log.Warn("the output has message.timestamp.type=LogAppendTime, so Kafka replaces the records' timestamps", "topic", name)
-			}
-		}
-		output.retention = retentionOf(entries)
-		o.ready[name] = output
 	}
 	return nil
+}
+
+func (o *Outputs) describeOutput(ctx context.Context, name string, partitions int) (Output, error) {
+	entries, err := describe(ctx, o.target, name)
+	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
+		o.target.Log.Warn("not allowed to read the output's settings; assuming Kafka's defaults", "topic", name)
+	} else if err != nil {
+		return Output{}, fmt.Errorf("read the settings of topic %s: %w", name, err)
+	}
+	output := Output{name, partitions, defaultMaxBatchBytes, retentionOf(entries)}
+	if n, err := strconv.Atoi(setting(entries, "max.message.bytes")); err == nil {
+		output.MaxBatchBytes = n
+	}
+	if setting(entries, timestampType) == "LogAppendTime" {
+		o.target.Log.Warn("the output has message.timestamp.type=LogAppendTime, so Kafka replaces the records' timestamps", "topic", name)
+	}
+	return output, nil
 }
 
 // survey checks the outputs that exist and returns the others, or waits for them.
@@ -94,7 +117,7 @@ func (o *Outputs) survey(ctx context.Context, wanted []want, names []string, wai
 			case topic.Internal:
 				return explain.Refusedf("the output %s is one of Kafka's own topics; choose another --to", w.name)
 			case len(topic.Leaders) < w.need:
-				return explain.Usagef("the output %s has too few partitions: %d, and its input %s has %d. Records keep their partition number, so add partitions to %s or choose another --to",
+				return explain.Usagef("the output %s has too few partitions: %d, and its input %s has %d. Records keep their partition number, so add partitions to %s or set output.partitioning=key",
 					w.name, len(topic.Leaders), w.model, w.need, w.name)
 			}
 		}
@@ -110,7 +133,7 @@ func (o *Outputs) create(ctx context.Context, w want) error {
 	}
 	detail := &sarama.TopicDetail{NumPartitions: int32(w.create), ConfigEntries: map[string]*string{}}
 	for _, entry := range entries {
-		if entry.Source == sarama.SourceTopic && !entry.Sensitive && !entry.ReadOnly && !slices.Contains(notCopied, entry.Name) {
+		if o.copies(entry) {
 			detail.ConfigEntries[entry.Name] = &entry.Value
 		}
 	}
@@ -128,7 +151,9 @@ func (o *Outputs) create(ctx context.Context, w want) error {
 		if err := source.Topics[w.model].Err; err != nil {
 			return err
 		}
-		detail.ReplicationFactor = int16(source.Topics[w.model].Replicas)
+		if detail.ReplicationFactor = int16(source.Topics[w.model].Replicas); o.rules.Elsewhere {
+			detail.ReplicationFactor = -1 // that cluster's default
+		}
 		return o.requestCreation(ctx, w.name, detail)
 	})
 }
@@ -152,12 +177,12 @@ func (o *Outputs) requestCreation(ctx context.Context, name string, detail *sara
 	case result == nil:
 		return sarama.ErrIncompleteResponse
 	case result.Err == sarama.ErrNoError:
-		o.target.Log.Info("created the output", "topic", name, "partitions", detail.NumPartitions, "replicas", detail.ReplicationFactor)
+		o.target.Log.Info("created a topic", "topic", name, "partitions", detail.NumPartitions)
 		return nil
 	case result.Err == sarama.ErrTopicAlreadyExists: // another copy was quicker
 		return nil
 	default:
-		return result
+		return cluster.Needs(result, "Create", name)
 	}
 }
 
@@ -177,7 +202,7 @@ func describe(ctx context.Context, c *cluster.Cluster, topic string) (entries []
 			return sarama.ErrIncompleteResponse
 		}
 		entries = response.Resources[0].Configs
-		return cluster.Code(sarama.KError(response.Resources[0].ErrorCode))
+		return cluster.Needs(cluster.Code(sarama.KError(response.Resources[0].ErrorCode)), "DescribeConfigs", topic)
 	})
 	return entries, err
 }

@@ -50,6 +50,16 @@ type Rules struct {
 	Merge bool
 	// Routed says that the chain renames topics, so only records reveal the outputs.
 	Routed bool
+	// ByKey says that records need not keep their partition's number.
+	ByKey bool
+	// Elsewhere says that the outputs are in another cluster than the inputs.
+	Elsewhere bool
+	// DeadLetters is the dead-letter topic, if any, and DeadLetterReplicas its
+	// replication factor if it is created; 0 is three, or as many as there are brokers.
+	DeadLetters        string
+	DeadLetterReplicas int
+	// DryRun creates nothing, and takes missing outputs for created.
+	DryRun bool
 }
 
 // Outputs decides and prepares the output of each record. It is safe for concurrent use.
@@ -94,7 +104,7 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 	}
 	var wanted []want
 	for name, input := range models {
-		w := want{name: name, model: input, need: layout[input], create: layout[input]}
+		w := want{name: name, model: input, need: o.need(input), create: layout[input]}
 		if !strings.Contains(string(o.rules.Template), placeholder) {
 			w.sharers = o.sharers()
 		}
@@ -110,6 +120,14 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 		}
 	}
 	return nil
+}
+
+// need returns how many partitions an input's output must have.
+func (o *Outputs) need(input string) int {
+	if o.rules.ByKey {
+		return 1
+	}
+	return o.layout[input]
 }
 
 // sharers returns the inputs if several may share an output, now or once a
@@ -135,7 +153,7 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 		return Output{}, fmt.Errorf("%w: its output %s %w", ErrBadRoute, name, err)
 	}
 	if _, ok := o.ready[name]; !ok {
-		w := want{name, input, o.layout[input], o.layout[input], o.sharers()}
+		w := want{name, input, o.need(input), o.layout[input], o.sharers()}
 		if o.rules.Merge { // any other input may be routed here later
 			for _, n := range o.layout {
 				w.create = max(w.create, n)
@@ -154,7 +172,9 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 func (o *Outputs) admit(input, name string) error {
 	first, seen := o.feeder[name]
 	switch {
-	case o.rules.Inputs.Selects(name):
+	case name == o.rules.DeadLetters:
+		return errors.New("is also the dead-letter topic, whose records are unmended; choose another name for either")
+	case !o.rules.Elsewhere && o.rules.Inputs.Selects(name):
 		return errors.New("is also an input, so records would loop for ever; choose another --to, or narrow the inputs")
 	case !seen && len(o.feeder) >= maxOutputs:
 		return fmt.Errorf("is beyond the limit of %d outputs", maxOutputs)

@@ -1,5 +1,0 @@
-package main
-
-import "github.com/kmend/kmend/stream"
-
-func (a *app) monitoring() stream.Monitoring { return stream.Monitoring{} }

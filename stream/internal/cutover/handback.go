@@ -1,0 +1,168 @@
+package cutover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/group"
+	"github.com/kmend/kmend/stream/internal/settings"
+	"github.com/kmend/kmend/stream/internal/source"
+)
+
+// Move is one partition's offset in the sink's group. From is -1 if it had none.
+type Move struct {
+	cluster.Partition
+	From, To int64
+}
+
+// Handback moves a sink's group to where a stream's group stands.
+type Handback struct {
+	Cluster *cluster.Cluster
+	// From is the stream's group, and To the sink's.
+	From, To      string
+	Force, DryRun bool
+}
+
+// Run returns the moves. It never moves an offset back: the sink has those records.
+func (h Handback) Run(ctx context.Context) ([]Move, error) {
+	reached, err := h.idle(ctx, h.From, "stop every copy of kmend stream (one that was killed counts until its session times out)")
+	if err != nil {
+		return nil, err
+	}
+	if len(reached.Offsets) == 0 {
+		return nil, explain.Usagef("group %s has no offsets; check --name against the group in the stream's log", h.From)
+	}
+	had, err := h.idle(ctx, h.To, "stop the sink (PUT /connectors/NAME/stop; a paused one keeps its group)")
+	if err != nil {
+		return nil, err
+	}
+	partitions := slices.SortedFunc(maps.Keys(reached.Offsets), func(a, b cluster.Partition) int {
+		return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
+	})
+	if len(had.Offsets) == 0 && !h.Force {
+		return nil, explain.Usagef("group %s has no offsets at all; on kmend's inputs, %s. Check --to-group, or add --force to create it",
+			h.To, others(ctx, h.Cluster, h.To, partitions))
+	}
+	if err := h.checkDrained(ctx, reached, had.Offsets); err != nil {
+		return nil, err
+	}
+	var moves []Move
+	offsets := cluster.Offsets{}
+	for _, p := range partitions {
+		from, ok := had.Offsets[p]
+		if !ok {
+			from = -1
+		}
+		offsets[p] = max(from, reached.Offsets[p])
+		moves = append(moves, Move{p, from, offsets[p]})
+	}
+	if h.DryRun {
+		return moves, nil
+	}
+	err = group.New(h.Cluster, group.Config{ID: h.To}).Commit(ctx, group.Outsider, offsets)
+	if errors.Is(err, group.ErrEvicted) {
+		return nil, explain.Refusedf("group %s has just become active; stop the sink, and run this again", h.To)
+	} else if err != nil {
+		return nil, err
+	}
+	return moves, nil
+}
+
+func (h Handback) idle(ctx context.Context, id, remedy string) (group.Stored, error) {
+	g := group.New(h.Cluster, group.Config{ID: id})
+	active, err := g.Active(ctx)
+	if err != nil {
+		return group.Stored{}, err
+	}
+	if active {
+		return group.Stored{}, explain.Refusedf("group %s is active; %s, and run this again", id, remedy)
+	}
+	return g.Stored(ctx)
+}
+
+// checkDrained refuses while the outputs hold records that the sink has not
+// read: back on its own topics, it would start behind them.
+func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had cluster.Offsets) error {
+	ranges, err := h.unread(ctx, reached, had)
+	if err != nil {
+		return err
+	}
+	if len(ranges) == 0 {
+		h.Cluster.Log.Warn("the sink's group has no offsets on an output that kmend knows of, so kmend cannot tell whether the sink has read it; "+
+			"back on its own topics, it starts behind all that kmend has handled", "group", h.To)
+		return nil
+	}
+	// Offsets alone do not tell, since transactions end in markers that no sink commits.
+	ctx, cancel := context.WithCancel(ctx)
+	chunks := make(chan *source.Chunk)
+	go func() {
+		defer close(chunks)
+		err = source.NewReader(h.Cluster, slices.DeleteFunc(ranges, func(r source.Range) bool { return r.Start >= r.End })).Run(ctx, chunks)
+	}()
+	var first string
+	for chunk := range chunks {
+		if len(chunk.Records) > 0 && first == "" {
+			r := chunk.Records[0]
+			first = fmt.Sprintf("%v offset %d", cluster.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
+			cancel()
+		}
+	}
+	cancel()
+	switch {
+	case h.Force && (first != "" || err != nil):
+		h.Cluster.Log.Warn("the sink has not read all of kmend's output, and will pass over the rest", "from", first)
+		return nil
+	case first != "":
+		return explain.Refusedf("the sink has not yet read %s, and would never get it; let it run until it has caught up and stop it again, "+
+			"or add --force to pass over those records", first)
+	}
+	return err
+}
+
+// unread returns what lies beyond the sink's offsets in the outputs, or nothing if it has none there.
+func (h Handback) unread(ctx context.Context, reached group.Stored, had cluster.Offsets) ([]source.Range, error) {
+	outputs := map[string]bool{}
+	for p, text := range reached.Notes {
+		if note, ok := settings.ReadNote(text); ok && !note.Elsewhere && note.Output.Expand(p.Topic) != p.Topic {
+			outputs[note.Output.Expand(p.Topic)] = true
+		}
+	}
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(had)), func(p cluster.Partition) bool { return outputs[p.Topic] }) {
+		return nil, nil
+	}
+	var m cluster.Metadata
+	if err := h.Cluster.Retry(ctx, "find the outputs", func() (err error) {
+		m, err = h.Cluster.Metadata(ctx, slices.Collect(maps.Keys(outputs)))
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	var partitions []cluster.Partition
+	for name, topic := range m.Topics {
+		if topic.Err != nil && !errors.Is(topic.Err, sarama.ErrUnknownTopicOrPartition) {
+			return nil, fmt.Errorf("output topic %s: %w", name, topic.Err)
+		}
+		for id := range topic.Leaders {
+			partitions = append(partitions, cluster.Partition{Topic: name, ID: int32(id)})
+		}
+	}
+	starts, err := h.Cluster.ListOffsets(ctx, partitions, cluster.Start)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := h.Cluster.ListOffsets(ctx, partitions, cluster.End)
+	var ranges []source.Range
+	for _, p := range partitions {
+		ranges = append(ranges, source.Range{Partition: p, Start: max(starts[p], had[p]), End: ends[p]})
+	}
+	return ranges, err
+}

@@ -1,0 +1,123 @@
+package security
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/IBM/sarama"
+	"github.com/xdg-go/scram"
+)
+
+const (
+	mechanismMSK = "AWS_MSK_IAM"
+	mechanisms   = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or " + mechanismMSK
+)
+
+var saslKeys = []string{
+	"sasl.mechanism", "sasl.jaas.config", "sasl.username", "sasl.password",
+	"sasl.login.callback.handler.class", "sasl.client.callback.handler.class",
+	endpointKey, "sasl.oauthbearer.scope", clientIDKey, clientSecretKey,
+}
+
+// moduleMechanisms gives the mechanism that a login module implies, if one.
+var moduleMechanisms = map[string]string{
+	"PlainLoginModule": "PLAIN", "ScramLoginModule": "", "OAuthBearerLoginModule": "OAUTHBEARER", "IAMLoginModule": mechanismMSK,
+}
+
+var (
+	stockHandlers = []string{"", "OAuthBearerLoginCallbackHandler", "SaslClientCallbackHandler", "OAuthBearerSaslClientCallbackHandler"}
+	iamHandlers   = []string{"IAMClientCallbackHandler", "IAMOAuthBearerLoginCallbackHandler"}
+)
+
+// login is one SASL mechanism with its credentials.
+type login struct {
+	name           string
+	credentials    string // where they are set, for a message
+	user, password string
+	tokens         *tokenCache
+}
+
+func newLogin(settings map[string]string, bootstrap []string) (*login, error) {
+	entry, err := parseJAAS(settings["sasl.jaas.config"])
+	if err != nil {
+		return nil, fmt.Errorf("sasl.jaas.config: %w", err)
+	}
+	name, err := mechanismOf(settings, simpleName(entry.module))
+	if err != nil {
+		return nil, err
+	}
+	l := &login{name: name}
+	switch name {
+	case "OAUTHBEARER":
+		l.credentials = "that it takes the tokens of " + endpointKey + ": their issuer, audience and scope"
+		l.tokens, err = oauthTokens(settings, entry.options)
+	case mechanismMSK:
+		l.credentials = "the AWS credentials, the region, and that their policy allows kafka-cluster:Connect"
+		l.tokens, err = mskTokens(entry.options, bootstrap)
+	default:
+		l.user, l.password = cmp.Or(entry.options["username"], settings["sasl.username"]), cmp.Or(entry.options["password"], settings["sasl.password"])
+		if l.credentials = "the username and password in sasl.jaas.config"; entry.module == "" {
+			l.credentials = "sasl.username and sasl.password"
+		}
+		if l.user == "" || l.password == "" {
+			err = fmt.Errorf("%s needs a username and a password; give them in sasl.jaas.config, or as sasl.username and sasl.password", name)
+		}
+	}
+	return l, err
+}
+
+func simpleName(class string) string { return class[strings.LastIndexByte(class, '.')+1:] }
+
+func mechanismOf(settings map[string]string, module string) (string, error) {
+	implied, known := moduleMechanisms[module]
+	name := cmp.Or(strings.ToUpper(settings["sasl.mechanism"]), implied)
+	switch {
+	case module == "Krb5LoginModule" || name == "GSSAPI":
+		return "", errors.New("kmend does not support Kerberos (GSSAPI, Krb5LoginModule); use a listener with " + mechanisms)
+	case !known && module != "":
+		return "", fmt.Errorf("sasl.jaas.config: the login module %s is Java code, which kmend cannot run; use a stock one", module)
+	case name == "":
+		return "", errors.New("sasl.mechanism is not set; it must be " + mechanisms)
+	case !slices.Contains([]string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", mechanismMSK}, name):
+		return "", fmt.Errorf("sasl.mechanism is %q; it must be %s", name, mechanisms)
+	}
+	for _, key := range []string{"sasl.login.callback.handler.class", "sasl.client.callback.handler.class"} {
+		if handler := simpleName(settings[key]); slices.Contains(iamHandlers, handler) {
+			name = mechanismMSK
+		} else if !slices.Contains(stockHandlers, handler) {
+			return "", fmt.Errorf("%s: %q is Java code, which kmend cannot run; for OAuth, remove it and set %s", key, settings[key], endpointKey)
+		}
+	}
+	return name, nil
+}
+
+func (l *login) apply(ctx context.Context, conf *sarama.Config) {
+	s := &conf.Net.SASL
+	s.Enable, s.Version, s.Mechanism, s.User, s.Password = true, sarama.SASLHandshakeV1, sarama.SASLMechanism(l.name), l.user, l.password
+	switch {
+	case l.tokens != nil:
+		s.Mechanism, s.TokenProvider = sarama.SASLTypeOAuth, tokenProvider{ctx, l.tokens}
+	case l.name == sarama.SASLTypeSCRAMSHA256:
+		s.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: scram.SHA256} }
+	case l.name == sarama.SASLTypeSCRAMSHA512:
+		s.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: scram.SHA512} }
+	}
+}
+
+type scramClient struct {
+	hash scram.HashGeneratorFcn
+	*scram.ClientConversation
+}
+
+func (c *scramClient) Begin(user, password, authzID string) error {
+	// Kafka does not normalise passwords, and the library's error for one would quote it.
+	client, err := c.hash.NewClientUnprepped(user, password, authzID)
+	if err == nil {
+		c.ClientConversation = client.NewConversation()
+	}
+	return err
+}

@@ -1,0 +1,28 @@
+package settings
+
+import (
+	"encoding/json"
+
+	"github.com/kmend/kmend/stream/internal/topics"
+)
+
+const noteVersion = 1
+
+// Note is stored with each committed offset, so that a handback can find the output.
+type Note struct {
+	Version   int             `json:"kmend"`
+	Output    topics.Template `json:"output"`
+	Elsewhere bool            `json:"elsewhere,omitempty"`
+}
+
+func (n Note) String() string {
+	n.Version = noteVersion
+	text, _ := json.Marshal(n) // plain fields cannot fail
+	return string(text)
+}
+
+// ReadNote returns false for what is none, such as the metadata of offsets that a tool has reset.
+func ReadNote(text string) (n Note, ok bool) {
+	err := json.Unmarshal([]byte(text), &n)
+	return n, err == nil && n.Version == noteVersion
+}

@@ -1,0 +1,123 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/topics"
+)
+
+// The reasons of failures.
+const (
+	ReasonPlugin   = "plugin_failed"
+	ReasonRoute    = "bad_route"
+	ReasonRejected = "output_rejected"
+)
+
+const firstRetryDelay = 300 * time.Millisecond
+
+// Failure is a record that could not be mended or written.
+type Failure struct {
+	Partition cluster.Partition
+	Offset    int64
+	// Reason is a stable code; Message continues a sentence about the record.
+	Reason, Message string
+	// Step is the plugin that failed it, if one did.
+	Step host.Step
+	// Skipped says that the stream goes on behind it.
+	Skipped bool
+
+	index     int  // in its chunk
+	retriable bool // by the plugin's word
+	postponed bool // its dead letter was not acknowledged, so the next run meets it again
+}
+
+func (f *Failure) Error() string {
+	return fmt.Sprintf("the record at %v offset %d %s", f.Partition, f.Offset, f.Message)
+}
+
+// Errors is what becomes of records that fail, as Connect's errors.* keys say.
+type Errors struct {
+	// Tolerated are the reasons for which a record is skipped. Any other ends the task.
+	Tolerated []string
+	// RetryTimeout is how long a retriable failure is retried; negative is for ever.
+	RetryTimeout, RetryMaxDelay time.Duration
+	// DeadLetters, if it has a name, gets each failed record as it was read.
+	DeadLetters topics.Output
+	// Context, if not nil, is described in each dead letter's headers.
+	Context *Context
+}
+
+// Context names a task in dead letters.
+type Context struct {
+	Connector string
+	Task      int
+}
+
+// retry offers the records that failed retriably to the chain again, and returns
+// all outcomes. It gives up the whole chunk if reading ends during a wait.
+func (t *Task) retry(reading, ctx context.Context, records []host.Record, outcomes []host.Outcome) ([]host.Outcome, error) {
+	began, timeout := time.Now(), t.Errors.RetryTimeout
+	for delay := min(firstRetryDelay, t.Errors.RetryMaxDelay); timeout != 0; delay = min(2*delay, t.Errors.RetryMaxDelay) {
+		var indexes []int
+		var again []host.Record
+		for i := range outcomes {
+			if o := &outcomes[i]; o.Retriable {
+				indexes, again = append(indexes, o.Index), append(again, records[o.Index])
+			}
+		}
+		left := timeout - time.Since(began)
+		if len(again) == 0 || timeout > 0 && left <= 0 {
+			break
+		}
+		if timeout > 0 {
+			delay = min(delay, left)
+		}
+		first := &outcomes[slices.IndexFunc(outcomes, func(o host.Outcome) bool { return o.Retriable })]
+		t.Log.Warn("retrying records that a plugin could not mend for now", "records", len(again), "in", delay.Round(time.Millisecond),
+			"topic", again[0].Topic, "partition", again[0].Partition, "offset", again[0].Offset, "plugin", first.Step.Plugin, "cause", first.Reason)
+		if cluster.Sleep(reading, delay) != nil {
+			return nil, errLetGo
+		}
+		results, err := t.Chain.Mend(ctx, again)
+		if err != nil {
+			return nil, err
+		}
+		for i := range results {
+			results[i].Index = indexes[results[i].Index]
+		}
+		outcomes = append(slices.DeleteFunc(outcomes, func(o host.Outcome) bool { return o.Retriable }), results...)
+		slices.SortFunc(outcomes, func(a, b host.Outcome) int { return a.Index - b.Index })
+	}
+	return outcomes, nil
+}
+
+// deadLetter returns a record as it was read, with Connect's headers if they are wanted.
+func (t *Task) deadLetter(original *host.Record, f *Failure) *host.Record {
+	c := t.Errors.Context
+	if c == nil {
+		return original
+	}
+	stage, class, exception := "KAFKA_PRODUCE", "kmend", "org.apache.kafka.connect.errors.ConnectException"
+	if f.Reason == ReasonPlugin {
+		stage, class, exception = "TRANSFORMATION", f.Step.Plugin, "org.apache.kafka.connect.errors.DataException"
+	}
+	if f.retriable {
+		exception = "org.apache.kafka.connect.errors.RetriableException"
+	}
+	letter := *original
+	letter.Headers = slices.Clip(letter.Headers)
+	for _, h := range [][2]string{
+		{"topic", f.Partition.Topic}, {"partition", strconv.Itoa(int(f.Partition.ID))}, {"offset", strconv.FormatInt(f.Offset, 10)},
+		{"connector.name", c.Connector}, {"task.id", strconv.Itoa(c.Task)}, {"stage", stage}, {"class.name", class},
+		{"exception.class.name", exception}, {"exception.message", f.Error()}, {"exception.stacktrace", exception + ": " + f.Error() + "\n"},
+	} {
+		letter.Headers = append(letter.Headers, host.Header{Name: []byte("__connect.errors." + h[0]), Value: []byte(h[1])})
+	}
+	return &letter
+}

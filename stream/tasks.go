@@ -1,0 +1,127 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
+	"github.com/kmend/kmend/stream/internal/task"
+)
+
+// minTasks lets one task use the processor while another waits for a broker.
+const minTasks = 2
+
+// deal gives each task its partitions.
+func (r *runner) deal(partitions []cluster.Partition) [][]cluster.Partition {
+	shares := make([][]cluster.Partition, min(len(partitions), max(minTasks, r.chain.Processes())))
+	for i, p := range partitions {
+		shares[i%len(shares)] = append(shares[i%len(shares)], p)
+	}
+	return shares
+}
+
+// positions returns the offsets to read from where there are any, and those of
+// them that are another group's and not yet committed to ours.
+func (r *runner) positions(ctx context.Context, partitions []cluster.Partition) (all, inherited cluster.Offsets, err error) {
+	if all, err = r.group.Committed(ctx, partitions); err != nil {
+		return nil, nil, err
+	}
+	inherited = cluster.Offsets{}
+	for _, p := range partitions {
+		_, own := all[p]
+		if start, ok := r.starts[p]; ok && !own {
+			inherited[p] = start
+		}
+	}
+	maps.Copy(all, inherited)
+	return all, inherited, nil
+}
+
+// newTask returns a task that still lacks its sink. Nil ends are never reached.
+func (r *runner) newTask(id int, partitions []cluster.Partition, starts, ends cluster.Offsets) *task.Task {
+	ranges := make([]source.Range, len(partitions))
+	for i, p := range partitions {
+		ranges[i] = source.Range{Partition: p, Start: source.Earliest, End: source.NoEnd}
+		if offset, ok := starts[p]; ok {
+			ranges[i].Start = offset
+			r.monitor.Mark(p, offset)
+		}
+		if ends != nil {
+			ranges[i].End = ends[p] // 0 for a partition that is newer than the ends
+		}
+	}
+	e := r.settings.Errors
+	t := &task.Task{
+		Source: source.NewReader(r.source, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Counts: &r.counts, Log: r.log,
+		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey, OnFailure: r.problems.failed,
+		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters},
+	}
+	if e.Tolerate { // never a bad route, which is the configuration's fault and would hit every record
+		t.Errors.Tolerated = []string{task.ReasonPlugin, task.ReasonRejected}
+	}
+	if e.ContextHeaders {
+		t.Errors.Context = &task.Context{Connector: r.settings.Name, Task: id}
+	}
+	return t
+}
+
+func (s *session) runTask(id int, partitions []cluster.Partition, ends cluster.Offsets) error {
+	producer, err := s.newProducer(partitions[0])
+	if err != nil {
+		return unlessStopped(s.reading, err)
+	}
+	defer producer.Close()
+	producer.SkipRejected = s.settings.Errors.Tolerate
+	starts, inherited, err := s.positions(s.reading, partitions)
+	if err == nil && len(inherited) > 0 {
+		err = s.group.Commit(s.reading, s.generation, inherited)
+	}
+	if err != nil {
+		return unlessStopped(s.reading, err)
+	}
+	t := s.newTask(id, partitions, starts, ends)
+	if t.Sink = producer; s.settings.Delivery.ExactlyOnce {
+		t.Transaction = producer
+	} else {
+		t.Progress = everyProgress{s.committer, s.monitor}
+	}
+	return s.explainGap(t.Run(s.reading, s.working))
+}
+
+// newProducer names a transactional producer after its task's first partition.
+// No other task of the generation has that, and whoever gets it next ends at once
+// what a dead copy left open. The group's generation does the fencing.
+func (s *session) newProducer(first cluster.Partition) (*sink.Producer, error) {
+	if !s.settings.Delivery.ExactlyOnce {
+		return sink.NewProducer(s.target), nil
+	}
+	return sink.NewTransactional(s.reading, s.target, sink.Transactions{
+		ID:      fmt.Sprintf("%s:%s:%d", s.settings.Group.ID, first.Topic, first.ID),
+		Timeout: s.settings.Delivery.TransactionTimeout, Group: s.settings.Group, Generation: s.generation,
+	})
+}
+
+type everyProgress []task.Progress
+
+func (all everyProgress) Mark(p cluster.Partition, next int64) {
+	for _, each := range all {
+		each.Mark(p, next)
+	}
+}
+
+// explainGap reports records that were deleted unread, and says how to accept that.
+func (r *runner) explainGap(err error) error {
+	gap, ok := errors.AsType[*source.OutOfRangeError](err)
+	if !ok {
+		return err
+	}
+	r.problems.report(Problem{Reason: "offset_out_of_range", Message: gap.Error(), Topic: gap.Partition.Topic, Partition: gap.Partition.ID, Offset: gap.Offset})
+	return fmt.Errorf("%w. To go on from the earliest record that is left, stop all copies and run: %s", err, explain.Command(
+		"kafka-consumer-groups.sh", "--bootstrap-server", r.settings.Cluster.Bootstrap[0], "--group", r.settings.Group.ID,
+		"--topic", fmt.Sprintf("%s:%d", gap.Partition.Topic, gap.Partition.ID), "--reset-offsets", "--to-earliest", "--execute"))
+}
