@@ -10,7 +10,7 @@ tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-e2e bench-fit lint generate fuzz clean help
+.PHONY: build demo test test-unit test-e2e chaos bench-fit lint generate fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
@@ -27,6 +27,9 @@ test-unit: ## Run the tests that need no real broker, with the race detector
 # Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
 test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
 	cd e2e && $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
+
+chaos: ## Stream a million records through kills, pauses and restarts; SEED=N picks the schedule
+	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(GO) test -timeout 1h -v -run Chaos
 
 bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds batches
 	cd e2e && $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x

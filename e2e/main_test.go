@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -110,4 +111,11 @@ var crashes = map[string][]string{
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+func writeFile(t *testing.T, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	suite.Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }

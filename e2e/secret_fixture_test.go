@@ -23,9 +23,7 @@ const leaked = "sk_test_OPEN_4f9a1c7e2b8d6035e1"
 
 func secretFile(t *testing.T, secret string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "leak.txt")
-	suite.Must(t, os.WriteFile(path, []byte(secret+"\n"), 0o600))
-	return path
+	return writeFile(t, "leak.txt", secret+"\n")
 }
 
 func withoutLeak(b []byte) []byte {

@@ -29,6 +29,7 @@ type Options struct {
 	Listeners   map[string]string // security protocol by name, beside PLAINTEXT; each gets a free port
 	Settings    map[string]string // win over the harness's own
 	JavaOptions []string
+	ClusterID   string // for a second cluster
 }
 
 // Broker is one Kafka node. It keeps its ports and data over restarts.
@@ -40,6 +41,7 @@ type Broker struct {
 	Config    string            // path of server.properties
 	Settings  map[string]string // written to Config at each start
 
+	clusterID   string
 	classPath   string
 	javaOptions []string
 	process     *proc.Process
@@ -103,7 +105,7 @@ func configure(t testing.TB, dir string, n int, o Options) []*Broker {
 		b := &Broker{
 			ID: id, Listeners: map[string]string{},
 			LogDir: filepath.Join(home, "data"), Config: filepath.Join(home, "server.properties"),
-			classPath: classPath, javaOptions: o.JavaOptions,
+			clusterID: cmp.Or(o.ClusterID, clusterID), classPath: classPath, javaOptions: o.JavaOptions,
 		}
 		suite.Must(t, os.MkdirAll(b.LogDir, 0o755))
 
@@ -171,7 +173,7 @@ func (b *Broker) TryStart(t testing.TB) error {
 	}
 	suite.Must(t, os.WriteFile(b.Config, []byte(config.String()), 0o644))
 	if !exists(filepath.Join(b.LogDir, "meta.properties")) {
-		_, err := proc.Output(jvm(b.classPath, nil, "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", b.Config))
+		_, err := proc.Output(jvm(b.classPath, nil, "kafka.tools.StorageTool", "format", "-t", b.clusterID, "-c", b.Config))
 		suite.Must(t, err)
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -142,20 +143,23 @@ func (b *Broker) Consume(t testing.TB, topics ...string) []Record {
 	t.Helper()
 	var records []Record
 	for _, topic := range topics {
-		ends := b.EndOffsets(t, topic)
-		for partition, end := range ends {
-			if end == 0 {
-				delete(ends, partition)
-			}
-		}
-		records = append(records, b.consume(t, topic, ends)...)
+		b.consume(t, topic, kgo.ReadUncommitted(), func(r Record) { records = append(records, r) })
 	}
 	return records
 }
 
-func (b *Broker) consume(t testing.TB, topic string, ends map[int32]int64) (records []Record) {
+// EachCommitted visits a topic's committed records up to its high watermarks,
+// waiting for open transactions to end.
+func (b *Broker) EachCommitted(t testing.TB, topic string, visit func(Record)) {
 	t.Helper()
-	client := b.Client(t, kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
+	b.consume(t, topic, kgo.ReadCommitted(), visit)
+}
+
+func (b *Broker) consume(t testing.TB, topic string, isolation kgo.IsolationLevel, visit func(Record)) {
+	t.Helper()
+	ends := b.EndOffsets(t, topic)
+	maps.DeleteFunc(ends, func(_ int32, end int64) bool { return end == 0 })
+	client := b.Client(t, kgo.ConsumeTopics(topic), kgo.KeepControlRecords(), kgo.FetchIsolationLevel(isolation))
 	defer client.Close()
 	for ctx := patient(t); len(ends) > 0; {
 		fetches := client.PollFetches(ctx)
@@ -165,13 +169,11 @@ func (b *Broker) consume(t testing.TB, topic string, ends map[int32]int64) (reco
 			if in.Offset+1 >= end {
 				delete(ends, in.Partition)
 			}
-			if !reading || in.Attrs.IsControl() {
-				continue
+			if reading && !in.Attrs.IsControl() {
+				visit(fromFranz(topic, in))
 			}
-			records = append(records, fromFranz(topic, in))
 		}
 	}
-	return records
 }
 
 func fromFranz(topic string, in *kgo.Record) Record {
