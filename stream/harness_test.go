@@ -3,6 +3,7 @@ package stream
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -107,7 +109,7 @@ func (r *rig) must(err error) {
 func (r *rig) newClient(opts ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(r.kafka.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMinAge(10 * time.Millisecond),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.MetadataMinAge(10 * time.Millisecond), kgo.DisableClientMetrics(),
 	}, opts...)...)
 	r.must(err)
 	r.Cleanup(client.Close)
@@ -135,20 +137,29 @@ func (r *rig) size(topic string) (n int64) {
 	return n
 }
 
-// read returns a topic without gaps or transactions, by partition.
+// read returns a topic's committed records, by partition.
 func (r *rig) read(topic string) map[int32][]*kgo.Record {
 	r.Helper()
-	client := r.newClient(kgo.ConsumeTopics(topic))
+	client := r.newClient(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
-	got := map[int32][]*kgo.Record{}
-	for left := r.size(topic); left > 0; {
+	got, ends := map[int32][]*kgo.Record{}, map[int32]int64{}
+	for _, p := range r.kafka.PartitionInfos(topic) {
+		if p.HighWatermark > 0 {
+			ends[p.Partition] = p.HighWatermark
+		}
+	}
+	for len(ends) > 0 {
 		fetches := client.PollFetches(ctx)
 		r.must(fetches.Err())
 		for record := range fetches.RecordsAll() {
-			got[record.Partition] = append(got[record.Partition], record)
-			left--
+			if !record.Attrs.IsControl() {
+				got[record.Partition] = append(got[record.Partition], record)
+			}
+			if record.Offset+1 >= ends[record.Partition] {
+				delete(ends, record.Partition)
+			}
 		}
 	}
 	return got
@@ -183,7 +194,9 @@ func sketch(topic map[int32][]*kgo.Record) string {
 func (r *rig) committed(partition int32) int64 {
 	r.Helper()
 	offsets, err := kadm.NewClient(r.client).FetchOffsets(r.Context(), "kmend-test")
-	r.must(err)
+	if !errors.Is(err, kerr.GroupIDNotFound) {
+		r.must(err)
+	}
 	if offset, ok := offsets.Lookup("in", partition); ok {
 		return offset.At
 	}

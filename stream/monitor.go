@@ -59,8 +59,7 @@ func startMonitor(r *runner, options Monitoring) (m *monitor, err error) {
 	if level == nil {
 		level = new(slog.LevelVar)
 	}
-	loggers := new(admin.Loggers)
-	loggers.Add(admin.Root, nil, level.Level(), level.Set)
+	loggers := admin.NewLoggers(level)
 	for i, step := range r.chain.Steps() {
 		loggers.Add(step.Plugin, r.chain.OtherNames(i), level.Level(), func(l slog.Level) { r.chain.SetLogLevel(i, l) })
 	}

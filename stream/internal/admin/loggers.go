@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// Root is the host's own logger. Setting it sets all.
-	Root = "root"
+	// rootName is the host's own logger. Setting it sets all.
+	rootName = "root"
 
 	maxLoggers    = 1000
 	maxLoggerName = 1000
@@ -43,14 +43,18 @@ type logger struct {
 	setters    []func(slog.Level)
 }
 
+// NewLoggers returns just the root logger.
+func NewLoggers(root *slog.LevelVar) *Loggers {
+	l := &Loggers{all: map[string]*logger{}}
+	l.Add(rootName, nil, root.Level(), root.Set)
+	return l
+}
+
 // Add has set called when the level of name changes, which a request can also
 // ask for by one of the other names. Several callers may share a name.
 func (l *Loggers) Add(name string, otherNames []string, level slog.Level, set func(slog.Level)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.all == nil {
-		l.all = map[string]*logger{}
-	}
 	if l.all[name] == nil {
 		l.all[name] = &logger{Level: level.String(), otherNames: otherNames}
 		if level <= host.LevelTrace {
@@ -65,7 +69,7 @@ func (l *Loggers) Add(name string, otherNames []string, level slog.Level, set fu
 func (l *Loggers) set(prefix, level string) (changed []string, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if strings.EqualFold(prefix, Root) {
+	if strings.EqualFold(prefix, rootName) {
 		prefix = ""
 	} else if l.all[prefix] == nil {
 		if len(l.all) >= maxLoggers || len(prefix) > maxLoggerName {
@@ -76,7 +80,7 @@ func (l *Loggers) set(prefix, level string) (changed []string, ok bool) {
 	changed = []string{}
 	for _, name := range slices.Sorted(maps.Keys(l.all)) {
 		each := l.all[name]
-		if named := name != Root && strings.HasPrefix(name, prefix) || prefix == "" || slices.Contains(each.otherNames, prefix); !named || each.Level == level {
+		if named := name != rootName && strings.HasPrefix(name, prefix) || prefix == "" || slices.Contains(each.otherNames, prefix); !named || each.Level == level {
 			continue
 		}
 		each.Level, each.Modified, changed = level, new(time.Now().UnixMilli()), append(changed, name)
@@ -101,8 +105,8 @@ func (a *api) listLoggers(*http.Request) reply { return reply{http.StatusOK, a.L
 
 func (a *api) getLogger(r *http.Request) reply {
 	name := r.PathValue("name")
-	if strings.EqualFold(name, Root) {
-		name = Root
+	if strings.EqualFold(name, rootName) {
+		name = rootName
 	}
 	if found, ok := a.Loggers.snapshot()[name]; ok {
 		return reply{http.StatusOK, found}

@@ -58,7 +58,7 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 	}
 	return offsets, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
 		response, err := g.fetch(b, byTopic)
-		if err != nil {
+		if err != nil || response == nil {
 			return err
 		}
 		for _, p := range partitions {
@@ -77,14 +77,15 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 	})
 }
 
-// fetch asks for the offsets of some partitions, or of all for nil.
+// fetch asks for the offsets of some partitions, or of all for nil. There is no
+// response for a group that the broker says is not there.
 func (g *Group) fetch(b *sarama.Broker, partitions map[string][]int32) (*sarama.OffsetFetchResponse, error) {
 	// Version 7 is the last with one group per request, and the first that
 	// can wait for transactional commits.
 	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, g.config.ID, partitions)
 	request.RequireStable = true
 	response, err := b.FetchOffset(request)
-	if err != nil {
+	if err != nil || response.GroupError() == sarama.ErrGroupIDNotFound {
 		return nil, err
 	}
 	return response, cluster.Code(response.GroupError())

@@ -24,7 +24,7 @@ func (g *Group) Stored(ctx context.Context) (Stored, error) {
 	s := Stored{cluster.Offsets{}, map[cluster.Partition]string{}}
 	return s, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
 		response, err := g.fetch(b, nil)
-		if err != nil {
+		if err != nil || response == nil {
 			return err
 		}
 		for topic, blocks := range response.Blocks {

@@ -91,3 +91,18 @@ func TestSequenceWrapsToZero(t *testing.T) {
 		}
 	}
 }
+
+func TestRecordAfterOneThatWasWrittenAndThenRefusedIsNotTakenForItsDuplicate(t *testing.T) {
+	kafka, p := start(t)
+	p.SkipRejected = true
+	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, Count: 1})
+	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.MessageTooLarge, Count: 2})
+	for _, value := range []string{"a", "b"} {
+		if _, err := p.Send(t.Context(), []Message{message(wire.Record{Value: []byte(value)}, 1000)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if n := kafka.PartitionInfo("t", 0).HighWatermark; n != 2 {
+		t.Errorf("the topic holds %d records", n)
+	}
+}

@@ -1,0 +1,140 @@
+package security
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/IBM/sarama"
+)
+
+func TestJAAS(t *testing.T) {
+	for text, want := range map[string]string{
+		`a.PlainLoginModule required username="u" password="p;\"\\ x";`:   `a.PlainLoginModule map[password:p;"\ x username:u]`,
+		"M  Required\n\tUserName = 'u' password=p-1.x extension_aB='\\t'": "M map[extension_aB:\t password:p-1.x username:u]",
+		`M required;`:                                      "M map[]",
+		`M username="hunter2";`:                            "must start",
+		`M required password="hunter2;`:                    "first 0 options",
+		`M required username="u" password=“hunter2”;`:      "first 1 options",
+		`M required password="hunter2"; N required a="b";`: "one login module",
+	} {
+		entry, err := parseJAAS(text)
+		got := fmt.Sprint(entry.module, " ", entry.options)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func FuzzJAAS(f *testing.F) {
+	f.Add(`a.B required username="u" password='p\'';`, `pa"ss\`)
+	f.Fuzz(func(t *testing.T, text, password string) {
+		if _, err := parseJAAS(text); err != nil && len(err.Error()) > 120 {
+			t.Errorf("the error grows with the text: %v", err)
+		}
+		entry, err := parseJAAS(`M required password="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(password) + `";`)
+		if err != nil || entry.options["password"] != password {
+			t.Errorf("got %q, %v", entry.options["password"], err)
+		}
+	})
+}
+
+func configure(t *testing.T, server string, pairs ...string) (*sarama.Config, error) {
+	settings := map[string]string{"security.protocol": "SASL_SSL"}
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
+		settings[key] = value
+	}
+	c, err := New(settings, []string{server})
+	conf := sarama.NewConfig()
+	if err == nil {
+		c.Authenticate(t.Context(), conf)
+	}
+	return conf, err
+}
+
+func TestWhatKmendCannotDoIsRefusedByName(t *testing.T) {
+	t.Setenv("AWS_REGION", "")
+	t.Setenv("AWS_DEFAULT_REGION", "")
+	for pairs, want := range map[string]string{
+		"sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required;": "Kerberos",
+		"sasl.jaas.config=com.example.OwnLoginModule required;":                   "OwnLoginModule",
+		"sasl.mechanism=OAUTHBEARER|sasl.login.callback.handler.class=a.Handler":  `"a.Handler"`,
+		"sasl.jaas.config=ScramLoginModule required username=u password=p;":       "sasl.mechanism is not set",
+		"sasl.mechanism=OAUTHBEARER":                                              endpointKey,
+		"sasl.mechanism=AWS_MSK_IAM":                                              "AWS_REGION",
+	} {
+		if _, err := configure(t, "a:1", strings.Split(pairs, "|")...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", pairs, err, want)
+		}
+	}
+}
+
+// Signing needs no network, and these variables keep AWS's library from looking for one.
+func TestMSKTokensAreSignedForTheBrokersRegion(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "credentials")
+	if err := os.WriteFile(file, []byte("[other]\naws_access_key_id=OTHER\naws_secret_access_key=hunter2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "KEY", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_REGION": "us-east-1",
+		"AWS_SHARED_CREDENTIALS_FILE": file, "AWS_CONFIG_FILE": os.DevNull, "AWS_PROFILE": "",
+	} {
+		t.Setenv(name, value)
+	}
+	const jaas = "sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required"
+	for pairs, key := range map[string]string{
+		jaas + ";":                        "KEY",
+		jaas + ` awsProfileName="other";`: "OTHER",
+		"sasl.mechanism=OAUTHBEARER|sasl.login.callback.handler.class=software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler": "KEY",
+	} {
+		conf, err := configure(t, "b-1.x.c2.kafka.eu-west-2.amazonaws.com:9098", strings.Split(pairs, "|")...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		token, err := conf.Net.SASL.TokenProvider.Token()
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, _ := base64.RawURLEncoding.DecodeString(token.Token)
+		signed, err := url.Parse(string(text))
+		if err != nil || conf.Net.SASL.Mechanism != sarama.SASLTypeOAuth || signed.Host != "kafka.eu-west-2.amazonaws.com" ||
+			signed.Query().Get("Action") != "kafka-cluster:Connect" || !strings.HasPrefix(signed.Query().Get("X-Amz-Credential"), key+"/") {
+			t.Errorf("%s: got %s, %v", pairs, text, err)
+		}
+	}
+}
+
+func TestATokenEndpointsOutageIsWaitedOutAndItsTokenShared(t *testing.T) {
+	status, asked := http.StatusServiceUnavailable, 0
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		asked++
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write([]byte(`{"access_token":"t","expires_in":3600}`))
+	}))
+	defer endpoint.Close()
+	conf, err := configure(t, "a:1", endpointKey+"="+endpoint.URL, "sasl.jaas.config=OAuthBearerLoginModule required clientId=a clientSecret=b extension_pool=p;")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := conf.Net.SASL.TokenProvider.Token(); !errors.As(err, new(*UnavailableError)) {
+		t.Errorf("got %v", err)
+	}
+	status, asked = http.StatusOK, 0
+	for range 3 {
+		if token, err := conf.Net.SASL.TokenProvider.Token(); err != nil || token.Token != "t" || token.Extensions["pool"] != "p" || asked != 1 {
+			t.Errorf("got %v, %v after %d requests", token, err, asked)
+		}
+	}
+}
