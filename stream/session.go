@@ -67,6 +67,9 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 		return fmt.Errorf("stopped, but %w; nothing is lost, and the next run reads some records again%s", s.repeat, twice)
 	}
 	r.log.Warn("kmend reads some records again"+twice, "cause", explain.Text(s.repeat.Error()))
+	if errors.Is(s.repeat, sink.ErrLost) { // the cause may last, and nothing else paces the attempts
+		_ = cluster.Sleep(ctx, r.timing.status/4)
+	}
 	return nil
 }
 

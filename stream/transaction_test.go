@@ -37,6 +37,7 @@ func TestExactlyOnceThroughFaults(t *testing.T) {
 		func() { r.fault(kmsg.TxnOffsetCommit, "", kerr.IllegalGeneration, 1) },
 		func() { r.fault(kmsg.InitProducerID, "", kerr.ConcurrentTransactions, 2) },
 		func() { r.fault(kmsg.EndTxn, "", kerr.ProducerFenced, 1) },
+		func() { r.fault(kmsg.EndTxn, "", kerr.UnknownServerError, 1) },
 		func() { r.hangUpOn(kmsg.EndTxn) },
 		func() { r.hangUpOn(kmsg.TxnOffsetCommit) },
 		func() { r.hangUpOn(kmsg.Produce) },

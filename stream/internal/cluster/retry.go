@@ -33,6 +33,7 @@ var transient = []error{
 	sarama.ErrOffsetNotAvailable, sarama.ErrListenerNotFound, sarama.ErrNotController, sarama.ErrThrottlingQuotaExceeded,
 	sarama.ErrOffsetsLoadInProgress, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrNotCoordinatorForConsumer,
 	sarama.ErrUnstableOffsetCommit, sarama.ErrConcurrentTransactions,
+	sarama.ErrUnknown, // a coordinator says this when it loses its place in the middle of a request
 }
 
 // Transient reports whether err is an outage, which trying again can outlast.
