@@ -95,7 +95,7 @@ func compacts(t *testing.T, broker *kafka.Broker, topics []string, records []kaf
 	newest := map[string]kafka.Record{}
 	for _, r := range slices.Concat(records, newer, rolling) {
 		if r.Key != nil {
-			newest[fmt.Sprint(r.Topic, r.Partition, r.Key)] = r
+			newest[fmt.Sprintf("%s %d %s", r.Topic, r.Partition, r.Key)] = r
 		}
 	}
 	var want, got []kafka.Record

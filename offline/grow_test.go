@@ -173,9 +173,10 @@ func TestBlank(t *testing.T) {
 	writeLog(t, dir, "t-0", 0, snappyBatch(host.Record{Value: plainValue}, host.Record{Offset: 1, Value: bystander}), snappyBatch(header))
 	o := scrambling(dir, NoFitBlank)
 	o.Chain = chainFunc(func(r *host.Record) host.Action {
-		if r.Offset == 0 {
+		switch r.Offset {
+		case 0:
 			r.Value = scrambled(r.Value, 1)
-		} else if r.Offset == 2 {
+		case 2:
 			r.Headers[0].Value = scrambled(plainValue, 1)
 		}
 		return host.Changed

@@ -119,7 +119,7 @@ func TestASecondCluster(t *testing.T) {
 	r.produce(numbered("in", 1, 0, 10)...)
 	r.options.Config["output.topic"] = "${topic}"
 	r.options.Config["producer.override.bootstrap.servers"] = r.kafka.ListenAddrs()[0]
-	r.runToError("is also an input") // other addresses, but the same cluster
+	_, _ = r.runToError("is also an input") // other addresses, but the same cluster
 
 	second := kfake.MustCluster(kfake.NumBrokers(1), kfake.ClusterID("second"))
 	defer second.Close()

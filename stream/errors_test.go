@@ -64,7 +64,7 @@ func TestEachFailureIsLoggedOnRequest(t *testing.T) {
 
 func TestADeadLetterIsSentEvenIfTheStreamStops(t *testing.T) {
 	underBothGuarantees(t, "dead", []int64{0, 4}, func(r *rig) {
-		r.runToError("offset 0")
+		_, _ = r.runToError("offset 0")
 		r.expect("dead", numbered("", 0, 0, 1))
 		r.expect("out")
 	})
@@ -96,7 +96,7 @@ func TestNothingIsCommittedBeforeItsDeadLetterIsAcknowledged(t *testing.T) {
 func TestARecordThatEvenTheDeadLetterTopicRefusesStopsTheStream(t *testing.T) {
 	r := withErrors(t, "tolerance=all dead deadletterqueue.context.headers.enable=true", 4)
 	r.must(r.kafka.CreateTopic("dead", 1, map[string]string{"max.message.bytes": "100"}))
-	r.runToError("offset 4", "dead-letter topic dead", "too large")
+	_, _ = r.runToError("offset 4", "dead-letter topic dead", "too large")
 	r.expectCommitted(4)
 }
 
@@ -125,11 +125,11 @@ func TestABadRouteIsNeverTolerated(t *testing.T) {
 		record.Topic = "dead"
 		return changed(record)
 	}}
-	r.runToError("offset 0", "is also the dead-letter topic")
+	_, _ = r.runToError("offset 0", "is also the dead-letter topic")
 }
 
 func TestTheDeadLetterTopicIsNoInput(t *testing.T) {
-	withErrors(t, "deadletterqueue.topic.name=in").runToError("dead-letter topic in is also an input")
+	_, _ = withErrors(t, "deadletterqueue.topic.name=in").runToError("dead-letter topic in is also an input")
 }
 
 func TestRetries(t *testing.T) {

@@ -27,7 +27,7 @@ type Op struct {
 	Path string
 }
 
-// ErrSkip, from a hook, makes a sync succeed without covering anything.
+// ErrSkip makes a sync succeed without covering anything, if a hook returns it.
 var ErrSkip = errors.New("the sync is skipped")
 
 // FS watches over a folder of plain files and folders. It is safe for concurrent use.
