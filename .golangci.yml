@@ -79,6 +79,7 @@ linters:
             - "!$test"
             - "!${base-path}/e2e/**"
             - "!${base-path}/examples/demo/**"
+          allow: [github.com/twmb/franz-go/pkg/sr] # a module of its own, and no Kafka client
           deny:
             - pkg: github.com/twmb/franz-go
               desc: franz-go is the independent client of the tests and the demo

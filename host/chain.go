@@ -35,6 +35,11 @@ type Options struct {
 	Settings map[string]string
 	// PluginPath is searched before KMEND_PLUGIN_PATH and the program's own folder.
 	PluginPath []string
+	// SchemaRegistry is a URL that wins over those of Config and Client, and
+	// SchemaDir a folder of schemas that is asked before any registry.
+	SchemaRegistry, SchemaDir string
+	// Client holds a Java client's properties, of which the registry's count.
+	Client Config
 	// Secrets are masked in whatever plugins say, as the values of secret settings are.
 	Secrets []string
 	// Logger also gives the plugins their first level. Nil discards.
@@ -47,6 +52,7 @@ type Chain struct {
 	pools     []*pool
 	processes int
 	reporter  *reporter
+	schemas   *Schemas
 
 	closed    context.Context
 	markClose context.CancelFunc
@@ -70,6 +76,10 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 	o.Config, o.Secrets = config, append(provided, o.Secrets...)
 	plan, planErr := newPlan(o)
 	c := &Chain{steps: plan.steps, processes: plan.processes, reporter: &reporter{logger: o.Logger}}
+	if c.schemas, err = newSchemas(o); c.schemas == nil {
+		return nil, errors.Join(planErr, err)
+	}
+	plan.keyFormat, plan.valueFormat, planErr = c.schemas.key.format, c.schemas.value.format, errors.Join(planErr, err)
 	options := proc.Options{Inline: plan.inline, Timeout: plan.timeout, Reporter: c.reporter}
 
 	binaries, resolve, err := discover(ctx, c.steps, o, options)
@@ -198,6 +208,9 @@ func (c *Chain) Steps() []Step {
 	}
 	return steps
 }
+
+// Schemas returns the chain's view of formats and schemas.
+func (c *Chain) Schemas() *Schemas { return c.schemas }
 
 // Processes returns how many processes of each binary may run, and so how many
 // calls to [Chain.Mend] can make progress at once.

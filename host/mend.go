@@ -73,7 +73,7 @@ func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 	defer context.AfterFunc(c.closed, cancel)()
 
 	w, _ := walks.Get().(*walk)
-	w.records, w.reporter = records, c.reporter
+	w.records, w.reporter, w.schemas = records, c.reporter, c.schemas
 	w.outcomeOf = append(w.outcomeOf[:0], make([]int32, len(records))...)
 	defer func() {
 		w.records, w.outcomes = nil, nil
@@ -105,6 +105,8 @@ type walk struct {
 	outcomes  []Outcome
 	outcomeOf []int32 // for each record, 1 + its index in outcomes, or 0
 	frame     []int   // the records of the next frame
+	schemas   *Schemas
+	layouts   [][2]*layout // of each one's key and value
 }
 
 var walks = sync.Pool{New: func() any { return new(walk) }}
@@ -136,7 +138,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 	// After a partial answer, frames shrink to what the plugin manages.
 	most := len(w.records)
 	for next := 0; next < len(w.records); {
-		w.frame = w.frame[:0]
+		w.frame, w.layouts = w.frame[:0], w.layouts[:0]
 		for filled := 0; next < len(w.records) && len(w.frame) < most; next++ {
 			r := w.current(next)
 			if r == nil || !s.condition.admits(r, &verdict) {
@@ -151,7 +153,11 @@ func (w *walk) run(ctx context.Context, s *step) error {
 			if filled += size; filled > frameSize && len(w.frame) > 0 {
 				break
 			}
-			w.frame = append(w.frame, next)
+			key, value, err := w.schemas.layouts(ctx, r)
+			if err != nil {
+				return fmt.Errorf("at topic %s, partition %d, offset %d: %w", explain.Text(w.records[next].Topic), r.Partition, r.Offset, err)
+			}
+			w.frame, w.layouts = append(w.frame, next), append(w.layouts, [2]*layout{key, value})
 		}
 		if len(w.frame) == 0 {
 			break
@@ -162,7 +168,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 		}
 		w.outcomes = slices.Grow(w.outcomes, len(changes))
 		for i := range changes {
-			w.apply(s, w.frame[changes[i].Index], &changes[i])
+			w.apply(s, &changes[i])
 		}
 		if done < len(w.frame) {
 			next, most = w.frame[done], 0
@@ -198,10 +204,13 @@ func (w *walk) sendOnce(ctx context.Context, s *step, fresh bool) ([]wire.Change
 		return nil, 0, err
 	}
 	worker.frames.Reset(worker.Buffer())
-	for _, i := range w.frame {
-		worker.frames.Add(w.current(i), w.records[i].Topic)
-	}
 	request := &pb.MendRequest{Step: s.id, LogLevel: int32(s.level.Level())}
+	for n, i := range w.frame {
+		worker.frames.Add(w.current(i), w.records[i].Topic)
+		if key, value := w.layouts[n][0], w.layouts[n][1]; key != nil || value != nil {
+			worker.frames.SetSchemas(worker.handle(key, request), worker.handle(value, request))
+		}
+	}
 	began := time.Now()
 	changes, done, err := worker.Mend(ctx, request, worker.frames.Finish(), len(w.frame))
 	w.reporter.observe(Call{Step: s.Step, Took: time.Since(began), Restart: err != nil && ctx.Err() == nil})
@@ -234,8 +243,8 @@ func (w *walk) place(err error) string {
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 
-func (w *walk) apply(s *step, i int, change *wire.Change) {
-	o := Outcome{Step: s.Step}
+func (w *walk) apply(s *step, change *wire.Change) {
+	i, o := w.frame[change.Index], Outcome{Step: s.Step}
 	switch topic := change.Text; {
 	case change.Action == wire.Drop:
 		o.Action = Dropped
@@ -253,7 +262,8 @@ func (w *walk) apply(s *step, i int, change *wire.Change) {
 		if o.Action == Changed {
 			after = new(o.Record)
 		}
-		w.reporter.trace(s, &w.records[i], w.current(i), after)
+		layouts := w.layouts[change.Index]
+		w.reporter.trace(s, &w.records[i], w.current(i), after, w.schemas.origin(layouts[0], layouts[1]))
 	}
 	w.settle(i, o)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/sdk"
 )
 
 // Call is one frame's trip to a plugin process.
@@ -48,12 +49,12 @@ func (c *Chain) OtherNames(i int) []string {
 }
 
 // trace logs a record's place and the paths that changed. after is nil for a drop.
-func (r *reporter) trace(s *step, origin, before, after *Record) {
+func (r *reporter) trace(s *step, read, before, after *Record, origin sdk.Origin) {
 	entry := slog.NewRecord(time.Now(), LevelTrace, "dropped a record", 0)
-	entry.Add("topic", origin.Topic, "partition", origin.Partition, "offset", origin.Offset)
+	entry.Add("topic", read.Topic, "partition", read.Partition, "offset", read.Offset)
 	if after != nil {
 		var places []string
-		for _, place := range locate.Changes(before, after, nil) {
+		for _, place := range locate.Changes(before, after, origin, nil) {
 			places = append(places, place.String())
 		}
 		entry.Message = "changed a record"

@@ -2,7 +2,6 @@ package host
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
@@ -34,25 +32,23 @@ type plan struct {
 // newPlan returns every problem at once, and the plan even so: its steps may have more.
 func newPlan(o Options) (*plan, error) {
 	p := &plan{}
-	var problems [7]error
+	var problems [5]error
 	p.steps, problems[0] = configuredSteps(o.Config)
-	p.keyFormat, problems[1] = converterFormat(o.Config, "key.converter")
-	p.valueFormat, problems[2] = converterFormat(o.Config, "value.converter")
-	p.processes, problems[3] = o.Config.count("tasks.max", min(runtime.GOMAXPROCS(0), maxProcesses), maxProcesses)
+	p.processes, problems[1] = o.Config.count("tasks.max", min(runtime.GOMAXPROCS(0), maxProcesses), maxProcesses)
 
 	var milliseconds int
-	milliseconds, problems[4] = o.Config.count("plugin.timeout.ms", int(defaultTimeout.Milliseconds()), int(maxTimeout.Milliseconds()))
+	milliseconds, problems[2] = o.Config.count("plugin.timeout.ms", int(defaultTimeout.Milliseconds()), int(maxTimeout.Milliseconds()))
 	p.timeout = time.Duration(milliseconds) * time.Millisecond
 
 	transport := strings.ToLower(o.Config["plugin.transport"])
 	if p.inline = transport == "inline"; !p.inline && transport != "" && transport != "auto" {
-		problems[5] = explain.Usagef("plugin.transport is %q; it must be auto or inline", transport)
+		problems[3] = explain.Usagef("plugin.transport is %q; it must be auto or inline", transport)
 	}
 
 	if updater := strings.TrimSpace(o.Updater); updater != "" {
 		p.steps = append(p.steps, &step{Step: Step{Type: updater}, settings: maps.Clone(o.Settings)})
 	} else if len(o.Settings) > 0 {
-		problems[6] = explain.Usagef("--set gives a setting to the plugin of --updater, and there is none; " +
+		problems[4] = explain.Usagef("--set gives a setting to the plugin of --updater, and there is none; " +
 			"for a step of a file, use --property transforms.ALIAS.KEY=VALUE")
 	}
 	return p, errors.Join(problems[:]...)
@@ -121,56 +117,4 @@ func (c Config) sections(list string) ([]section, error) {
 		}
 	}
 	return sections, errors.Join(problems...)
-}
-
-var converters = map[string]pb.Format{
-	"ByteArrayConverter": pb.Format_FORMAT_BYTES,
-	"StringConverter":    pb.Format_FORMAT_TEXT,
-	"JsonConverter":      pb.Format_FORMAT_JSON_ENVELOPE,
-	"ShortConverter":     pb.Format_FORMAT_BYTES,
-	"IntegerConverter":   pb.Format_FORMAT_BYTES,
-	"LongConverter":      pb.Format_FORMAT_BYTES,
-	"FloatConverter":     pb.Format_FORMAT_BYTES,
-	"DoubleConverter":    pb.Format_FORMAT_BYTES,
-	"BooleanConverter":   pb.Format_FORMAT_BYTES,
-}
-
-// converterFormat reads key.converter or value.converter. As in Connect, the
-// keys below it count only if it is set, and schemas.enable defaults to true.
-func converterFormat(c Config, key string) (pb.Format, error) {
-	class := c[key]
-	if class == "" {
-		return pb.Format_FORMAT_UNKNOWN, nil
-	}
-	if lower := strings.ToLower(class); strings.Contains(lower, "apicurio") || strings.Contains(lower, "amazonaws") {
-		return 0, explain.Usagef("%s: %q is not supported, as Apicurio and AWS Glue frame records in their own ways", key, class)
-	}
-	name, err := pickClass(class, slices.Sorted(maps.Keys(converters)))
-	if err != nil {
-		return 0, explain.Usagef("%s: %w", key, err)
-	}
-	format := converters[name]
-	switch enable, given := c[key+".schemas.enable"]; {
-	case format == pb.Format_FORMAT_JSON_ENVELOPE && given:
-		envelope, err := parseBool(key+".schemas.enable", enable)
-		if !envelope {
-			return pb.Format_FORMAT_JSON, err
-		}
-	case format == pb.Format_FORMAT_TEXT:
-		if charset := c[key+".encoding"]; charset != "" && catalog.Fold(charset) != "utf8" {
-			return 0, explain.Usagef("%s.encoding is %q, and kmend reads text only as UTF-8", key, charset)
-		}
-	}
-	return format, nil
-}
-
-// pickClass returns which of the simple names a Java class has.
-func pickClass(class string, names []string) (string, error) {
-	simple := catalog.SimpleName(class)
-	for _, name := range names {
-		if catalog.Fold(name) == catalog.Fold(simple) {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("%q is not supported%s; kmend knows %s", class, explain.DidYouMean(simple, names), strings.Join(names, ", "))
 }

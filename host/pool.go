@@ -10,6 +10,7 @@ import (
 	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/host/internal/proc"
 	"github.com/kmend/kmend/sdk/wire"
+	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
 const (
@@ -37,6 +38,21 @@ type worker struct {
 	frames   wire.RequestWriter
 	reports  int
 	reported time.Time
+	knows    map[uint32]bool // the schema handles that it has been sent
+}
+
+// handle returns a layout's, and adds the layout to the request if it is new to this process.
+func (w *worker) handle(l *layout, request *pb.MendRequest) uint32 {
+	if l == nil {
+		return 0
+	}
+	if !w.knows[l.handle] {
+		if request.Schemas == nil {
+			request.Schemas = map[uint32][]byte{}
+		}
+		w.knows[l.handle], request.Schemas[l.handle] = true, l.encoded
+	}
+	return l.handle
 }
 
 // configure returns every step's problems with its settings.
@@ -62,7 +78,7 @@ func (p *pool) open(ctx context.Context, process *proc.Process) (*worker, error)
 			return nil, err
 		}
 	}
-	return &worker{Process: process, reported: time.Now()}, nil
+	return &worker{Process: process, reported: time.Now(), knows: map[uint32]bool{}}, nil
 }
 
 // acquire returns a worker, to be given to release or discard. A fresh one is

@@ -32,9 +32,12 @@ type dumper struct {
 	picker    picker
 }
 
-func (d *dumper) chunk(_ context.Context, v visit) error {
+func (d *dumper) chunk(ctx context.Context, v visit) error {
 	defer d.picker.reset()
-	records, visited := d.picker.pick(d.run, v, nil)
+	records, visited, err := d.picker.pick(ctx, d.run, v, nil)
+	if err != nil {
+		return err
+	}
 	d.report.count(v.file, Counts{Visited: visited, Matched: int64(len(records))})
 	if len(records) == 0 {
 		return nil

@@ -20,6 +20,7 @@ type filter struct {
 	since, until int64 // inclusive, in milliseconds
 	keys         map[string]struct{}
 	secrets      *match.Matcher
+	where        []*condition
 }
 
 func newFilter(s Selection, now time.Time) (f filter, err error) {
@@ -36,6 +37,9 @@ func newFilter(s Selection, now time.Time) (f filter, err error) {
 	}
 	if f.since > f.until {
 		return f, explain.Usagef("--since %q is later than --until %q", s.Since, s.Until)
+	}
+	if f.where, err = newConditions(s.Where); err != nil {
+		return f, err
 	}
 	if len(s.Keys) > 0 {
 		f.keys = make(map[string]struct{}, len(s.Keys))
@@ -96,7 +100,7 @@ func parseTime(flag, text string, now time.Time) (first, last int64, err error) 
 }
 
 // byContent reports whether keys or secrets are asked for.
-func (f *filter) byContent() bool { return f.keys != nil || f.secrets != nil }
+func (f *filter) byContent() bool { return f.keys != nil || f.secrets != nil || f.where != nil }
 
 // wantsContent applies the conditions on keys and secrets.
 func (f *filter) wantsContent(r *host.Record) bool {

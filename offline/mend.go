@@ -39,7 +39,7 @@ const keptScratch = 8 << 20
 func (m *mender) chunk(ctx context.Context, v visit) error {
 	m.visit, m.counts, m.fitted = v, Counts{}, fitCounts{}
 	defer m.reset()
-	records, err := m.pick()
+	records, err := m.pick(ctx)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,9 @@ type Source struct {
 	// BrokerConfigs are brokers' server.properties, for their log dirs and defaults.
 	BrokerConfigs []string
 	Selection     Selection
+	// Schemas, if set, reads keys and values for Selection.Where and for the paths
+	// of matches. It gains the topic _schemas, if the log dirs have that.
+	Schemas *host.Schemas
 
 	// Workers is the number of segments in progress at once; 0 picks it.
 	Workers int
@@ -59,6 +62,9 @@ type Selection struct {
 	// in any encoded form, or matches any of the Regexes. After a rewrite, a
 	// record that still does is a problem.
 	Secrets, Regexes []string
+	// Where passes over Kafka's own topics, unless Topics names them. Conditions
+	// with one path count as one.
+	Where []Condition
 	// MissingOK accepts topics and partitions that are in none of the log dirs.
 	MissingOK bool
 }
@@ -152,6 +158,8 @@ type Summary struct {
 	BatchesSwitched int64 `json:"batches_switched"`
 	SegmentsGrown   int64 `json:"segments_grown"`
 	RecordsBlanked  int64 `json:"records_blanked"`
+	// Where has an entry for each path of [Selection.Where].
+	Where []ConditionResult `json:"where,omitempty"`
 	// Timelines has an entry for each topic with a matched record that has a timestamp.
 	Timelines map[string]Timeline `json:"timelines"`
 }

@@ -19,6 +19,8 @@ const (
 	ReasonTooLarge       Reason = "too_large"
 	ReasonUnreadable     Reason = "unreadable"
 	ReasonTieredStorage  Reason = "tiered_storage"
+	ReasonUndecodable    Reason = "undecodable"
+	ReasonUnknownPath    Reason = "unknown_path"
 	ReasonNoMetadata     Reason = "no_metadata"
 	ReasonPendingJournal Reason = "pending_journal"
 	ReasonForeignFile    Reason = "foreign_file"

@@ -105,6 +105,9 @@ func (r *run) describe(s Summary) receipt.Receipt {
 			Keys: len(sel.keys), Secrets: len(set(sel.Secrets)), Regexes: len(set(sel.Regexes)),
 		},
 	}
+	for _, c := range sel.where {
+		doc.Selection.Where = append(doc.Selection.Where, receipt.Condition(c.result()))
+	}
 	if sel.Since != "" {
 		doc.Selection.Since = &sel.since
 	}

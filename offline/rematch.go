@@ -12,11 +12,12 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/locate"
 	"github.com/kmend/kmend/offline/internal/logdir"
+	"github.com/kmend/kmend/sdk"
 )
 
 // pick returns the selected records that may be written, and that no earlier
 // attempt has mended.
-func (m *mender) pick() (records []host.Record, err error) {
+func (m *mender) pick(ctx context.Context) (records []host.Record, err error) {
 	first, last := m.offsets()
 	earlier, err := m.progress.Marks(m.file.Topic, m.file.Number, first, last)
 	if err != nil {
@@ -40,9 +41,9 @@ func (m *mender) pick() (records []host.Record, err error) {
 			return true
 		}
 	}
-	records, m.counts.Visited = m.picker.pick(m.run, m.visit, resumed)
-	if !m.offLimits(m.file.Topic) {
-		return records, nil
+	records, m.counts.Visited, err = m.picker.pick(ctx, m.run, m.visit, resumed)
+	if err != nil || !m.offLimits(m.file.Topic) {
+		return records, err
 	}
 	for i := range records {
 		m.leave(m.picker.indexOf(i), ReasonInternal, internalAdvice(m.file.Topic))
@@ -89,7 +90,7 @@ func (m *mender) leaveIfSecret(index int) {
 		return
 	}
 	var places []string
-	for _, place := range locate.Secrets(r, m.selector.secrets) {
+	for _, place := range locate.Secrets(r, sdk.Origin{}, m.selector.secrets) {
 		places = append(places, place.String())
 	}
 	m.leave(index, ReasonSurvives, fmt.Sprintf(

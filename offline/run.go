@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/logdir"
 )
@@ -13,6 +14,7 @@ type run struct {
 	log      *slog.Logger
 	dirs     []*logdir.Dir
 	selector *selector
+	schemas  *host.Schemas
 	report   *report
 	meter    *meter
 	workers  int
@@ -37,13 +39,16 @@ func openRun(s Source) (*run, error) {
 	if s.MaxReadRate < 0 {
 		return nil, explain.Usagef("--max-read-rate cannot be negative")
 	}
-	r := &run{log: orDiscard(s.Logger), report: newReport(s.OnProblem), meter: newMeter(s.MaxReadRate, s.OnProgress), workers: s.Workers}
+	r := &run{log: orDiscard(s.Logger), report: newReport(s.OnProblem), meter: newMeter(s.MaxReadRate, s.OnProgress), workers: s.Workers, schemas: s.Schemas}
 	var err error
 	if r.selector, err = newSelector(s.Selection); err != nil {
 		return nil, err
 	}
 	r.thorough = r.selector.byContent()
 	r.dirs, r.report.summary.LogDirs, err = discover(s.DataDirs, s.BrokerConfigs, r.log)
+	if err == nil && r.schemas != nil {
+		err = r.offerSchemas()
+	}
 	return r, err
 }
 

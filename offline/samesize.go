@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // judge says why an outcome cannot be written over the old record; the reason
@@ -20,7 +21,11 @@ func judge(old *host.Record, o *host.Outcome) (Reason, string) {
 		return ReasonTopicChanged, fmt.Sprintf("%v gave the record another topic, but on disk it cannot move", o.Step)
 	}
 	if change := sizeChange(old, &o.Record); change != "" {
-		return ReasonSizeChanged, fmt.Sprintf("%v changed %s, but on disk every part of a record must keep its size", o.Step, change)
+		advice := ""
+		if n := len(o.Record.Value); n > 0 && n < len(old.Value) && !canPad(old.Value, o.Record.Value) {
+			advice = "; only JSON can be padded, so where a plugin removes a character, give it a one-byte replacement, as in --set 'replacement=?'"
+		}
+		return ReasonSizeChanged, fmt.Sprintf("%v changed %s, but on disk every part of a record must keep its size%s", o.Step, change, advice)
 	}
 	return "", ""
 }
@@ -32,7 +37,7 @@ func sizeChange(old, mended *host.Record) string {
 	if !sameSize(old.Key, mended.Key) {
 		return describe("the key", old.Key, mended.Key)
 	}
-	if !sameSize(old.Value, mended.Value) && (len(mended.Value) >= len(old.Value) || !isJSONContainer(mended.Value)) {
+	if !sameSize(old.Value, mended.Value) && (len(mended.Value) >= len(old.Value) || !canPad(old.Value, mended.Value)) {
 		return describe("the value", old.Value, mended.Value)
 	}
 	if len(old.Headers) != len(mended.Headers) {
@@ -60,20 +65,24 @@ func sizeOf(b []byte) string {
 }
 
 const (
-	jsonSpace = " \t\r\n"
-	// A schema registry's prefix is a zero byte and the schema's id.
-	registryPrefix = 1 + 4
-	byteOrderMark  = "\xef\xbb\xbf"
+	jsonSpace     = " \t\r\n"
+	byteOrderMark = "\xef\xbb\xbf"
 )
 
-// isJSONContainer reports whether a mended value is an object or array, which
-// spaces can lengthen without changing its meaning.
-func isJSONContainer(value []byte) bool {
-	if len(value) > registryPrefix && value[0] == 0 {
-		value = value[registryPrefix:]
+// canPad reports whether a mended value is a JSON object or array, which spaces
+// can lengthen without changing its meaning. Spaces before it must be the old
+// ones: in Avro and Protobuf, those bytes are the length of a string of JSON.
+func canPad(old, mended []byte) bool {
+	text := mended
+	if _, framed := wire.SchemaID(text); framed {
+		text = text[wire.PrefixSize:]
 	}
-	value = bytes.TrimLeft(bytes.TrimPrefix(value, []byte(byteOrderMark)), jsonSpace)
-	return len(value) > 0 && (value[0] == '{' || value[0] == '[') && json.Valid(value)
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	value := bytes.TrimLeft(text, jsonSpace)
+	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
+		return false
+	}
+	return (len(value) == len(text) || bytes.HasPrefix(old, mended[:len(mended)-len(value)+1])) && json.Valid(value)
 }
 
 // overwrite copies a record that judge has passed into the old one's memory, and

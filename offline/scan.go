@@ -7,6 +7,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/sdk"
 )
 
 // ScanOptions configure [Scan].
@@ -28,7 +29,7 @@ type Match struct {
 	Timestamp int64  `json:"timestamp"`
 	File      string `json:"file"`
 	// Where are the places that the chain would change, or else those that hold
-	// a secret or a selected key.
+	// a secret, a listed value or a selected key.
 	Where []locate.Place `json:"where"`
 }
 
@@ -70,20 +71,23 @@ type scanner struct {
 
 func (s *scanner) chunk(ctx context.Context, v visit) error {
 	defer s.picker.reset()
-	records, visited := s.picker.pick(s.run, v, nil)
+	records, visited, err := s.picker.pick(ctx, s.run, v, nil)
+	if err != nil {
+		return err
+	}
 	hits, record := len(records), func(i int) *host.Record { return &records[i] }
-	where := func(i int) []locate.Place { return s.selectedBy(&records[i]) }
+	where := func(i int, origin sdk.Origin) []locate.Place { return s.selectedBy(ctx, &records[i], origin) }
 	if s.chain != nil && hits > 0 {
 		outcomes, err := s.tryChain(ctx, v, records)
 		if err != nil {
 			return err
 		}
 		hits, record = len(outcomes), func(i int) *host.Record { return &records[outcomes[i].Index] }
-		where = func(i int) []locate.Place {
+		where = func(i int, origin sdk.Origin) []locate.Place {
 			if outcomes[i].Action == host.Dropped {
 				return nil
 			}
-			return locate.Changes(record(i), &outcomes[i].Record, s.selector.secrets)
+			return locate.Changes(record(i), &outcomes[i].Record, origin, s.selector.secrets)
 		}
 	}
 	s.report.count(v.file, Counts{Visited: visited, Matched: int64(hits)})
@@ -94,7 +98,11 @@ func (s *scanner) chunk(ctx context.Context, v visit) error {
 	path := v.file.path()
 	for i := range hits {
 		r := record(i)
-		m := Match{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, File: path, Where: append([]locate.Place{}, where(i)...)}
+		origin, err := s.schemas.Origin(ctx, r)
+		if err != nil {
+			return err
+		}
+		m := Match{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, File: path, Where: append([]locate.Place{}, where(i, origin)...)}
 		s.report.locked(func(*Summary) { s.onMatch(m) })
 	}
 	return nil
@@ -125,10 +133,13 @@ func (s *scanner) tryChain(ctx context.Context, v visit, records []host.Record) 
 	return hits, nil
 }
 
-func (s *scanner) selectedBy(r *host.Record) []locate.Place {
+func (s *scanner) selectedBy(ctx context.Context, r *host.Record, origin sdk.Origin) []locate.Place {
 	switch {
 	case s.selector.secrets != nil:
-		return locate.Secrets(r, s.selector.secrets)
+		return locate.Secrets(r, origin, s.selector.secrets)
+	case s.selector.where != nil:
+		_, _ = s.picker.wants(ctx, s.run, r, true) // it has just succeeded
+		return s.picker.places
 	case s.selector.keys != nil:
 		return []locate.Place{{Part: "key"}}
 	}

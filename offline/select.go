@@ -65,8 +65,12 @@ func (s *selector) everything() bool {
 
 // scope is equal for selections that differ only in order. It holds the secrets.
 func (s *selector) scope() string {
-	return fmt.Sprintf("%q %q %d %d %d %q %q %q %q %q", set(s.Topics), s.TopicRegex, set(s.Partitions), s.min, s.max,
-		s.Since, s.Until, set(s.Keys), set(s.Secrets), set(s.Regexes))
+	var where []string
+	for _, c := range s.where {
+		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
+	}
+	return fmt.Sprintf("%q %q %d %d %d %q %q %q %q %q %q", set(s.Topics), s.TopicRegex, set(s.Partitions), s.min, s.max,
+		s.Since, s.Until, set(s.Keys), set(s.Secrets), set(s.Regexes), set(where))
 }
 
 func set[T cmp.Ordered](items []T) []T { return slices.Compact(slices.Sorted(slices.Values(items))) }
@@ -76,6 +80,9 @@ func (s *selector) overlaps(first, last int64) bool { return first <= s.max && l
 func (s *selector) named(topic string) bool { return slices.Contains(s.Topics, topic) }
 
 func (s *selector) wantsTopic(topic string) bool {
+	if s.where != nil && logdir.Internal(topic) { // their records have no fields
+		return s.named(topic)
+	}
 	if s.regex != nil && s.regex.MatchString(topic) {
 		return true
 	}

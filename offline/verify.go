@@ -39,7 +39,7 @@ func Verify(ctx context.Context, o VerifyOptions) (VerifySummary, error) {
 	if err != nil {
 		return VerifySummary{}, err
 	}
-	if s := o.Selection; s.Since+s.Until != "" || len(s.Keys)+len(s.Secrets)+len(s.Regexes) > 0 {
+	if s := o.Selection; s.Since+s.Until != "" || len(s.Keys)+len(s.Secrets)+len(s.Regexes)+len(s.Where) > 0 {
 		r.log.Warn("verify checks whole segments, so only topics, partitions and offsets narrow it")
 	}
 	r.readOnly, r.control, r.thorough, r.selector.metadata = true, true, false, true

@@ -48,10 +48,13 @@ func (r *run) walk(ctx context.Context, p *plan, newVisitor func() visitor) erro
 	}
 	r.report.planned(p)
 	vanished, err := r.walkFiles(ctx, p.segments, newVisitor)
-	if err != nil || !r.readOnly {
-		return err
+	if err == nil && r.readOnly {
+		err = r.follow(ctx, p, append(vanished, p.vanished...), newVisitor)
 	}
-	return r.follow(ctx, p, append(vanished, p.vanished...), newVisitor)
+	if err == nil {
+		r.reportConditions()
+	}
+	return err
 }
 
 func (r *run) walkFiles(ctx context.Context, files []*segmentFile, newVisitor func() visitor) (vanished []*segmentFile, err error) {

@@ -1,6 +1,10 @@
 package sdk
 
-import "time"
+import (
+	"time"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
 
 // Record is one Kafka record. A plugin mends it by changing its fields, by
 // writing into their bytes, or through [Record.SetTopic] and [Record.Drop].
@@ -32,6 +36,9 @@ type Origin struct {
 	// KeyFormat and ValueFormat come from the key.converter and
 	// value.converter settings. Package payload acts on them.
 	KeyFormat, ValueFormat Format
+	// KeySchema and ValueSchema are for package payload too. They are nil unless
+	// the data carried a Schema Registry id when the plugin got it.
+	KeySchema, ValueSchema *wire.Schema
 }
 
 // Format is what the user declared about the bytes of a key or value.
@@ -45,6 +52,9 @@ const (
 	FormatText         Format = 2 // StringConverter
 	FormatJSON         Format = 3 // JsonConverter with schemas.enable=false
 	FormatJSONEnvelope Format = 4 // JsonConverter: {"schema":…,"payload":…}
+	FormatAvro         Format = 5 // AvroConverter
+	FormatProtobuf     Format = 6 // ProtobufConverter
+	FormatJSONSchema   Format = 7 // JsonSchemaConverter
 )
 
 // NewRecord returns a record with a null key and value, for use in tests.

@@ -153,6 +153,9 @@ func (s *server) Mend(ctx context.Context, q *pb.MendRequest) (*pb.MendResponse,
 	}
 	return withStep(ctx, s, q.GetStep(), func(ctx context.Context, st *step) (*pb.MendResponse, error) {
 		st.level.Set(slog.Level(q.GetLogLevel()))
+		if err := s.record.learn(q.GetSchemas()); err != nil {
+			return nil, status.Error(codes.InvalidArgument, err.Error())
+		}
 		return s.mend(ctx, st, request)
 	})
 }

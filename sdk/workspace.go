@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -18,12 +19,26 @@ type workspace struct {
 	original wire.Record
 	record   Record
 
+	schemas map[uint32]*wire.Schema
 	scratch []byte
 	headers []Header
 	names   []string // of the last record's headers, which the next one likely shares
 
 	result     wire.Change
 	newHeaders []wire.Header
+}
+
+func (w *workspace) learn(schemas map[uint32][]byte) error {
+	if w.schemas == nil {
+		w.schemas = map[uint32]*wire.Schema{}
+	}
+	for handle, text := range schemas {
+		w.schemas[handle] = new(wire.Schema)
+		if err := json.Unmarshal(text, w.schemas[handle]); err != nil {
+			return fmt.Errorf("schema handle %d: %w", handle, err)
+		}
+	}
+	return nil
 }
 
 func (w *workspace) load(request *wire.Request, i int, st *step) error {
@@ -52,6 +67,9 @@ func (w *workspace) load(request *wire.Request, i int, st *step) error {
 	r.origin = Origin{
 		Topic: originTopic, Partition: in.Partition, Offset: in.Offset,
 		KeyFormat: st.keyFormat, ValueFormat: st.valueFormat,
+	}
+	if key, value := request.Schemas(i); key|value != 0 {
+		r.origin.KeySchema, r.origin.ValueSchema = w.schemas[key], w.schemas[value]
 	}
 	if in.Timestamp != wire.NoTimestamp {
 		r.origin.Time = time.UnixMilli(in.Timestamp).UTC()
@@ -133,6 +151,6 @@ func (w *workspace) headersChanged() bool {
 // release lets go of the memory that a rare huge record needed.
 func (w *workspace) release() {
 	if cap(w.scratch) > keptScratch {
-		*w = workspace{}
+		*w = workspace{schemas: w.schemas}
 	}
 }

@@ -14,6 +14,7 @@ type Chain interface {
 	Mend(context.Context, []host.Record) ([]host.Outcome, error)
 	Steps() []host.Step
 	Processes() int
+	Schemas() *host.Schemas
 	SetLogLevel(step int, level slog.Level)
 	OtherNames(step int) []string
 	Observe(func(host.Call))

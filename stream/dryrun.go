@@ -42,7 +42,7 @@ func (r *runner) dryRun(ctx context.Context, onMatch func(Match)) error {
 		t := r.newTask(id, share, starts, r.ends)
 		t.Chain, t.Sink, t.Errors.Tolerated = chain, nowhere{}, []string{task.ReasonPlugin, task.ReasonRoute}
 		if r.settings.Output == "" {
-			t.Router = nowhere{}
+			t.Router, t.Announce = nowhere{}, nil
 		}
 		tasks.Go(func() error { return r.explainGap(t.Run(running, running)) })
 	}
@@ -71,7 +71,11 @@ func (c *reportingChain) Mend(ctx context.Context, records []host.Record) ([]hos
 		r := &records[o.Index]
 		m := Match{r.Topic, r.Partition, r.Offset, r.Timestamp, o.Action == host.Dropped, []locate.Place{}}
 		if !m.Dropped {
-			m.Where = locate.Changes(r, &o.Record, nil)
+			origin, err := c.Schemas().Origin(ctx, r)
+			if err != nil {
+				return nil, err
+			}
+			m.Where = locate.Changes(r, &o.Record, origin, nil)
 		}
 		c.onMatch(m)
 	}

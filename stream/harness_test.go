@@ -35,6 +35,7 @@ type fakeChain struct {
 func (c fakeChain) Steps() []host.Step        { return c.steps }
 func (c fakeChain) Processes() int            { return 2 }
 func (fakeChain) SetLogLevel(int, slog.Level) {}
+func (fakeChain) Schemas() *host.Schemas      { return nil }
 func (fakeChain) OtherNames(int) []string     { return nil }
 func (fakeChain) Observe(func(host.Call))     {}
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
 	"github.com/kmend/kmend/stream/internal/task"
@@ -98,6 +99,10 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	if o.Chain == nil {
 		return Summary{}, errors.New("stream: Options.Chain is nil")
 	}
+	if s.RegisterSchemas && !o.Chain.Schemas().HasRegistry() {
+		return Summary{}, explain.Usagef("--register-schemas needs a registry; give --schema-registry or value.converter.schema.registry.url")
+	}
+	s.RegisterSchemas = s.RegisterSchemas && !o.DryRun
 	r := &runner{settings: s, timing: timing, chain: o.Chain, log: orDiscard(o.Logger)}
 	r.problems = &problems{errors: s.Errors, log: r.log, onProblem: o.OnProblem}
 	for _, notice := range s.Notices {

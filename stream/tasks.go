@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/sink"
@@ -60,6 +61,11 @@ func (r *runner) newTask(id int, partitions []cluster.Partition, starts, ends cl
 		Source: source.NewReader(r.source, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Counts: &r.counts, Log: r.log,
 		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey, OnFailure: r.problems.failed,
 		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters},
+	}
+	if schemas := r.chain.Schemas(); schemas.HasRegistry() {
+		t.Announce = func(ctx context.Context, record *host.Record, topic string) error {
+			return schemas.Announce(ctx, record, topic, r.settings.RegisterSchemas)
+		}
 	}
 	if e.Tolerate { // never a bad route, which is the configuration's fault and would hit every record
 		t.Errors.Tolerated = []string{task.ReasonPlugin, task.ReasonRejected}

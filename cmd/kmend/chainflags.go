@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -15,10 +14,9 @@ import (
 
 // chainFlags choose plugins, the same way for every command.
 type chainFlags struct {
+	formatFlags
 	updaters   []string
 	settings   []string
-	configFile string
-	properties []string
 	pluginPath []string
 	timeout    time.Duration
 }
@@ -27,8 +25,7 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.updaters, "updater", nil, "a plugin's `name` or a plugin binary's path, run after a file's chain (also --updater-class)")
 	flags.StringArrayVar(&f.settings, "set", nil, "a `KEY=VALUE` setting of that plugin; repeatable")
-	flags.Func("config", "a `file` with a chain as Kafka Connect writes it: connector JSON or properties", f.setConfigFile)
-	flags.StringArrayVar(&f.properties, "property", nil, "any `KEY=VALUE` of that file, which it overrides; repeatable")
+	f.formatFlags.register(cmd)
 	flags.StringArrayVar(&f.pluginPath, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
 	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time` (default 30s)")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -39,37 +36,19 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 	})
 }
 
-// setConfigFile refuses what would leave a chain out unnoticed, such as an unset shell variable.
-func (f *chainFlags) setConfigFile(path string) error {
-	switch {
-	case path == "":
-		return errors.New("give a file's path")
-	case f.configFile != "":
-		return errors.New("it is given twice; list all transforms in one file")
-	}
-	f.configFile = path
-	return nil
-}
-
 // options reads the file, if any, and lays the flags over it.
 func (f *chainFlags) options(a *app) (host.Options, error) {
-	o := host.Options{Config: host.Config{}, Settings: map[string]string{}, PluginPath: f.pluginPath, Logger: a.log}
+	o, err := f.formatFlags.options(a)
+	o.Settings, o.PluginPath = map[string]string{}, f.pluginPath
 	switch {
+	case err != nil:
+		return o, err
 	case len(f.updaters) > 1:
 		return o, explain.Usagef("--updater is given %d times; for several plugins, list them as transforms in a --config file", len(f.updaters))
 	case len(f.updaters) == 1 && strings.TrimSpace(f.updaters[0]) == "":
 		return o, explain.Usagef("--updater is empty; give a plugin's name")
 	case len(f.updaters) == 1:
 		o.Updater = f.updaters[0]
-	}
-	var err error
-	if f.configFile != "" {
-		if o.Config, err = host.ReadConfig(f.configFile); err != nil {
-			return o, err
-		}
-	}
-	if err := eachPair("--property", f.properties, o.Config.Set); err != nil {
-		return o, err
 	}
 	if f.timeout != 0 {
 		o.Config.Set("plugin.timeout.ms", strconv.FormatInt(f.timeout.Milliseconds(), 10))

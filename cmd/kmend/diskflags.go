@@ -55,6 +55,7 @@ type selectionFlags struct {
 	regex, offsetMin, offsetMax          string
 	since, until                         string
 	keys, keyFiles, secretFiles, regexes []string
+	where, whereIn                       []string
 	missingOK                            bool
 }
 
@@ -71,6 +72,8 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is a line of this `file` (- is standard input)")
 	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, in any encoded form (- is standard input)")
 	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or a header matches this `pattern`; repeatable")
+	flags.StringArrayVar(&f.where, "where", nil, "select records whose value has exactly this at a path, as `PATH=VALUE`; repeatable")
+	flags.StringArrayVar(&f.whereIn, "where-in", nil, "the same for any line of a file, as `PATH=FILE` (- is standard input); repeatable")
 	flags.BoolVar(&f.missingOK, "missing-ok", false, "accept topics and partitions that these log dirs do not hold")
 }
 
@@ -87,7 +90,7 @@ func (f *selectionFlags) selection(cmd *cobra.Command, config host.Config) (s of
 			return s, explain.Usagef("--%s is empty", flag)
 		}
 	}
-	if s.Keys, s.Secrets, err = f.readLists(cmd.InOrStdin()); err != nil {
+	if err = f.readLists(&s, cmd.InOrStdin()); err != nil {
 		return s, err
 	}
 	if s.Topics, err = commaLists("--topic", f.topics...); err != nil {
@@ -114,14 +117,30 @@ func (f *selectionFlags) selection(cmd *cobra.Command, config host.Config) (s of
 	return s, err
 }
 
-func (f *selectionFlags) readLists(stdin io.Reader) (keys, secrets []string, err error) {
-	if files := slices.Concat(f.keyFiles, f.secretFiles); len(files)-len(slices.DeleteFunc(files, func(p string) bool { return p == "-" })) > 1 {
-		return nil, nil, explain.Usagef("only one of --secret-file and --key-file can read standard input")
+func (f *selectionFlags) readLists(s *offline.Selection, stdin io.Reader) (err error) {
+	files := slices.Concat(f.keyFiles, f.secretFiles)
+	for i, pair := range slices.Concat(f.where, f.whereIn) {
+		path, value, _ := strings.Cut(pair, "=")
+		if value == "" { // not quoted: it names a person
+			return explain.Usagef("--where takes PATH=VALUE and --where-in PATH=FILE, and one of them has nothing after '='")
+		}
+		if s.Where = append(s.Where, offline.Condition{Path: path, Values: [][]string{{value}}}); i >= len(f.where) {
+			files = append(files, value)
+		}
 	}
-	if keys, err = readLists("--key-file", f.keyFiles, stdin); err == nil {
-		secrets, err = readLists("--secret-file", f.secretFiles, stdin)
+	if i := slices.Index(files, "-"); i >= 0 && slices.Contains(files[i+1:], "-") {
+		return explain.Usagef("only one of --secret-file, --key-file and --where-in can read standard input")
 	}
-	return append(keys, f.keys...), secrets, err
+	for i := len(f.where); i < len(s.Where) && err == nil; i++ {
+		s.Where[i].Values, err = readLists("--where-in", s.Where[i].Values[0], stdin, match.ParseLines)
+	}
+	if err == nil {
+		s.Keys, err = readLists("--key-file", f.keyFiles, stdin, match.ParseList)
+	}
+	if s.Keys = append(s.Keys, f.keys...); err == nil {
+		s.Secrets, err = readLists("--secret-file", f.secretFiles, stdin, match.ParseList)
+	}
+	return err
 }
 
 // maxListFile is above what a list may hold, so that an endless input ends with that limit's error.
@@ -129,7 +148,7 @@ const maxListFile = 256 << 20
 
 // readLists names a file that cannot be opened by its number: what was typed
 // may be the secret itself.
-func readLists(flag string, paths []string, stdin io.Reader) (items []string, err error) {
+func readLists[T any](flag string, paths []string, stdin io.Reader, parse func([]byte) ([]T, error)) (items []T, err error) {
 	for i, path := range paths {
 		in := io.NopCloser(stdin)
 		if path != "-" {
@@ -142,9 +161,9 @@ func readLists(flag string, paths []string, stdin io.Reader) (items []string, er
 		if err == nil && len(data) > maxListFile {
 			err = fmt.Errorf("it is larger than %d MiB; is it the right file?", maxListFile>>20)
 		}
-		var list []string
+		var list []T
 		if err == nil {
-			list, err = match.ParseList(data)
+			list, err = parse(data)
 		}
 		if err != nil {
 			return nil, explain.Usagef("%s %q: %w", flag, path, err)

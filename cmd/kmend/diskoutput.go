@@ -95,6 +95,9 @@ func utc(milliseconds int64) string { return time.UnixMilli(milliseconds).UTC().
 
 // printCoverage says what a run did not get to.
 func (a *app) printCoverage(s offline.Summary) {
+	for _, w := range s.Where {
+		a.printf("Of %s for %s, never seen: %d.\n", counted(w.Listed, "value listed", "values listed"), explain.Text(w.Path), w.NeverSeen)
+	}
 	if len(s.Problems) > 0 {
 		a.printf("Incomplete: %s; each is listed above.\n", problemCounts(s.Problems))
 	} else if s.Visited == 0 {

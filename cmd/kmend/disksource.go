@@ -47,6 +47,21 @@ func (f *sourceFlags) source(a *app, cmd *cobra.Command, config host.Config) (s 
 	return s, err
 }
 
+// plainSource is for a command that has formatFlags and no chain.
+func (f *sourceFlags) plainSource(a *app, cmd *cobra.Command, formats *formatFlags) (s offline.Source, err error) {
+	o, err := formats.options(a)
+	if err == nil {
+		err = o.Config.Check()
+	}
+	if err == nil {
+		s, err = f.source(a, cmd, o.Config)
+	}
+	if err == nil {
+		s.Schemas, err = host.NewSchemas(o)
+	}
+	return s, err
+}
+
 const redactPlugin = "redact"
 
 // withSecrets keeps a selection's secrets out of plugins' messages, and gives

@@ -14,6 +14,7 @@ import (
 
 func (a *app) dumpCommand() *cobra.Command {
 	var f sourceFlags
+	var formats formatFlags
 	cmd := &cobra.Command{
 		Use:   "dump --data-dir DIR [selection]",
 		Short: "Print records from a broker's disk as JSON Lines",
@@ -25,7 +26,7 @@ included. It changes nothing. Problems go to standard error, with exit code 4.`,
 		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			source, err := f.source(a, cmd, nil)
+			source, err := f.plainSource(a, cmd, &formats)
 			if err != nil {
 				return err
 			}
@@ -41,6 +42,7 @@ included. It changes nothing. Problems go to standard error, with exit code 4.`,
 		},
 	}
 	f.register(cmd)
+	formats.register(cmd)
 	return cmd
 }
 

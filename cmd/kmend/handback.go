@@ -5,16 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/stream"
 )
 
 func (a *app) handbackCommand() *cobra.Command {
 	var (
-		cluster    clusterFlags
-		o          stream.HandbackOptions
-		properties []string
+		cluster clusterFlags
+		o       stream.HandbackOptions
+		files   formatFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "handback [FILE]",
@@ -27,16 +26,16 @@ FILE is the stream's configuration, if it has one.`,
 		Example: `  kmend handback --for-sink orders-sink.json --command-config client.properties
   kmend handback --bootstrap-server localhost:9092 --name orders-sink --to-group connect-orders-sink`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.Config = (host.Config{}); len(args) == 1 {
-				if o.Config, err = host.ReadConfig(args[0]); err != nil {
-					return err
-				}
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				files.configFile = args[0]
 			}
-			if err := eachPair("--property", properties, o.Config.Set); err != nil {
+			read, err := files.options(a)
+			if err != nil {
 				return err
 			}
-			if o.Client, o.Sink, err = cluster.apply(cmd, o.Config, keyFlag{"to-group", "", o.ToGroup}); err != nil {
+			o.Config, o.Client = read.Config, read.Client
+			if o.Sink, err = cluster.apply(cmd, o.Config, keyFlag{"to-group", "", o.ToGroup}); err != nil {
 				return err
 			}
 			if err := o.Config.Check(); err != nil {
@@ -53,7 +52,8 @@ FILE is the stream's configuration, if it has one.`,
 	cluster.register(cmd, "the stream's `name`", "the sink's `file` from before the cut-over, for the name, the group and credentials")
 	flags := cmd.Flags()
 	flags.StringVar(&o.ToGroup, "to-group", "", "the sink's consumer `group`")
-	flags.StringArrayVar(&properties, "property", nil, "any `KEY=VALUE` of FILE, which it overrides; repeatable")
+	flags.Func("command-config", "a `file` of Java client properties, for TLS and SASL", once(&files.commandConfig))
+	flags.StringArrayVar(&files.properties, "property", nil, "any `KEY=VALUE` of FILE, which it overrides; repeatable")
 	flags.BoolVar(&o.Force, "force", false, "go on although the sink has not read all of the output, or its group is not there")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "make every check and show the offsets, but commit nothing")
 	return cmd

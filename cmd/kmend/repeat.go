@@ -28,7 +28,7 @@ func withRemedy(err error) error {
 const asBefore = "<as before>"
 
 // A setting with such a key may hold a secret, which is not printed back.
-var secretSetting = regexp.MustCompile(`(?is)^([\w. -]*(?:literal|regex|secret|passw|token|credential|jaas|user\.info|salt|key\b)[\w. -]*=).+`)
+var secretSetting = regexp.MustCompile(`(?is)^([\w. -]*(?:literal|regex|secret|passw|token|credential|jaas|user\.info|url|salt|key\b)[\w. -]*=).+`)
 
 // commandWith returns a command line with flags added. Values that may spell
 // out a secret or a record's key are left for the user to fill in.
@@ -43,6 +43,13 @@ func commandWith(args []string, flags ...string) string {
 		switch flag {
 		case "--set", "--property":
 			words[i] = prefix + secretSetting.ReplaceAllString(value, "${1}"+asBefore)
+		case "--where":
+			path, _, _ := strings.Cut(value, "=")
+			words[i] = prefix + path + "=" + asBefore
+		case "--schema-registry":
+			if strings.Contains(value, "@") {
+				words[i] = prefix + asBefore
+			}
 		case "--regex", "--key":
 			words[i] = prefix + asBefore
 		}

@@ -97,7 +97,7 @@ func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
 		if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err != nil {
 			return offline.Summary{}, err
 		}
-		o.Chain = chain
+		o.Chain, o.Schemas = chain, chain.Schemas()
 		return offline.Rewrite(ctx, o)
 	})
 	if err != nil {
@@ -169,8 +169,12 @@ func (a *app) printRewriteSummary(s offline.Summary, o offline.RewriteOptions) {
 	if len(s.Problems) > 0 {
 		a.printf("  - Settle the problems above: until then, this broker is not clean.\n")
 	}
-	if len(o.Selection.Secrets)+len(o.Selection.Regexes) > 0 {
-		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", sourceFlagSet())))
+	if len(o.Selection.Secrets)+len(o.Selection.Regexes)+len(o.Selection.Where) > 0 {
+		keep := sourceFlagSet()
+		if len(o.Selection.Where) > 0 {
+			keep = sourceFlagSet(new(formatFlags).register)
+		}
+		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", keep)))
 	}
 	a.printf("  - Start this broker, and let its replicas catch up.\n"+
 		"  - Do the same on every other broker that holds these partitions. A replica that keeps the old records serves them when it leads.\n"+

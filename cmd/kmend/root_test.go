@@ -14,7 +14,7 @@ func TestWrongUsageIsExit2(t *testing.T) {
 		"streem":                                  "stream",
 		"stream --form a":                         `(did you mean "--from"?)`,
 		"--data-dri x":                            `(did you mean "--data-dir"?)`,
-		"stream --config=":                        "give a file's path",
+		"stream --config=":                        "it is empty",
 		"stream --config a --config b":            "given twice",
 		"stream --set a=hunter2 --set a=b":        `--set gives "a" two values`,
 		"stream --log-level loud":                 `--log-level is "loud"`,

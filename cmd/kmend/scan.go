@@ -54,7 +54,7 @@ func (a *app) scan(cmd *cobra.Command, f *scanFlags) error {
 		if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err != nil {
 			return offline.Summary{}, err
 		}
-		if len(chain.Steps()) > 0 {
+		if o.Schemas = chain.Schemas(); len(chain.Steps()) > 0 {
 			o.Chain = chain
 		}
 		return offline.Scan(cmd.Context(), o)

@@ -18,7 +18,7 @@ type streamFlags struct {
 	options               stream.Options // those that flags set directly
 	from                  []string
 	fromRegex, to, listen string
-	exactlyOnce           bool
+	exactlyOnce, register bool
 }
 
 func (a *app) streamCommand() *cobra.Command {
@@ -51,6 +51,7 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 			if err != nil {
 				return err
 			}
+			o.Client = chain.Client
 			return a.runStream(cmd.Context(), chain, o)
 		},
 	}
@@ -66,6 +67,7 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 	flags.BoolVar(&o.UntilEnd, "until-end", false, "stop at the end offsets seen at the start")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "list the records that would change; join no group, write and commit nothing")
 	flags.BoolVar(&f.exactlyOnce, "exactly-once", false, "write records and commit offsets in one transaction")
+	flags.BoolVar(&f.register, "register-schemas", false, "register the records' schemas under the outputs' subjects")
 	flags.StringVar(&f.listen, "listen", "", "serve Connect's admin routes and /metrics at `HOST:PORT`")
 	f.chain.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("start-from-group", "from-beginning")
@@ -81,9 +83,12 @@ func (f *streamFlags) streamOptions(cmd *cobra.Command, config host.Config) (o s
 	if f.exactlyOnce {
 		config.Set("processing.guarantee", "exactly_once_v2")
 	}
+	if f.register {
+		config.Set("output.register.schemas", "true")
+	}
 	o = f.options
 	o.Config, o.Group = config, f.cluster.group
-	o.Client, o.Sink, err = f.cluster.apply(cmd, config,
+	o.Sink, err = f.cluster.apply(cmd, config,
 		keyFlag{"from", "topics", strings.Join(f.from, ",")}, keyFlag{"from-regex", "topics.regex", f.fromRegex},
 		keyFlag{"to", "output.topic", f.to}, keyFlag{"listen", "listeners", f.listen}, keyFlag{"start-from-group", "", o.StartGroup})
 	return o, err

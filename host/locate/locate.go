@@ -1,5 +1,5 @@
 // Package locate says where in a record a secret lies or a plugin made a change,
-// without saying what the record holds.
+// without saying what the record holds. An origin gives the formats and schemas to find paths by.
 package locate
 
 import (
@@ -40,14 +40,14 @@ func (p Place) String() string {
 
 // Secrets returns the places that match. Header names and paths can be such
 // places themselves, so what matches in them is masked.
-func Secrets(r *wire.Record, secrets *match.Matcher) []Place {
+func Secrets(r *wire.Record, origin sdk.Origin, secrets *match.Matcher) []Place {
 	f := finder{secrets: secrets}
 	for _, part := range []struct {
 		name string
 		data []byte
 	}{{"key", r.Key}, {"value", r.Value}} {
 		if secrets.Match(part.data) {
-			f.within(part.name, func() { f.matches(decode(part.data), nil) })
+			f.within(part.name, func() { f.matches(decode(part.name, part.data, origin), nil) })
 		}
 	}
 	for _, h := range r.Headers {
@@ -63,16 +63,18 @@ func Secrets(r *wire.Record, secrets *match.Matcher) []Place {
 
 // Changes returns the places that differ. secrets may be nil. A name that was
 // replaced by another is itself data that needed mending, and is not shown.
-func Changes(before, after *wire.Record, secrets *match.Matcher) []Place {
+func Changes(before, after *wire.Record, origin sdk.Origin, secrets *match.Matcher) []Place {
 	f := finder{secrets: secrets}
 	if before.Topic != after.Topic {
 		f.places = append(f.places, Place{Part: "topic"})
 	}
 	if !wire.Equal(before.Key, after.Key) {
-		f.within("key", func() { f.differences(decode(before.Key), decode(after.Key), nil) })
+		f.within("key", func() { f.differences(decode("key", before.Key, origin), decode("key", after.Key, origin), nil) })
 	}
 	if !wire.Equal(before.Value, after.Value) {
-		f.within("value", func() { f.differences(decode(before.Value), decode(after.Value), nil) })
+		f.within("value", func() {
+			f.differences(decode("value", before.Value, origin), decode("value", after.Value, origin), nil)
+		})
 	}
 	// Headers are paired by name, so that a removed one does not shift the others.
 	rest := after.Headers
@@ -103,11 +105,14 @@ func Changes(before, after *wire.Record, secrets *match.Matcher) []Place {
 }
 
 // decode returns nil for what has no fields.
-func decode(data []byte) any {
+func decode(part string, data []byte, origin sdk.Origin) any {
 	if len(data) > maxDecoded {
 		return nil
 	}
-	r := sdk.NewRecord(sdk.Origin{})
+	if part == "key" {
+		origin.ValueFormat, origin.ValueSchema = origin.KeyFormat, origin.KeySchema
+	}
+	r := sdk.NewRecord(origin)
 	r.Value = sdk.Bytes(data)
 	value, _, _ := payload.Value(r).Get("")
 	return value

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -33,7 +34,7 @@ func TestChanges(t *testing.T) {
 		{wire.Record{}, wire.Record{Headers: headers("d\x1b=5")}, `[header d\x1b]`},
 		{wire.Record{Headers: headers("hunter2=1")}, wire.Record{Headers: headers("*******=1")}, `[header name]`},
 	} {
-		if got := fmt.Sprint(Changes(&c.before, &c.after, nil)); got != c.want {
+		if got := fmt.Sprint(Changes(&c.before, &c.after, sdk.Origin{}, nil)); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
@@ -43,7 +44,7 @@ func TestPathsAreBounded(t *testing.T) {
 	deep := func(leaf string) *wire.Record {
 		return &wire.Record{Value: []byte(strings.Repeat("[", 5000) + strings.Repeat(leaf+",", 999) + "0" + strings.Repeat("]", 5000))}
 	}
-	if got := Changes(deep("1"), deep("2"), nil); len(got) != 1 || strings.Count(got[0].Path, ".") != maxDepth-1 {
+	if got := Changes(deep("1"), deep("2"), sdk.Origin{}, nil); len(got) != 1 || strings.Count(got[0].Path, ".") != maxDepth-1 {
 		t.Errorf("got %d places", len(got))
 	}
 }

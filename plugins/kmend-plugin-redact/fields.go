@@ -15,6 +15,10 @@ import (
 // text of its own. Package payload says which fields those are; the bytes are
 // changed here, since its edits would not keep the length of an escape.
 func (p *redact) maskFields(r *sdk.Record) error {
+	schema := r.Origin().ValueSchema
+	if isBinary(schema) {
+		return p.maskBinary(payload.Value(r), p.Fields)
+	}
 	b, _ := r.Value.Get()
 	// An anchored regex may match a field, but not the value as a whole.
 	mayMatch := p.regexOnly != nil || p.matcher.Match(b)
@@ -33,7 +37,9 @@ func (p *redact) maskFields(r *sdk.Record) error {
 		return err
 	}
 	start := len(b) - len(bytes.TrimPrefix(b, []byte(byteOrderMark)))
-	if isEnvelope(r) {
+	if schema != nil {
+		start = schema.Start
+	} else if isEnvelope(r) {
 		root = &selection{inside: map[string]*selection{"payload": root}}
 	}
 	tokens := tokenize(b, start, root)

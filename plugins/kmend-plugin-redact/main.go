@@ -9,4 +9,10 @@ var spec = sdk.Spec{
 	New:     func() sdk.Plugin { return &redact{Blank: '*'} },
 }
 
-func main() { sdk.Serve(spec) }
+var eraseSpec = sdk.Spec{
+	Name: "erase", Version: "1.0.0",
+	Summary: "Blanks fields at the same type and size, so that consumers still decode the record.",
+	New:     func() sdk.Plugin { return new(erase) },
+}
+
+func main() { sdk.Serve(spec, eraseSpec) }

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
@@ -16,7 +18,7 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 		return p.maskFields(r)
 	}
 	o := r.Origin()
-	changed, err := p.mask(r.Key, o.KeyFormat, "; if any match may be overwritten, set key.converter="+byteArrayConverter)
+	changed, err := p.maskPart("key", &r.Key, payload.Key(r), o.KeyFormat, o.KeySchema)
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
 	}
@@ -25,7 +27,7 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 		sdk.Logger(ctx).Warn("masked a key: it may now equal another, and compaction or an upsert would keep only one of them",
 			"topic", o.Topic, "partition", o.Partition, "offset", o.Offset)
 	}
-	if _, err := p.mask(r.Value, o.ValueFormat, "; if any match may be overwritten, set value.converter="+byteArrayConverter); err != nil {
+	if _, err := p.maskPart("value", &r.Value, payload.Value(r), o.ValueFormat, o.ValueSchema); err != nil {
 		return fmt.Errorf("the value %w", err)
 	}
 	var name []byte
@@ -41,6 +43,24 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 }
 
 const byteArrayConverter = "org.apache.kafka.connect.converters.ByteArrayConverter"
+
+// maskPart goes by the schema if there is one that fits. What still matches then,
+// such as a field that the schema lacks, is masked as bytes.
+func (p *redact) maskPart(name string, d *sdk.Data, part payload.Part, format sdk.Format, schema *wire.Schema) (changed bool, err error) {
+	if b, _ := d.Get(); !p.matcher.Match(b) {
+		return false, nil
+	}
+	fits := isBinary(schema) && decodes(part)
+	if fits {
+		if err := p.maskBinary(part, payload.Fields{}); err != nil {
+			return false, fmt.Errorf("cannot be masked: %w", err)
+		}
+	}
+	if _, err = p.mask(*d, format, "; if any match may be overwritten, set "+name+".converter="+byteArrayConverter); err == nil && fits && !decodes(part) {
+		err = errBroken
+	}
+	return true, err
+}
 
 // mask overwrites the secrets in d. Its errors continue a sentence that names d;
 // wayOut ends the one about binary data.
@@ -62,10 +82,7 @@ func (p *redact) mask(d sdk.Data, format sdk.Format, wayOut string) (changed boo
 	return p.matcher.Mask(b, byte(p.Blank)), nil
 }
 
-const (
-	byteOrderMark = "\ufeff"
-	registryID    = 5 // a zero byte and a schema's id
-)
+const byteOrderMark = "\ufeff"
 
 // findJSON returns where valid JSON starts, after a byte order mark or a Schema
 // Registry prefix.
@@ -73,9 +90,9 @@ func findJSON(b []byte) (start int, ok bool) {
 	switch {
 	case bytes.HasPrefix(b, []byte(byteOrderMark)):
 		start = len(byteOrderMark)
-	case len(b) > registryID && b[0] == 0:
+	case len(b) > wire.PrefixSize && b[0] == 0:
 		// Avro can pass for a bare JSON number.
-		return registryID, isContainer(b[registryID:]) && isJSON(b[registryID:])
+		return wire.PrefixSize, isContainer(b[wire.PrefixSize:]) && isJSON(b[wire.PrefixSize:])
 	}
 	return start, isJSON(b[start:])
 }

@@ -1,5 +1,6 @@
 // Command kmend-plugin-strip-null removes or replaces one character, by default
-// the NUL that PostgreSQL refuses, in the strings of a record.
+// the NUL that PostgreSQL refuses, in the strings of a record. It also repairs
+// their Unicode.
 package main
 
 import "github.com/kmend/kmend/sdk"
@@ -17,6 +18,11 @@ var specs = []sdk.Spec{
 		Aliases: []string{"StripUnicodeNullTransform"},
 		Summary: "strip-null with escapes=true, as the Java transform of this name behaves.",
 		New:     func() sdk.Plugin { return &stripNull{Escapes: true} },
+	},
+	{
+		Name: "fix-unicode", Version: version,
+		Summary: "Replaces lone surrogates and invalid UTF-8 in strings at any depth.",
+		New:     func() sdk.Plugin { return &fixUnicode{Replacement: "\ufffd"} },
 	},
 }
 

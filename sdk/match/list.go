@@ -35,6 +35,19 @@ const (
 // What cannot be read with certainty is an error, as is a list with no item, over
 // 1,000,000 of them, or over 64 MiB. Errors name the line and never quote it.
 func ParseList(data []byte) ([]string, error) {
+	lines, err := ParseLines(data)
+	if err != nil {
+		return nil, err
+	}
+	var items, others []string
+	for _, all := range lines {
+		items, others = append(items, all[0]), append(others, all[1:]...)
+	}
+	return appendNew(items, others), nil
+}
+
+// ParseLines is [ParseList] with the readings of each line kept together.
+func ParseLines(data []byte) (items [][]string, err error) {
 	if len(data) > maxListBytes {
 		return nil, fmt.Errorf("the list is over %d MiB; split it over several runs", maxListBytes>>20)
 	}
@@ -42,7 +55,6 @@ func ParseList(data []byte) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var items, others []string
 	number := 0
 	for line := range strings.SplitSeq(lineEnds.Replace(text), "\n") {
 		number++
@@ -54,10 +66,10 @@ func ParseList(data []byte) ([]string, error) {
 		if fault := lineFault(item); fault != "" {
 			return nil, fmt.Errorf("line %d %s", number, fault)
 		}
-		if items = append(items, item); len(items) > maxListItems {
+		all := readings(item)
+		if items = append(items, all); len(items) > maxListItems {
 			return nil, fmt.Errorf("the list has over %d items; split it over several runs", maxListItems)
 		}
-		all := readings(item)
 		if slices.Contains(all, "") {
 			return nil, fmt.Errorf("line %d holds only quotes; put the item between them, or remove the line", number)
 		}
@@ -65,12 +77,11 @@ func ParseList(data []byte) ([]string, error) {
 			return nil, fmt.Errorf("line %d is in quotes and holds an escape such as \\n; remove the quotes, "+
 				"and if that is a line break, give each part its own line", number)
 		}
-		others = append(others, all[1:]...)
 	}
 	if len(items) == 0 {
 		return nil, errors.New("the list is empty; give one item a line")
 	}
-	return appendNew(items, others), nil
+	return items, nil
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

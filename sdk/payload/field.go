@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -17,6 +16,12 @@ type Field struct {
 	read  func() any
 	value any
 	isSet bool
+
+	// What Text needs beyond the value.
+	digits  []byte // a JSON number, as it is spelled
+	logical string
+	scale   int
+	narrow  bool // a float of 32 bits
 }
 
 // Path returns where the field is, as [Fields] reads it. Names can be data, so
@@ -25,12 +30,13 @@ func (f *Field) Path() string { return fieldpath.Format(f.place) }
 
 // Value returns a copy of the field as it was read: nil, a bool, an int64, a
 // float64, a string, a []byte, an []any or a map[string]any. A number is an int64
-// if its schema says so or, with no schema, if it is written as one.
+// if its schema says so or, with no schema, if it is written as one; only
+// Protobuf's largest are a uint64. An enum is its symbol, and a decimal its bytes.
 func (f *Field) Value() any { return f.read() }
 
-// Set replaces the field with nil, a bool, an integer, a float, a string or a
-// []byte. Any other type fails the edit, as does one that the field's schema does
-// not admit. Setting the value that a field already has leaves its bytes alone.
+// Set replaces the field with nil, a bool, an integer, a float, a string, a []byte,
+// or an empty []any or map[string]any. Anything else fails the edit, as does what the
+// field's schema does not admit. Setting the value that a field already has leaves its bytes alone.
 func (f *Field) Set(value any) { f.value, f.isSet = value, true }
 
 // offer passes the field to edit, and returns its new value, if it has one, in
@@ -42,18 +48,23 @@ func (f *Field) offer(edit func(*Field) error) (value any, changed bool, err err
 	if value, err = scalar(f.value); err != nil {
 		return nil, false, err
 	}
-	old := f.read()
-	if b, ok := value.([]byte); ok {
-		was, wasBytes := old.([]byte)
-		return value, !wasBytes || !bytes.Equal(b, was), nil
-	}
-	return value, value != old, nil
+	return value, !reflect.DeepEqual(value, f.read()), nil
 }
 
 func scalar(value any) (any, error) {
-	switch value.(type) {
-	case nil, []byte:
-		return value, nil
+	switch v := value.(type) {
+	case nil:
+		return nil, nil
+	case []byte:
+		return append([]byte{}, v...), nil
+	case []any:
+		if len(v) == 0 {
+			return []any{}, nil
+		}
+	case map[string]any:
+		if len(v) == 0 {
+			return map[string]any{}, nil
+		}
 	}
 	switch v := reflect.ValueOf(value); {
 	case v.Kind() == reflect.Bool:
@@ -70,7 +81,7 @@ func scalar(value any) (any, error) {
 	case v.CanFloat():
 		return v.Float(), nil
 	}
-	return nil, fmt.Errorf("cannot set a field to a %T; use nil, a bool, a number, a string or a []byte", value)
+	return nil, fmt.Errorf("cannot set a field to a %T; use nil, a bool, a number, a string, a []byte, or an empty list or map", value)
 }
 
 // Get returns the value at a path, in the types of [Field.Value]. The path has no

@@ -26,6 +26,18 @@ type Fields struct {
 	hook
 	paths []fieldpath.Path // nil for everything
 	usage *fieldpath.Usage
+	// star tells everything that was asked for from a setting that was left out.
+	star   bool
+	except *Fields
+}
+
+// Except returns f without what other selects. Here, the zero Fields and an empty
+// list take nothing away. [Part.EditFields] still gives a named field whole.
+func (f Fields) Except(other Fields) Fields {
+	if other.paths != nil || other.star {
+		f.except = &other
+	}
+	return f
 }
 
 // UnmarshalText parses a comma list of paths.
@@ -36,7 +48,7 @@ func (f *Fields) UnmarshalText(text []byte) error {
 	}
 	*f = Fields{}
 	all := func(p fieldpath.Path) bool { return len(p) == 1 && p.Wildcards() == 1 }
-	if len(paths) > 0 && !slices.ContainsFunc(paths, all) {
+	if f.star = slices.ContainsFunc(paths, all); len(paths) > 0 && !f.star {
 		f.paths, f.usage = paths, fieldpath.NewUsage(paths)
 		f.hook = pathuse.NewHook(f.usage.Report)
 	}
@@ -45,7 +57,7 @@ func (f *Fields) UnmarshalText(text []byte) error {
 
 // MarshalText returns the list as UnmarshalText reads it.
 func (f Fields) MarshalText() ([]byte, error) {
-	if f.paths == nil {
+	if f.star {
 		return []byte("*"), nil
 	}
 	list := make([]string, len(f.paths))

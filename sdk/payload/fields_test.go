@@ -12,7 +12,7 @@ import (
 
 func TestFieldsText(t *testing.T) {
 	for in, want := range map[string]string{
-		"":                      "*",
+		"":                      "",
 		" * ":                   "*",
 		"a,*":                   "*",
 		" a . b , c d,,":        "a.b,c d",

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // document is a key or value in one format.
@@ -21,7 +21,12 @@ const stringConverter = "org.apache.kafka.connect.storage.StringConverter"
 
 // open settles the format of b, which is not empty.
 func (p Part) open(b []byte) (document, error) {
+	if schema := p.schema(); schema != nil {
+		return p.openFramed(b, schema)
+	}
 	switch p.format() {
+	case sdk.FormatAvro, sdk.FormatProtobuf, sdk.FormatJSONSchema:
+		return nil, fmt.Errorf("%[1]s.converter declares data from a Schema Registry, but the %[1]s carries no schema id", p.name())
 	case sdk.FormatText:
 		if p.framed(b) {
 			return nil, p.framedError()
@@ -34,6 +39,30 @@ func (p Part) open(b []byte) (document, error) {
 			"if it is JSON, unset that, and if it is text, set it to %[2]s", p.name(), stringConverter)
 	}
 	return nil, fmt.Errorf("%s.converter declares a format that this plugin does not know; rebuild it with a newer SDK", p.name())
+}
+
+func (p Part) declaresRegistry() bool {
+	return p.format() == sdk.FormatAvro || p.format() == sdk.FormatProtobuf || p.format() == sdk.FormatJSONSchema
+}
+
+func (p Part) openFramed(b []byte, schema *wire.Schema) (document, error) {
+	switch {
+	case schema.Problem != "":
+		err := fmt.Errorf("the %s cannot be read: %s", p.name(), schema.Problem)
+		if schema.Retriable {
+			err = sdk.Retriable(err)
+		}
+		return nil, err
+	case schema.Encoding == wire.Avro, schema.Encoding == wire.Protobuf:
+		return binaryDocument{b, schema, p.name()}, nil
+	case schema.Encoding != wire.JSON:
+		return nil, fmt.Errorf("the %s has a type of schema that this plugin does not know; rebuild it with a newer SDK", p.name())
+	}
+	start := min(schema.Start, len(b))
+	if err := jsontext.Validate(b[start:]); err != nil {
+		return nil, fmt.Errorf("the %s has a JSON Schema, but what follows its id is unreadable: %w", p.name(), err)
+	}
+	return jsonDocument{root: jsontext.Cursor{Text: b, Pos: start + jsontext.Start(b[start:])}, registered: schema, name: p.name()}, nil
 }
 
 func (p Part) openJSON(b []byte) (document, error) {
@@ -56,8 +85,8 @@ func (p Part) openJSON(b []byte) (document, error) {
 	if format == sdk.FormatJSON {
 		return doc, nil
 	}
-	if schema, payload, ok := envelope.Open(doc.root); ok {
-		doc.schema, doc.root.Pos = schema, payload
+	if schema, schemaAt, payload, ok := envelope.Open(doc.root); ok {
+		doc.schema, doc.schemaAt, doc.root.Pos = schema, schemaAt, payload
 	} else if format == sdk.FormatJSONEnvelope {
 		return nil, fmt.Errorf(`the %[1]s is not an envelope of just "schema" and "payload"; `+
 			"for plain JSON, set %[1]s.converter.schemas.enable=false", p.name())
@@ -65,16 +94,10 @@ func (p Part) openJSON(b []byte) (document, error) {
 	return doc, nil
 }
 
-// Registries count ids up from 1 or 100,001. With this bound, text is mistaken
-// for framed data only if it starts with two NULs and a third control character.
-const maxSchemaID = 1 << 21
-
 // framed reports whether a Schema Registry serializer seems to have written b.
 func (p Part) framed(b []byte) bool {
-	if len(b) >= 5 && b[0] == 0 {
-		if id := binary.BigEndian.Uint32(b[1:]); 0 < id && id < maxSchemaID {
-			return true
-		}
+	if id, ok := wire.SchemaID(b); ok && wire.PlausibleID(id) {
+		return true
 	}
 	return slices.ContainsFunc(p.record.Headers, func(h sdk.Header) bool {
 		return h.Name == "__"+p.name()+"_schema_id"
@@ -82,6 +105,8 @@ func (p Part) framed(b []byte) bool {
 }
 
 func (p Part) framedError() error {
-	return fmt.Errorf("the %[1]s carries a Schema Registry id, and no %[1]s.converter lets this plugin read such data; "+
-		"keep its topic out of this step", p.name())
+	if p.format() != sdk.FormatUnknown {
+		return fmt.Errorf("the %[1]s carries a Schema Registry id, but %[1]s.converter declares another format; unset or correct that", p.name())
+	}
+	return fmt.Errorf("the %s carries a Schema Registry id, and there are no schemas to read it by; give --schema-registry or --schema-dir", p.name())
 }

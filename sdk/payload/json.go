@@ -3,60 +3,133 @@ package payload
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // jsonDocument is a valid JSON text.
 type jsonDocument struct {
-	root   jsontext.Cursor // at the value where paths start
-	schema []byte          // an envelope's, or nil
+	root     jsontext.Cursor // at the value where paths start
+	schema   []byte          // an envelope's, or nil
+	schemaAt int
+	// registered is set if a registry has its schema, and then name is the part's.
+	registered *wire.Schema
+	name       string
 }
 
 func (d jsonDocument) walk(fields Fields, v visitor) ([]byte, error) {
-	// All that a schema says of string values is which of them are base64.
+	switch {
+	case v.reshape != nil && d.registered != nil:
+		return nil, errNewSchema(d.name)
+	case v.reshape != nil:
+		return d.reshape(fields, v.reshape)
+	}
+	// All that a schema says of string values is which of them are base64 or JSON.
 	var schema *envelope.Schema
-	if d.schema != nil && (v.text == nil || jsontext.Contains(d.schema, "bytes")) {
+	if v.text == nil || jsontext.Contains(d.schema, "bytes") || jsontext.Contains(d.schema, envelope.EmbeddedJSON) {
 		schema = envelope.Parse(d.schema)
 	}
-	w := jsonWalker{Cursor: d.root, visitor: v}
-	if err := w.value(w.begin(fields), schema); err != nil || w.out == nil {
-		return nil, err
+	w := jsonWalker{Cursor: d.root, selection: new(selection), visitor: v}
+	for i := 0; d.registered != nil && i < len(d.registered.EmbeddedJSON); i++ {
+		paths, _ := fieldpath.ParseList(d.registered.EmbeddedJSON[i]) // the host wrote them
+		w.embedded = append(w.embedded, paths...)
 	}
-	return append(w.out, w.Text[w.copied:]...), nil
+	return w.run(w.begin(fields), schema)
+}
+
+// walkEmbedded goes on into the valid JSON that a string holds, whose place is at.
+func walkEmbedded(text []byte, s *selection, at scope, v visitor, padded bool) ([]byte, error) {
+	w := jsonWalker{Cursor: jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, selection: s, visitor: v, padded: padded}
+	at.named = false
+	return w.run(at, nil)
 }
 
 // jsonWalker passes over a text once, and builds the edited text as it goes.
 type jsonWalker struct {
 	jsontext.Cursor
-	selection
+	*selection
 	visitor
+	embedded []fieldpath.Path // of the strings that hold JSON, where no envelope tells
+	// padded adds spaces behind a string whose text keeps its length and whose
+	// spelling shrinks. A host can pad JSON on disk, but not JSON inside Avro.
+	padded bool
+
 	current String
 	out     []byte // nil until the first change
 	copied  int    // how much of the text out stands for
 }
 
+func (w *jsonWalker) run(at scope, schema *envelope.Schema) ([]byte, error) {
+	if err := w.value(at, schema); err != nil || w.out == nil {
+		return nil, err
+	}
+	return append(w.out, w.Text[w.copied:]...), nil
+}
+
 func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 	if at.named && w.field != nil {
-		if err := w.editField(schema); err != nil {
+		if err := w.editField(schema, w.field); err != nil {
 			return err
 		}
 	}
-	inside := w.leadsOn(at) || at.covered && w.field == nil
-	switch c := w.Peek(); {
-	case c == '{' && inside:
+	c, start := w.Peek(), w.Pos
+	switch {
+	case !w.leadsOn(at) && !w.looksInto(at):
+	case c == '{':
 		return w.object(at, schema)
-	case c == '[' && inside:
+	case c == '[':
 		return w.array(at, schema)
-	case c == '"' && at.covered && w.text != nil && schema.Kind() != "bytes":
-		start := w.Pos + 1
-		_, _, err := w.editString(start, w.Quoted(), w.text)
+	case c == '"' && w.holdsJSON(schema):
+		return w.editEmbedded(at)
+	case !w.looksInto(at), c == 'n':
+	case w.erase:
+		token := w.Skip()
+		w.replace(start, token, blankJSON(token, schema))
+		return nil
+	case w.scalar != nil:
+		if err := w.editField(schema, w.scalar); err != nil {
+			return err
+		}
+	case c == '"' && w.text != nil && schema.Kind() != "bytes":
+		_, _, err := w.editString(start+1, w.Quoted(), w.text)
 		return err
 	}
 	w.Skip()
 	return nil
+}
+
+func (w *jsonWalker) holdsJSON(schema *envelope.Schema) bool {
+	if logical, _ := schema.Logical(); logical != "json" && !slices.ContainsFunc(w.embedded, func(p fieldpath.Path) bool { return p.Names(w.place) }) {
+		return false
+	}
+	ahead := w.Cursor
+	return jsontext.Validate(jsontext.Decode(ahead.Quoted())) == nil
+}
+
+func (w *jsonWalker) editEmbedded(at scope) error {
+	start := w.Pos + 1
+	spelled := w.Quoted()
+	edited, err := walkEmbedded(jsontext.Decode(spelled), w.selection, at, w.visitor, false)
+	if edited == nil {
+		return err
+	}
+	w.padded = w.erase
+	_, _, err = w.editString(start, spelled, func(s *String) error {
+		s.Set(string(edited))
+		return nil
+	})
+	return err
+}
+
+func (w *jsonWalker) replace(start int, old, text []byte) {
+	if !bytes.Equal(old, text) {
+		w.cut(start, start+len(old))
+		w.out = append(w.out, text...)
+	}
 }
 
 func (w *jsonWalker) array(at scope, schema *envelope.Schema) error {
@@ -77,6 +150,9 @@ func (w *jsonWalker) object(at scope, schema *envelope.Schema) error {
 		spelled := w.Name()
 		name := jsontext.Decode(spelled)
 		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
+		if w.erase && schema.Kind() == "map" && at.covered && member.whole() {
+			w.replace(start, spelled, blankText(spelled))
+		}
 		if w.name != nil {
 			r := rename{name, name}
 			if member.covered {
@@ -142,17 +218,26 @@ func (w *jsonWalker) editString(start int, spelled []byte, edit func(*String) er
 	if w.out, err = jsontext.Splice(w.out, spelled, w.current.edits); err != nil {
 		return nil, false, err
 	}
-	return w.out[mark:], true, nil
+	respelled = w.out[mark:]
+	if w.padded && len(respelled) < len(spelled) && len(w.current.edited()) == len(w.current.text) {
+		w.cut(w.copied+1, w.copied+1) // behind the closing quote
+		w.out = append(w.out, bytes.Repeat([]byte(" "), len(spelled)-len(respelled))...)
+	}
+	return respelled, true, nil
 }
 
 // editField offers the value at the cursor, which stays where it is.
-func (w *jsonWalker) editField(schema *envelope.Schema) error {
+func (w *jsonWalker) editField(schema *envelope.Schema, edit func(*Field) error) error {
 	at := w.Cursor
 	f := Field{place: w.place, read: func() any {
 		c := at
 		return decodeJSON(&c, schema)
 	}}
-	value, changed, err := f.offer(w.field)
+	f.logical, f.scale = schema.Logical()
+	if c, ahead := at.Peek(), at; c == '-' || '0' <= c && c <= '9' {
+		f.digits = ahead.Skip()
+	}
+	value, changed, err := f.offer(edit)
 	if !changed {
 		return err
 	}

@@ -15,21 +15,25 @@
 // # Formats
 //
 // The key.converter and value.converter settings declare JSON, JSON in Kafka
-// Connect's schema envelope, or text, which is one string with an empty path. In
-// an envelope, paths start inside "payload", the schema is never changed, and
-// fields of type bytes are not strings.
+// Connect's schema envelope, text, which is one string with an empty path, or a
+// Schema Registry's Avro, Protobuf or JSON Schema. In an envelope, paths start
+// inside "payload", and fields of type bytes are not strings. A union adds no
+// level to a path. A string that its schema marks as JSON is walked as JSON.
 //
-// With no converter, a JSON object or array is recognised, and so is an envelope.
-// Anything else is opaque: reading or editing it is an error that names the
-// setting. Null and empty data have no fields, and pass without an error.
+// With no converter, a JSON object or array is recognised, and so are an envelope
+// and data with a schema's id. Anything else is opaque: reading or editing it is
+// an error that names the setting. Null and empty data have no fields, and pass
+// without an error.
 //
 // An edit that fails changes nothing, and errors never quote data. Values may nest
-// 10,000 levels deep.
+// 10,000 levels deep, and Avro or Protobuf may hold 2,097,152 of them.
 package payload
 
 import (
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // Part is a record's key or value. Edits go straight to the record.
@@ -45,18 +49,29 @@ func Key(r *sdk.Record) Part { return Part{record: r, isKey: true} }
 func Value(r *sdk.Record) Part { return Part{record: r} }
 
 // MayContain reports false if no string or member name in the fields holds text,
-// however the format spells it. It is a search of the bytes, which neither parses
-// nor allocates: use it to pass over clean records. True may be a false alarm.
+// however the format spells it. It is far cheaper than an edit, and does not
+// allocate: use it to pass over clean records. True may be a false alarm.
 func (p Part) MayContain(fields Fields, text string) bool {
 	b, _ := p.data().Get()
-	if len(b) == 0 {
+	if p.empty(b) {
 		return false
 	}
 	if p.format() == sdk.FormatText {
 		fields.usage.Glimpse(func(string) bool { return false })
 		return jsontext.ContainsPlain(b, text)
 	}
-	if jsontext.Contains(b, text) {
+	schema := p.schema()
+	switch {
+	case schema == nil && p.declaresRegistry(), schema != nil && (schema.Problem != "" || schema.Start > len(b)):
+		return true // so that the edit fails
+	case schema != nil && schema.Encoding != wire.JSON:
+		return binaryDocument{data: b, schema: schema}.mayContain(fields, text)
+	case schema != nil:
+		b = b[schema.Start:]
+	}
+	// An escape inside embedded JSON has its backslash escaped.
+	if jsontext.Contains(b, text) ||
+		jsontext.Contains(b, `\`) && (schema != nil && len(schema.EmbeddedJSON) > 0 || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
 		return true
 	}
 	fields.usage.Glimpse(func(name string) bool { return jsontext.Contains(b, name) })
@@ -83,15 +98,31 @@ func (p Part) EditFields(fields Fields, edit func(*Field) error) error {
 	return p.visit(fields, visitor{field: edit})
 }
 
-// visitor is what a walk calls. One of its functions is set.
+// EditScalars calls edit for each value in the fields that is not null and holds
+// no others, at any depth. It stops at the first error, and returns it.
+func (p Part) EditScalars(fields Fields, edit func(*Field) error) error {
+	return p.visit(fields, visitor{scalar: edit})
+}
+
+// visitor is what a walk does. One of its members is set.
 type visitor struct {
-	text, name func(*String) error
-	field      func(*Field) error
+	text, name    func(*String) error
+	field, scalar func(*Field) error
+	erase         bool
+	reshape       *reshaping
+}
+
+// looksInto reports whether the visitor has work at or beneath a place, other than at a named one.
+func (v *visitor) looksInto(at scope) bool { return at.covered && v.field == nil }
+
+// empty is false for a payload of no bytes whose schema is in a header: that is a Protobuf message.
+func (p Part) empty(b []byte) bool {
+	return len(b) == 0 && (b == nil || p.schema() == nil || p.schema().Encoding != wire.Protobuf)
 }
 
 func (p Part) visit(fields Fields, v visitor) error {
 	b, _ := p.data().Get()
-	if len(b) == 0 {
+	if p.empty(b) {
 		return nil
 	}
 	doc, err := p.open(b)
@@ -117,6 +148,13 @@ func (p Part) format() sdk.Format {
 		return p.record.Origin().KeyFormat
 	}
 	return p.record.Origin().ValueFormat
+}
+
+func (p Part) schema() *wire.Schema {
+	if p.isKey {
+		return p.record.Origin().KeySchema
+	}
+	return p.record.Origin().ValueSchema
 }
 
 func (p Part) name() string {

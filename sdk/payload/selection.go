@@ -5,47 +5,82 @@ import "github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 // selection follows a walk of any format down a payload, and says how each place
 // stands to the configured paths.
 type selection struct {
+	place   []fieldpath.Step
+	in, out track // the fields, and those excepted from them
+}
+
+// scope is how one place stands to the selection.
+type scope struct {
+	named   bool // a path ends here, and none ended above
+	covered bool // a path ends here or above, and none of the excepted ones does
+	in, out reach
+}
+
+// whole reports whether all beneath a place is selected too.
+func (s scope) whole() bool { return s.covered && !s.out.leadsOn() }
+
+func (s scope) excepted() bool { return s.out.covered }
+
+// track follows one list of paths.
+type track struct {
 	fields Fields
 	survey bool
-	place  []fieldpath.Step
 	live   []int // a stack: for each level, the paths that lead further down
 }
 
-// scope is how one place stands to the paths.
-type scope struct {
-	named    bool // a path ends here, and none ended above
-	covered  bool // a path ends here or above
-	from, to int  // its part of selection.live
+// reach is how one place stands to a track.
+type reach struct {
+	covered  bool
+	from, to int // its part of track.live
 }
+
+func (r reach) leadsOn() bool { return r.from < r.to }
 
 // begin returns the scope of the whole payload.
 func (s *selection) begin(fields Fields) scope {
-	s.fields, s.survey = fields, fields.usage.Begin()
-	for i := range fields.paths {
-		s.live = append(s.live, i)
+	at := scope{in: s.in.begin(fields)}
+	if fields.except != nil {
+		at.out = s.out.begin(*fields.except)
 	}
-	all := fields.paths == nil
-	return scope{named: all, covered: all, to: len(s.live)}
+	at.covered = at.in.covered && !at.excepted()
+	at.named = at.covered
+	return at
+}
+
+func (t *track) begin(fields Fields) reach {
+	t.fields, t.survey = fields, fields.usage.Begin()
+	for i := range fields.paths {
+		t.live = append(t.live, i)
+	}
+	return reach{covered: fields.paths == nil, to: len(t.live)}
 }
 
 // enter steps down from parent. A call to leave follows.
 func (s *selection) enter(parent scope, step fieldpath.Step) scope {
-	depth := len(s.place)
-	s.place, s.live = append(s.place, step), s.live[:parent.to]
-	child := scope{covered: parent.covered, from: parent.to}
-	for _, i := range s.live[parent.from:parent.to] {
-		switch path := s.fields.paths[i]; {
-		case !path[depth].Matches(step):
+	s.place = append(s.place, step)
+	at := scope{in: s.in.enter(parent.in, s.place), out: s.out.enter(parent.out, s.place)}
+	at.covered = at.in.covered && !at.excepted()
+	at.named = at.covered && !parent.in.covered
+	return at
+}
+
+func (t *track) enter(parent reach, place []fieldpath.Step) reach {
+	depth := len(place) - 1
+	t.live = t.live[:parent.to]
+	child := reach{covered: parent.covered, from: parent.to}
+	for _, i := range t.live[parent.from:parent.to] {
+		switch path := t.fields.paths[i]; {
+		case !path[depth].Matches(place[depth]):
 		case len(path) > depth+1:
-			s.live = append(s.live, i)
+			t.live = append(t.live, i)
 		default:
-			s.fields.usage.Match(i)
-			child.named, child.covered = !parent.covered, true
+			t.fields.usage.Match(i)
+			child.covered = true
 		}
 	}
-	child.to = len(s.live)
-	if s.survey && step.Index < 0 {
-		s.fields.usage.Survey(s.place)
+	child.to = len(t.live)
+	if t.survey && place[depth].Index < 0 {
+		t.fields.usage.Survey(place)
 	}
 	return child
 }
@@ -53,4 +88,4 @@ func (s *selection) enter(parent scope, step fieldpath.Step) scope {
 func (s *selection) leave() { s.place = s.place[:len(s.place)-1] }
 
 // leadsOn reports whether a walk has to look inside a place, even to edit nothing.
-func (s *selection) leadsOn(at scope) bool { return at.from < at.to || s.survey }
+func (s *selection) leadsOn(at scope) bool { return at.in.leadsOn() || s.in.survey }

@@ -13,9 +13,17 @@ func (d textDocument) walk(fields Fields, v visitor) ([]byte, error) {
 			return nil, err
 		}
 		return s.edited(), nil
-	case root.covered && v.field != nil:
+	case v.reshape != nil:
+		return nil, errors.New("text has no fields to remove or rename")
+	case root.covered && v.erase:
+		return blankText(d), nil
+	case root.covered && v.name == nil:
+		edit := v.field
+		if edit == nil {
+			edit = v.scalar
+		}
 		f := Field{read: func() any { return string(d) }}
-		value, changed, err := f.offer(v.field)
+		value, changed, err := f.offer(edit)
 		if !changed {
 			return nil, err
 		}

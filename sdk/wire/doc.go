@@ -32,8 +32,8 @@
 // value length, the name and the value. A length of -1 is null. In a reply, a
 // length or number of -2 means "as in the request", and the body ends with the
 // text: the new topic of a replaced record, if any, or why the record failed.
-// A topic in a request is a u32 length and the name. Schema handles are opaque;
-// 0 means none.
+// A topic in a request is a u32 length and the name. A schema handle stands for a
+// [Schema] that came with this call or an earlier one; 0 means none.
 //
 // A reply lists only the records that were replaced, dropped or failed, by rising
 // index, and their bodies follow one another without overlap.

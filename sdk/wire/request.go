@@ -30,6 +30,13 @@ func (w *RequestWriter) Add(r *Record, originTopic string) {
 	le.PutUint32(d[44:], current)
 }
 
+// SetSchemas gives the record that was added last its schema handles.
+func (w *RequestWriter) SetSchemas(key, value uint32) {
+	d := w.table[len(w.table)-requestWidth:]
+	le.PutUint32(d[48:], key)
+	le.PutUint32(d[52:], value)
+}
+
 func (w *RequestWriter) topic(last *topicRef, name string) uint32 {
 	if last.position == 0 || last.name != name {
 		*last = topicRef{name, uint32(len(w.frame))}
@@ -78,6 +85,12 @@ func (q *Request) Read(i int, r *Record) (originTopic string, err error) {
 	r.Offset = int64(le.Uint64(d[24:]))
 	r.Timestamp = int64(le.Uint64(d[32:]))
 	return q.origin.name, nil
+}
+
+// Schemas returns the schema handles of record i.
+func (q *Request) Schemas(i int) (key, value uint32) {
+	d := q.table[i*q.width:][:requestWidth]
+	return le.Uint32(d[48:]), le.Uint32(d[52:])
 }
 
 func (q *Request) topic(last *topicRef, field []byte) bool {

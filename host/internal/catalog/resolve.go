@@ -65,6 +65,9 @@ func notFound(name string, known []string, binaries []*Binary, dirs []string) er
 	hint := explain.DidYouMean(SimpleName(name), simple)
 
 	message := fmt.Sprintf("no plugin is named %q%s", name, hint)
+	if strings.HasPrefix(name, "org.apache.kafka.connect.") || strings.HasPrefix(name, "io.confluent.") || strings.HasPrefix(name, "io.debezium.") || strings.Contains(name, "$") {
+		message += "\n  kmend cannot run Java classes, and has only some of Connect's transforms; leave this one in the sink"
+	}
 	for _, b := range binaries {
 		if b.Err != nil {
 			message += fmt.Sprintf("\n  it may be in %q, which %v", b.Path, b.Err)

@@ -47,16 +47,24 @@ type Receipt struct {
 
 // Selection gives keys, secrets and regexes only by their number.
 type Selection struct {
-	Topics     []string `json:"topics,omitempty"`
-	TopicRegex string   `json:"topic_regex,omitempty"`
-	Partitions []int32  `json:"partitions,omitempty"`
-	OffsetMin  *int64   `json:"offset_min,omitempty"`
-	OffsetMax  *int64   `json:"offset_max,omitempty"`
-	Since      *int64   `json:"since,omitempty"` // in milliseconds
-	Until      *int64   `json:"until,omitempty"`
-	Keys       int      `json:"keys"`
-	Secrets    int      `json:"secrets"`
-	Regexes    int      `json:"regexes"`
+	Topics     []string    `json:"topics,omitempty"`
+	TopicRegex string      `json:"topic_regex,omitempty"`
+	Partitions []int32     `json:"partitions,omitempty"`
+	OffsetMin  *int64      `json:"offset_min,omitempty"`
+	OffsetMax  *int64      `json:"offset_max,omitempty"`
+	Since      *int64      `json:"since,omitempty"` // in milliseconds
+	Until      *int64      `json:"until,omitempty"`
+	Keys       int         `json:"keys"`
+	Secrets    int         `json:"secrets"`
+	Regexes    int         `json:"regexes"`
+	Where      []Condition `json:"where,omitempty"`
+}
+
+// Condition gives the values that a path was compared with only by their number.
+type Condition struct {
+	Path      string `json:"path"`
+	Listed    int    `json:"values_listed"`
+	NeverSeen int    `json:"values_never_seen"`
 }
 
 // Plugin is one step of the chain.

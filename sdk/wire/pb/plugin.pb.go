@@ -31,6 +31,9 @@ const (
 	Format_FORMAT_TEXT          Format = 2
 	Format_FORMAT_JSON          Format = 3
 	Format_FORMAT_JSON_ENVELOPE Format = 4
+	Format_FORMAT_AVRO          Format = 5
+	Format_FORMAT_PROTOBUF      Format = 6
+	Format_FORMAT_JSON_SCHEMA   Format = 7
 )
 
 // Enum value maps for Format.
@@ -41,6 +44,9 @@ var (
 		2: "FORMAT_TEXT",
 		3: "FORMAT_JSON",
 		4: "FORMAT_JSON_ENVELOPE",
+		5: "FORMAT_AVRO",
+		6: "FORMAT_PROTOBUF",
+		7: "FORMAT_JSON_SCHEMA",
 	}
 	Format_value = map[string]int32{
 		"FORMAT_UNKNOWN":       0,
@@ -48,6 +54,9 @@ var (
 		"FORMAT_TEXT":          2,
 		"FORMAT_JSON":          3,
 		"FORMAT_JSON_ENVELOPE": 4,
+		"FORMAT_AVRO":          5,
+		"FORMAT_PROTOBUF":      6,
+		"FORMAT_JSON_SCHEMA":   7,
 	}
 )
 
@@ -522,7 +531,10 @@ type MendRequest struct {
 	//
 	//	*MendRequest_Inline
 	//	*MendRequest_SharedLength
-	Frame         isMendRequest_Frame `protobuf_oneof:"frame"`
+	Frame isMendRequest_Frame `protobuf_oneof:"frame"`
+	// The layouts, as JSON, of the frame's schema handles that this process has
+	// not been sent before. A handle keeps its meaning while the process lives.
+	Schemas       map[uint32][]byte `protobuf:"bytes,5,rep,name=schemas,proto3" json:"schemas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -594,6 +606,13 @@ func (x *MendRequest) GetSharedLength() uint32 {
 		}
 	}
 	return 0
+}
+
+func (x *MendRequest) GetSchemas() map[uint32][]byte {
+	if x != nil {
+		return x.Schemas
+	}
+	return nil
 }
 
 type isMendRequest_Frame interface {
@@ -934,12 +953,16 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\vStepRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\"*\n" +
 	"\fStepResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x88\x01\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x89\x02\n" +
 	"\vMendRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x1b\n" +
 	"\tlog_level\x18\x02 \x01(\x11R\blogLevel\x12\x18\n" +
 	"\x06inline\x18\x03 \x01(\fH\x00R\x06inline\x12%\n" +
-	"\rshared_length\x18\x04 \x01(\rH\x00R\fsharedLengthB\a\n" +
+	"\rshared_length\x18\x04 \x01(\rH\x00R\fsharedLength\x12C\n" +
+	"\aschemas\x18\x05 \x03(\v2).kmend.plugin.v1.MendRequest.SchemasEntryR\aschemas\x1a:\n" +
+	"\fSchemasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\a\n" +
 	"\x05frame\"\x9d\x01\n" +
 	"\fMendResponse\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\rR\x04done\x12\x18\n" +
@@ -957,13 +980,16 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\asetting\x18\x01 \x01(\tR\asetting\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
 	"\amatched\x18\x03 \x01(\bR\amatched\x12\x18\n" +
-	"\anearest\x18\x04 \x03(\tR\anearest*j\n" +
+	"\anearest\x18\x04 \x03(\tR\anearest*\xa8\x01\n" +
 	"\x06Format\x12\x12\n" +
 	"\x0eFORMAT_UNKNOWN\x10\x00\x12\x10\n" +
 	"\fFORMAT_BYTES\x10\x01\x12\x0f\n" +
 	"\vFORMAT_TEXT\x10\x02\x12\x0f\n" +
 	"\vFORMAT_JSON\x10\x03\x12\x18\n" +
-	"\x14FORMAT_JSON_ENVELOPE\x10\x042\xc1\x03\n" +
+	"\x14FORMAT_JSON_ENVELOPE\x10\x04\x12\x0f\n" +
+	"\vFORMAT_AVRO\x10\x05\x12\x13\n" +
+	"\x0fFORMAT_PROTOBUF\x10\x06\x12\x16\n" +
+	"\x12FORMAT_JSON_SCHEMA\x10\a2\xc1\x03\n" +
 	"\x06Mender\x12O\n" +
 	"\bDescribe\x12 .kmend.plugin.v1.DescribeRequest\x1a!.kmend.plugin.v1.DescribeResponse\x12M\n" +
 	"\tConfigure\x12!.kmend.plugin.v1.ConfigureRequest\x1a\x1d.kmend.plugin.v1.StepResponse\x12C\n" +
@@ -985,7 +1011,7 @@ func file_pb_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_pb_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_pb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pb_plugin_proto_goTypes = []any{
 	(Format)(0),              // 0: kmend.plugin.v1.Format
 	(*DescribeRequest)(nil),  // 1: kmend.plugin.v1.DescribeRequest
@@ -1001,6 +1027,7 @@ var file_pb_plugin_proto_goTypes = []any{
 	(*ReportResponse)(nil),   // 11: kmend.plugin.v1.ReportResponse
 	(*PathUse)(nil),          // 12: kmend.plugin.v1.PathUse
 	nil,                      // 13: kmend.plugin.v1.ConfigureRequest.SettingsEntry
+	nil,                      // 14: kmend.plugin.v1.MendRequest.SchemasEntry
 }
 var file_pb_plugin_proto_depIdxs = []int32{
 	3,  // 0: kmend.plugin.v1.DescribeResponse.plugins:type_name -> kmend.plugin.v1.Plugin
@@ -1008,25 +1035,26 @@ var file_pb_plugin_proto_depIdxs = []int32{
 	13, // 2: kmend.plugin.v1.ConfigureRequest.settings:type_name -> kmend.plugin.v1.ConfigureRequest.SettingsEntry
 	0,  // 3: kmend.plugin.v1.ConfigureRequest.key_format:type_name -> kmend.plugin.v1.Format
 	0,  // 4: kmend.plugin.v1.ConfigureRequest.value_format:type_name -> kmend.plugin.v1.Format
-	10, // 5: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
-	12, // 6: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
-	1,  // 7: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
-	5,  // 8: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
-	6,  // 9: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
-	8,  // 10: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
-	6,  // 11: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
-	6,  // 12: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
-	2,  // 13: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
-	7,  // 14: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
-	7,  // 15: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
-	9,  // 16: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
-	11, // 17: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
-	7,  // 18: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	14, // 5: kmend.plugin.v1.MendRequest.schemas:type_name -> kmend.plugin.v1.MendRequest.SchemasEntry
+	10, // 6: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
+	12, // 7: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
+	1,  // 8: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
+	5,  // 9: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
+	6,  // 10: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
+	8,  // 11: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
+	6,  // 12: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
+	6,  // 13: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
+	2,  // 14: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
+	7,  // 15: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
+	7,  // 16: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
+	9,  // 17: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
+	11, // 18: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
+	7,  // 19: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_pb_plugin_proto_init() }
@@ -1049,7 +1077,7 @@ func file_pb_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pb_plugin_proto_rawDesc), len(file_pb_plugin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

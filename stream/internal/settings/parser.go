@@ -19,7 +19,6 @@ var chainKeys = []string{"transforms", "predicates", "key.converter", "value.con
 
 // fixed lists keys that may only state what a stream does anyway.
 var fixed = map[string][]string{
-	"output.register.schemas":              {"false"},
 	"header.converter":                     {"org.apache.kafka.connect.converters.ByteArrayConverter", "ByteArrayConverter"},
 	"consumer.override.isolation.level":    {"read_committed"},
 	"consumer.override.auto.offset.reset":  {"earliest"},

@@ -37,6 +37,8 @@ type Settings struct {
 	Output        topics.Template
 	// Codec compresses the output; nil keeps the source's.
 	Codec *sarama.CompressionCodec
+	// RegisterSchemas adds the records' schemas to the outputs' subjects.
+	RegisterSchemas bool
 	// Sink is nil unless the stream stands in front of one.
 	Sink *Sink
 	// StartGroup, if set, has the offsets to start at where Group has none.
@@ -70,6 +72,7 @@ func Parse(in Input) (Settings, error) {
 		s.StartGroup = p.sinkGroup("--start-from-group", in.StartGroup, s)
 	}
 	s.Delivery, s.Errors, s.Listen = p.delivery(s.SecondCluster), p.errors(), p.listen()
+	s.RegisterSchemas = p.flag("output.register.schemas")
 	p.refuseTheRest()
 	s.Notices = p.notices
 	return s, p.err()

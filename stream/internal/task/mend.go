@@ -135,6 +135,11 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 		if output.Compacted() && !bytes.Equal(record.Key, p.chunk.Records[i].Key) {
 			t.OnNewKey(output.Name)
 		}
+		if t.Announce != nil {
+			if err := t.Announce(ctx, record, output.Name); err != nil {
+				return err
+			}
+		}
 		to := cluster.Partition{Topic: output.Name, ID: span.Partition.ID}
 		if t.ByKey {
 			to.ID = t.hasher.partition(record.Key, to.ID, output.Partitions)

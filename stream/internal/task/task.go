@@ -73,6 +73,8 @@ type Task struct {
 	ByKey bool
 	// Gate is passed before each chunk. It returns false if it waited until ctx ended.
 	Gate func(ctx context.Context) bool
+	// Announce, if set, sees each record before it is sent to a topic. Its error ends the task.
+	Announce func(ctx context.Context, r *host.Record, topic string) error
 	// OnFailure hears of each failed record, once those before it are delivered.
 	OnFailure func(*Failure)
 	// OnNewKey hears of each record that is bound for a compacted output with a changed key.

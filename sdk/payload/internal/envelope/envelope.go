@@ -6,26 +6,27 @@ import "github.com/kmend/kmend/sdk/payload/internal/jsontext"
 
 // Open takes a cursor at the start of a valid text. If the text has just the two
 // members, and the schema is null or names a type, it returns the schema's text
-// and the payload's position.
-func Open(c jsontext.Cursor) (schema []byte, payload int, ok bool) {
+// and the positions of both.
+func Open(c jsontext.Cursor) (schema []byte, schemaAt, payload int, ok bool) {
 	if c.Peek() != '{' {
-		return nil, 0, false
+		return nil, 0, 0, false
 	}
 	for more := c.Next(true); more; more = c.Next(false) {
 		switch name := jsontext.Decode(c.Name()); {
 		case string(name) == "schema" && schema == nil:
+			schemaAt = c.Pos
 			schema = c.Skip()
 		case string(name) == "payload" && payload == 0:
 			payload = c.Pos
 			c.Skip()
 		default:
-			return nil, 0, false
+			return nil, 0, 0, false
 		}
 	}
 	if schema == nil || payload == 0 || !isSchema(schema) {
-		return nil, 0, false
+		return nil, 0, 0, false
 	}
-	return schema, payload, true
+	return schema, schemaAt, payload, true
 }
 
 func isSchema(schema []byte) bool {

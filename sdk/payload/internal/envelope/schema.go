@@ -2,14 +2,19 @@ package envelope
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 )
 
+// EmbeddedJSON is Debezium's name for a string that holds JSON.
+const EmbeddedJSON = "io.debezium.data.Json"
+
 // Schema is the declared type of one value. A nil *Schema declares nothing, and
 // all its methods work.
 type Schema struct {
-	kind                string
+	kind, name          string
+	scale               int
 	optional            bool
 	fields              map[string]*Schema
 	items, keys, values *Schema
@@ -17,6 +22,9 @@ type Schema struct {
 
 // Parse reads the schema that Open returned. It ignores what it does not know.
 func Parse(text []byte) *Schema {
+	if text == nil {
+		return nil
+	}
 	s, _ := parse(&jsontext.Cursor{Text: text})
 	return s
 }
@@ -33,6 +41,11 @@ func parse(c *jsontext.Cursor) (s *Schema, field string) {
 			s.kind = string(jsontext.Decode(c.Quoted()))
 		case string(name) == "field" && c.Peek() == '"':
 			field = string(jsontext.Decode(c.Quoted()))
+		case string(name) == "name" && c.Peek() == '"':
+			s.name = string(jsontext.Decode(c.Quoted()))
+		case string(name) == "parameters" && c.Peek() == '{':
+			s.scale, _ = strconv.Atoi(string(member(*c, "scale")))
+			c.Skip()
 		case string(name) == "optional":
 			s.optional = string(c.Skip()) == "true"
 		case string(name) == "items":
@@ -52,6 +65,33 @@ func parse(c *jsontext.Cursor) (s *Schema, field string) {
 		}
 	}
 	return s, field
+}
+
+// member returns the text of a string member of the object at c.
+func member(c jsontext.Cursor, name string) []byte {
+	for more := c.Peek() == '{' && c.Next(true); more; more = c.Next(false) {
+		if string(jsontext.Decode(c.Name())) == name && c.Peek() == '"' {
+			return jsontext.Decode(c.Quoted())
+		}
+		c.Skip()
+	}
+	return nil
+}
+
+// Field returns the kind and the name of the struct's field that is declared at c.
+func Field(c jsontext.Cursor) (kind string, name []byte) {
+	return string(member(c, "type")), member(c, "field")
+}
+
+// Logical returns "json" for a string that holds JSON, "decimal" with its scale, or "".
+func (s *Schema) Logical() (name string, scale int) {
+	switch {
+	case s.Kind() == "string" && s.name == EmbeddedJSON:
+		return "json", 0
+	case s.Kind() == "bytes" && s.name == "org.apache.kafka.connect.data.Decimal":
+		return "decimal", s.scale
+	}
+	return "", 0
 }
 
 // Kind returns Connect's name for the type, or "".
@@ -92,12 +132,17 @@ func (s *Schema) Element(index int) *Schema {
 	return nil
 }
 
-// Admits reports whether the type holds a nil, bool, int64, float64, string or []byte.
+// Admits reports whether the type holds a nil, bool, int64, float64, string or []byte, or an empty list or map.
 func (s *Schema) Admits(value any) bool {
 	if s == nil {
 		return true
 	}
+	logical, _ := s.Logical()
 	switch v := value.(type) {
+	case []any:
+		return s.kind == "array" || s.kind == "map"
+	case map[string]any:
+		return s.kind == "map"
 	case nil:
 		return s.optional
 	case bool:
@@ -107,7 +152,7 @@ func (s *Schema) Admits(value any) bool {
 	case []byte:
 		return s.kind == "bytes"
 	case float64:
-		return s.kind == "double" || s.kind == "float" && math.Abs(v) <= math.MaxFloat32
+		return logical == "decimal" || s.kind == "double" || s.kind == "float" && math.Abs(v) <= math.MaxFloat32
 	case int64:
 		switch s.kind {
 		case "int8":
@@ -118,6 +163,8 @@ func (s *Schema) Admits(value any) bool {
 			return math.MinInt32 <= v && v <= math.MaxInt32
 		case "int64", "float", "double":
 			return true
+		case "bytes": // as with decimal.format=NUMERIC
+			return logical == "decimal"
 		}
 	}
 	return false

@@ -4,6 +4,7 @@ package fieldpath
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -140,3 +141,6 @@ func quote(name string) string {
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
+
+// Names reports whether the path leads to just this place.
+func (p Path) Names(place []Step) bool { return slices.EqualFunc(p, place, Segment.Matches) }

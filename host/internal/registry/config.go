@@ -1,0 +1,136 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/kmend/kmend/host/tlsconfig"
+)
+
+const (
+	prefix         = "schema.registry."
+	requestTimeout = 15 * time.Second
+)
+
+// Settings are a registry client's, without the prefix "schema.registry.".
+type Settings map[string]string
+
+// Add lays the keys that concern a registry over s. In a Kafka client's file,
+// ssl.* without the prefix is the brokers', so bareTLS is for a converter's keys.
+func (s Settings) Add(keys map[string]string, bareTLS bool, expand func(string) (string, error)) (err error) {
+	for _, prefixed := range []bool{false, true} {
+		for key, value := range keys {
+			name, has := strings.CutPrefix(key, prefix)
+			if has != prefixed || !has && !strings.HasPrefix(name, "basic.auth.") && !strings.HasPrefix(name, "bearer.auth.") && (!bareTLS || !strings.HasPrefix(name, "ssl.")) {
+				continue
+			}
+			if s[name], err = expand(value); err != nil {
+				return fmt.Errorf("%q: %w", key, err)
+			}
+		}
+	}
+	return nil
+}
+
+// server is one of a registry's URLs.
+type server struct {
+	*sr.Client
+	host string // for messages, since the URL may hold a password
+}
+
+func servers(s Settings) (all []server, err error) {
+	secure, err := tlsconfig.New(s)
+	if err != nil {
+		return nil, err
+	}
+	for text := range strings.SplitSeq(s["url"], ",") {
+		u, err := url.Parse(strings.TrimSpace(text))
+		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, errors.New("its URL must start with http:// or https:// and a host")
+		}
+		authenticate, err := authenticator(s, u.User, secure)
+		if err != nil {
+			return nil, err
+		}
+		u.User = nil
+		client, err := sr.NewClient(sr.URLs(strings.TrimSuffix(u.String(), "/")), sr.HTTPClient(httpClient(secure, u)), sr.PreReq(authenticate), sr.UserAgent("kmend"))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, server{client, u.Host})
+	}
+	return all, nil
+}
+
+func httpClient(secure *tlsconfig.Config, u *url.URL) *http.Client {
+	return &http.Client{
+		Timeout:       requestTimeout,
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure.For(u.Hostname()), DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+func authenticator(s Settings, inURL *url.Userinfo, secure *tlsconfig.Config) (func(*http.Request) error, error) {
+	for _, key := range []string{"basic.auth.credentials.source", "bearer.auth.credentials.source"} {
+		switch source := strings.ToUpper(s[key]); source {
+		case "", "URL", "USER_INFO", "STATIC_TOKEN", "OAUTHBEARER":
+		default:
+			return nil, fmt.Errorf("%s=%q is not supported; give basic.auth.user.info, bearer.auth.token or bearer.auth.issuer.endpoint.url", key, source)
+		}
+	}
+	user, password, hasBasic := strings.Cut(s["basic.auth.user.info"], ":")
+	if !hasBasic && user != "" {
+		return nil, errors.New("basic.auth.user.info must be USER:PASSWORD")
+	}
+	if inURL != nil && (!hasBasic || strings.EqualFold(s["basic.auth.credentials.source"], "URL")) {
+		password, _ = inURL.Password()
+		user, hasBasic = inURL.Username(), true
+	}
+	tokens, err := bearerTokens(s, secure)
+	return func(r *http.Request) error {
+		if hasBasic {
+			r.SetBasicAuth(user, password)
+		}
+		if tokens == nil {
+			return nil
+		}
+		token, err := tokens.Token()
+		if err != nil {
+			return err
+		}
+		token.SetAuthHeader(r)
+		for header, key := range map[string]string{"Target-Sr-Cluster": "bearer.auth.logical.cluster", "Confluent-Identity-Pool-Id": "bearer.auth.identity.pool.id"} {
+			if s[key] != "" {
+				r.Header.Set(header, s[key])
+			}
+		}
+		return nil
+	}, err
+}
+
+func bearerTokens(s Settings, secure *tlsconfig.Config) (oauth2.TokenSource, error) {
+	endpoint := s["bearer.auth.issuer.endpoint.url"]
+	if token := s["bearer.auth.token"]; cmp.Or(token, endpoint) == "" {
+		return nil, nil
+	} else if token != "" {
+		return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}), nil
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Host == "" {
+		return nil, errors.New("bearer.auth.issuer.endpoint.url is no URL")
+	}
+	grant := clientcredentials.Config{
+		TokenURL: endpoint, ClientID: s["bearer.auth.client.id"], ClientSecret: s["bearer.auth.client.secret"], Scopes: strings.Fields(s["bearer.auth.scope"]),
+	}
+	return grant.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, httpClient(secure, u))), nil
+}

@@ -1,0 +1,152 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/host/internal/registry"
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/wire/pb"
+)
+
+// Schemas knows the formats of keys and values, and finds the schemas of those
+// that a registry's serializer wrote. It is safe for concurrent use. A nil
+// *Schemas has no converter and no source.
+type Schemas struct {
+	key, value side
+	log        *slog.Logger
+
+	looking chan struct{} // held while a source is asked
+	handles uint32
+	// subjects holds the pairs of topic and layout that Announce has dealt with.
+	subjects sync.Map
+}
+
+// side is what holds for keys, or for values.
+type side struct {
+	name    string
+	format  pb.Format
+	sources []registry.Source
+	client  *registry.Client // also among the sources, if there is one
+	// ownSubjects is false if subjects do not depend on the topic.
+	ownSubjects bool
+
+	layouts atomic.Pointer[map[layoutKey]*layout]
+	schemas map[registry.ID]*lookup
+}
+
+// NewSchemas reads the converters, the registry's settings and the schema
+// folder of the options. It uses no network. A [Chain] has its own.
+func NewSchemas(o Options) (*Schemas, error) {
+	config, _, err := o.Config.expanded()
+	if err != nil {
+		return nil, err
+	}
+	o.Config = config
+	return newSchemas(o)
+}
+
+func newSchemas(o Options) (*Schemas, error) {
+	s := &Schemas{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), looking: make(chan struct{}, 1)}
+	s.key.name, s.value.name = "key", "value"
+	var folder []registry.Source
+	if o.SchemaDir != "" {
+		f, err := registry.OpenFolder(o.SchemaDir, toUTF8)
+		if err != nil {
+			return nil, explain.Usagef("--schema-dir %q: %w", o.SchemaDir, err)
+		}
+		folder = append(folder, f)
+	}
+	return s, errors.Join(s.key.configure(o, "value", folder, s.log), s.value.configure(o, "key", folder, s.log))
+}
+
+func (s *side) configure(o Options, other string, folder []registry.Source, log *slog.Logger) (err error) {
+	converter := s.name + ".converter"
+	s.sources, s.schemas = slices.Clone(folder), map[registry.ID]*lookup{}
+	s.layouts.Store(&map[layoutKey]*layout{})
+	if s.format, err = converterFormat(o.Config, converter); err != nil {
+		return err
+	}
+	own := o.Config.under(converter + ".")
+	switch strategy := own[s.name+".subject.name.strategy"]; catalog.SimpleName(strategy) {
+	case "", "TopicNameStrategy":
+		s.ownSubjects = true
+	case "RecordNameStrategy":
+	default:
+		return explain.Usagef("%s: the subject name strategy %q is not supported; kmend knows TopicNameStrategy and RecordNameStrategy", converter, strategy)
+	}
+	// Without a converter of its own, one side uses the other's registry.
+	if own["schema.registry.url"] == "" {
+		theirs := o.Config.under(other + ".converter.")
+		maps.Copy(theirs, own)
+		own = theirs
+	}
+	settings, same := registry.Settings{}, func(value string) (string, error) { return value, nil }
+	if err := errors.Join(settings.Add(o.Client, false, Expand), settings.Add(own, true, same)); err != nil {
+		return explain.Usagef("--command-config: %w", err)
+	}
+	if settings["url"] = cmp.Or(o.SchemaRegistry, settings["url"]); settings["url"] == "" {
+		return nil
+	}
+	if s.client, err = registry.NewClient(settings, log); err != nil {
+		return explain.Usagef("the Schema Registry for %ss: %w", s.name, err)
+	}
+	s.sources = append(s.sources, s.client)
+	return nil
+}
+
+// UseTopic adds the records of a registry's own topic as a source, where no
+// registry is configured. read is called when a schema is first needed, and passes
+// each record's value to visit. Call it before any record is looked at.
+func (s *Schemas) UseTopic(read func(ctx context.Context, visit func(value []byte)) error) {
+	topic := &registry.Topic{Read: read}
+	for _, each := range []*side{&s.key, &s.value} {
+		if each.client == nil {
+			each.sources = append(each.sources, topic)
+		}
+	}
+}
+
+// HasRegistry reports whether a Schema Registry is configured.
+func (s *Schemas) HasRegistry() bool { return s != nil && s.value.client != nil }
+
+// Origin returns what package payload needs to read r. It waits out a registry's
+// outage. An id that nobody knows is no error here, but is once r is read.
+func (s *Schemas) Origin(ctx context.Context, r *Record) (sdk.Origin, error) {
+	if s == nil {
+		return sdk.Origin{}, nil
+	}
+	key, value, err := s.layouts(ctx, r)
+	return s.origin(key, value), err
+}
+
+func (s *Schemas) origin(key, value *layout) sdk.Origin {
+	return sdk.Origin{KeyFormat: sdk.Format(s.key.format), ValueFormat: sdk.Format(s.value.format), KeySchema: key.schemaOrNil(), ValueSchema: value.schemaOrNil()}
+}
+
+func (s *side) declared() bool {
+	return s.format == pb.Format_FORMAT_AVRO || s.format == pb.Format_FORMAT_PROTOBUF || s.format == pb.Format_FORMAT_JSON_SCHEMA
+}
+
+func (s *side) describeSources() string {
+	var names []string
+	for _, source := range s.sources {
+		names = append(names, source.String())
+	}
+	return strings.Join(names, " or ")
+}
+
+func (s *side) errNoSource() error {
+	return fmt.Errorf("%[1]s.converter declares data from a Schema Registry, and there are no schemas to read it by; "+
+		"give --schema-registry, %[1]s.converter.schema.registry.url or --schema-dir", s.name)
+}

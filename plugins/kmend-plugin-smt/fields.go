@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/payload"
+)
+
+func pathsOf(f payload.Fields) string {
+	text, _ := f.MarshalText() // it cannot fail
+	return string(text)
+}
+
+type maskField struct {
+	Fields      payload.Fields `key:"fields,required" help:"The paths to mask."`
+	Replacement string         `key:"replacement" help:"What strings and numbers become. By default each field becomes its type's 0, false or empty."`
+	Defaults    bool           `key:"replace.null.with.default" help:"Ignored: a null always stays null."`
+
+	side side
+}
+
+func (p *maskField) Validate() error {
+	if pathsOf(p.Fields) == "*" || pathsOf(p.Fields) == "" {
+		return errors.New("fields must name some fields; to blank all, use the plugin erase")
+	}
+	return nil
+}
+
+func (p *maskField) Mend(_ context.Context, r *sdk.Record) error {
+	return p.side(r).EditFields(p.Fields, func(f *payload.Field) (err error) {
+		old := f.Value()
+		if old == nil {
+			return nil
+		}
+		value := zeroOf(old)
+		if p.Replacement != "" {
+			value, err = p.replacementOf(old)
+		}
+		f.Set(value)
+		return err
+	})
+}
+
+func zeroOf(value any) any {
+	switch v := value.(type) {
+	case string:
+		return ""
+	case bool:
+		return false
+	case float64:
+		return 0.0
+	case []byte: // zeros are also a decimal's 0, and a fixed keeps its size
+		return make([]byte, len(v))
+	case []any:
+		return []any{}
+	case map[string]any:
+		return map[string]any{}
+	}
+	return 0
+}
+
+func (p *maskField) replacementOf(old any) (value any, err error) {
+	switch old.(type) {
+	case string:
+		return p.Replacement, nil
+	case int64, uint64:
+		value, err = strconv.ParseInt(p.Replacement, 10, 64)
+	case float64:
+		value, err = strconv.ParseFloat(p.Replacement, 64)
+	default:
+		return nil, errors.New("replacement is for strings and numbers, and a field has another type; mask that one in a step without replacement")
+	}
+	if err != nil {
+		return nil, errors.New("a field is a number of a kind that replacement is not; mask numbers in a step of their own")
+	}
+	return value, nil
+}
+
+type replaceField struct {
+	Include   payload.Fields `key:"include" help:"The only paths to keep."`
+	Exclude   payload.Fields `key:"exclude" help:"The paths to remove. It wins over include."`
+	Renames   []string       `key:"renames" help:"A comma list of PATH:NAME."`
+	Whitelist payload.Fields `key:"whitelist" help:"The old name of include."`
+	Blacklist payload.Fields `key:"blacklist" help:"The old name of exclude."`
+	Defaults  bool           `key:"replace.null.with.default" help:"Ignored: a null always stays null."`
+
+	side    side
+	keep    payload.Fields
+	renames []payload.Rename
+}
+
+func (p *replaceField) Validate() error {
+	include, exclude := p.Include, p.Exclude
+	if pathsOf(include) == "" {
+		include = p.Whitelist
+	} else if pathsOf(p.Whitelist) != "" {
+		return errors.New("include and whitelist are one setting; remove one")
+	}
+	if pathsOf(exclude) == "" {
+		exclude = p.Blacklist
+	} else if pathsOf(p.Blacklist) != "" {
+		return errors.New("exclude and blacklist are one setting; remove one")
+	}
+	p.keep = include.Except(exclude)
+	for _, pair := range p.Renames {
+		from, to, _ := strings.Cut(pair, ":")
+		r := payload.Rename{To: strings.TrimSpace(to)}
+		if err := r.From.UnmarshalText([]byte(from)); err != nil {
+			return fmt.Errorf("renames: %w", err)
+		}
+		if from = pathsOf(r.From); from == "" || from == "*" || r.To == "" || strings.Contains(to, ":") {
+			return fmt.Errorf("renames: %q is not PATH:NAME", pair)
+		}
+		p.renames = append(p.renames, r)
+	}
+	return nil
+}
+
+func (p *replaceField) Mend(_ context.Context, r *sdk.Record) error {
+	return p.side(r).Reshape(p.keep, p.renames...)
+}

@@ -1,0 +1,181 @@
+package payload
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
+	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+	"github.com/kmend/kmend/sdk/payload/internal/tree"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// binaryDocument is Avro or Protobuf, if it parses.
+type binaryDocument struct {
+	data   []byte
+	schema *wire.Schema
+	name   string // of the part
+}
+
+func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
+	t, err := tree.Parse(d.data, d.schema, v.field != nil || fields.usage != nil || fields.except != nil)
+	if err != nil {
+		return nil, fmt.Errorf("the %s does not fit its %s schema: %w; check that the schemas are those of the registry that it was written with",
+			d.name, encodingName(d.schema.Encoding), err)
+	}
+	defer t.Release()
+	if v.reshape != nil {
+		return nil, errNewSchema(d.name)
+	}
+	w := binaryWalker{Tree: t, selection: new(selection), visitor: v}
+	if err := w.value(t.Root(), w.begin(fields)); err != nil {
+		return nil, err
+	}
+	return t.Edited(), nil
+}
+
+func encodingName(e wire.Encoding) string { return string(e[:1]) + strings.ToLower(string(e[1:])) }
+
+// mayContain looks into the strings alone, since a zero byte is also a number.
+func (d binaryDocument) mayContain(fields Fields, text string) bool {
+	t, err := tree.Parse(d.data, d.schema, false)
+	if err != nil {
+		return true
+	}
+	defer t.Release()
+	nodes := t.All()
+	for i := range nodes {
+		n := &nodes[i]
+		if n.Type.Kind == wire.KindString && (jsontext.ContainsPlain(t.Bytes(n), text) || n.Type.Logical == "json" && jsontext.Contains(t.Bytes(n), text)) {
+			return true
+		}
+	}
+	fields.usage.Glimpse(func(token string) bool {
+		return slices.ContainsFunc(d.schema.Types, func(typ wire.Type) bool {
+			return slices.ContainsFunc(typ.Fields, func(f wire.Field) bool { return len(token) > 1 && f.Name == token[1:len(token)-1] })
+		}) || jsontext.ContainsPlain(d.data, strings.Trim(token, `"`))
+	})
+	return false
+}
+
+type binaryWalker struct {
+	*tree.Tree
+	*selection
+	visitor
+	current String
+}
+
+func (w *binaryWalker) value(n *tree.Node, at scope) error {
+	if at.named && w.field != nil {
+		if err := w.offer(n, w.field); err != nil {
+			return err
+		}
+	}
+	if !w.looksInto(at) && !w.leadsOn(at) || n.Null() {
+		return nil
+	}
+	switch kind := n.Type.Kind; {
+	case kind == wire.KindRecord:
+		return w.record(n, at)
+	case kind == wire.KindMap:
+		return w.entries(n, at)
+	case kind == wire.KindArray:
+		for i, child := 0, w.First(n); child != nil; i, child = i+1, w.Next(child) {
+			if err := w.child(child, at, fieldpath.Step{Index: i}); err != nil {
+				return err
+			}
+		}
+		return nil
+	case kind == wire.KindString && n.Type.Logical == "json" && jsontext.Validate(w.Bytes(n)) == nil:
+		edited, err := walkEmbedded(w.Bytes(n), w.selection, at, w.visitor, true)
+		if edited != nil {
+			w.SetText(n, edited)
+		}
+		return err
+	case !w.looksInto(at):
+		return nil
+	case w.erase:
+		w.blank(n)
+	case w.scalar != nil && !n.Absent:
+		return w.offer(n, w.scalar)
+	case w.text != nil && kind == wire.KindString && !n.Absent:
+		_, err := w.editString(n, w.text)
+		return err
+	}
+	return nil
+}
+
+func (w *binaryWalker) child(n *tree.Node, parent scope, step fieldpath.Step) error {
+	defer w.leave()
+	return w.value(n, w.enter(parent, step))
+}
+
+func (w *binaryWalker) record(n *tree.Node, at scope) error {
+	if n.Strange && w.erase && at.covered {
+		return fmt.Errorf("the message at byte %d has fields that its schema lacks, which cannot be erased; name the fields, or use destroy-value", n.Position())
+	}
+	for child := w.First(n); child != nil; child = w.Next(child) {
+		name := unsafe.Slice(unsafe.StringData(child.Field.Name), len(child.Field.Name)) // only ever read
+		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *binaryWalker) entries(n *tree.Node, at scope) (err error) {
+	var names []rename
+	for entry := w.First(n); entry != nil; entry = w.Next(entry) {
+		key, value := w.Entry(entry)
+		r := rename{w.Name(key), w.Name(key)}
+		member := w.enter(at, fieldpath.Step{Name: r.from, Index: -1})
+		if w.erase && at.covered && member.whole() {
+			w.blank(key)
+		} else if w.name != nil && member.covered && key.Type.Kind == wire.KindString && !key.Absent {
+			if r.to, err = w.editString(key, w.name); err != nil {
+				return err
+			}
+		}
+		if w.name != nil {
+			names = append(names, r)
+		}
+		if err := w.value(value, member); err != nil {
+			return err
+		}
+		w.leave()
+	}
+	if collide(names) {
+		return fmt.Errorf("the change would give two entries of the map at byte %d the same key, and readers keep only one", n.Position())
+	}
+	return nil
+}
+
+// editString returns the text after the edit.
+func (w *binaryWalker) editString(n *tree.Node, edit func(*String) error) ([]byte, error) {
+	if changed, err := w.current.offer(w.Bytes(n), w.place, edit); !changed {
+		return w.Bytes(n), err
+	}
+	text := w.current.edited()
+	w.SetText(n, text)
+	return text, nil
+}
+
+func (w *binaryWalker) blank(n *tree.Node) {
+	if n.Type.Kind != wire.KindString {
+		w.Zero(n)
+	} else if text := blankText(w.Bytes(n)); !bytes.Equal(text, w.Bytes(n)) {
+		w.SetText(n, text)
+	}
+}
+
+func (w *binaryWalker) offer(n *tree.Node, edit func(*Field) error) error {
+	f := Field{place: w.place, read: func() any { return w.Value(n) }, logical: n.Type.Logical, scale: n.Type.Scale, narrow: n.Type.Kind == wire.KindFloat}
+	value, changed, err := f.offer(edit)
+	if changed && !w.Set(n, value) {
+		return fmt.Errorf("the field at byte %d cannot hold this %s under its schema", n.Position(), typeName(value))
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package payload
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// maxDecimalBytes is some 150,000 digits; printing them takes more than linear time.
+const maxDecimalBytes = 1 << 16
+
+// Text returns the field as people write it, and whether it is a number. Numbers
+// and decimals are exact, a UUID has its hyphens, and other bytes are in base64.
+// ok is false for null, and for a field that holds others.
+func (f *Field) Text() (text string, number, ok bool) {
+	if f.digits != nil {
+		return string(f.digits), true, true
+	}
+	switch v := f.read().(type) {
+	case string:
+		return v, false, true
+	case bool:
+		return strconv.FormatBool(v), false, true
+	case int64, uint64:
+		return fmt.Sprint(v), true, true
+	case float64:
+		if f.narrow {
+			return strconv.FormatFloat(v, 'g', -1, 32), true, true
+		}
+		return strconv.FormatFloat(v, 'g', -1, 64), true, true
+	case []byte:
+		switch {
+		case f.logical == "decimal" && len(v) <= maxDecimalBytes:
+			return decimalText(v, f.scale), true, true
+		case f.logical == "uuid" && len(v) == 16:
+			return fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:]), false, true
+		}
+		return base64.StdEncoding.EncodeToString(v), false, true
+	}
+	return "", false, false
+}
+
+// decimalText reads a big-endian two's complement.
+func decimalText(b []byte, scale int) string {
+	n, sign := new(big.Int).SetBytes(b), ""
+	if len(b) > 0 && b[0] >= 0x80 {
+		n, sign = n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))), n), "-"
+	}
+	digits := n.String()
+	if scale <= 0 || scale > 2*maxDecimalBytes {
+		return sign + digits + strings.TrimSuffix("e"+strconv.Itoa(-scale), "e0")
+	}
+	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
+	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+}

@@ -1,0 +1,228 @@
+// Package tree locates the values of an Avro or Protobuf payload, and splices
+// new ones in. No byte changes but those of an edited value, and the lengths
+// that enclose it. Errors give positions, and quote nothing.
+package tree
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+const (
+	// MaxDepth is how deep values may nest. It bounds every recursion over a tree.
+	MaxDepth = 10_000
+	// MaxValues bounds a payload's values, some of which take no bytes.
+	MaxValues = 1 << 21
+
+	keptNodes = 1 << 14
+)
+
+// Node is one value. A map's children are its entries, each with a key and then a value.
+type Node struct {
+	Type *wire.Type
+	// Field is nil for the root, an element and an entry.
+	Field *wire.Field
+	union *wire.Type
+
+	// Its tag or union index starts at head, its length at lead, and its own bytes at start.
+	head, lead, start, end int32
+	first, next            int32 // 0 for none
+	enclosure              int32
+
+	// Absent marks a Protobuf field that has no bytes; its positions are where they would go.
+	Absent bool
+	// Strange marks a Protobuf message with fields that its schema lacks.
+	Strange bool
+}
+
+// An enclosure is a length, from lead to start, of the bytes from there to end.
+type enclosure struct {
+	lead, start, end int32
+	parent           int32
+	growth           int
+}
+
+type splice struct {
+	start, end int32
+	with       []byte
+}
+
+// Tree is a parsed payload, with the edits made so far.
+type Tree struct {
+	data  []byte
+	types []wire.Type
+	avro  bool
+	// withAbsent gives the absent fields of Protobuf messages nodes too.
+	withAbsent bool
+
+	nodes      []Node
+	enclosures []enclosure // parents first; number 0 stands for the whole
+	splices    []splice
+
+	pos int
+	err error
+}
+
+var trees = sync.Pool{New: func() any { return new(Tree) }}
+
+// Parse fails unless the schema accounts for every byte. Call [Tree.Release] afterwards.
+func Parse(data []byte, schema *wire.Schema, withAbsent bool) (*Tree, error) {
+	t, _ := trees.Get().(*Tree)
+	*t = Tree{
+		data: data, types: schema.Types, avro: schema.Encoding == wire.Avro, withAbsent: withAbsent, pos: schema.Start,
+		nodes: t.nodes[:0], enclosures: append(t.enclosures[:0], enclosure{}), splices: t.splices[:0],
+	}
+	switch root := &t.types[schema.Root]; {
+	case t.pos > len(data):
+		t.fail("it ends inside its schema's id")
+	case t.avro:
+		if t.avroValue(root, nil, 0, 0); t.pos < len(data) {
+			t.fail("bytes are left over")
+		}
+	default:
+		t.message(t.add(Node{Type: root, head: int32(t.pos), lead: int32(t.pos), start: int32(t.pos), end: int32(len(data))}, 0), len(data), 0, 0, 0)
+	}
+	if err := t.err; err != nil {
+		t.Release()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Release ends the use of the tree and its nodes.
+func (t *Tree) Release() {
+	if cap(t.nodes) <= keptNodes {
+		clear(t.splices)
+		t.data = nil
+		trees.Put(t)
+	}
+}
+
+func (t *Tree) fail(cause string) {
+	if t.err == nil {
+		t.err = fmt.Errorf("at byte %d, %s", t.pos, cause)
+	}
+}
+
+func (t *Tree) add(n Node, depth int) int32 {
+	switch {
+	case depth > MaxDepth:
+		t.fail(fmt.Sprintf("it nests deeper than the limit of %d levels", MaxDepth))
+	case len(t.nodes) >= MaxValues:
+		t.fail(fmt.Sprintf("it has more than the limit of %d values", MaxValues))
+	case n.Type.Kind == wire.KindUndefined && !n.Absent:
+		t.fail(fmt.Sprintf("it has a value of the type %q, which neither the schema nor its references define", n.Type.Name))
+	}
+	t.nodes = append(t.nodes, n)
+	return int32(len(t.nodes) - 1)
+}
+
+// link makes child follow last among the children of parent, and returns it.
+func (t *Tree) link(parent, last, child int32) int32 {
+	if last == 0 {
+		t.nodes[parent].first = child
+	} else {
+		t.nodes[last].next = child
+	}
+	return child
+}
+
+func (t *Tree) enclose(lead, start, end int, parent int32) int32 {
+	t.enclosures = append(t.enclosures, enclosure{lead: int32(lead), start: int32(start), end: int32(end), parent: parent})
+	return int32(len(t.enclosures) - 1)
+}
+
+// uvarint reads a number that must end before limit.
+func (t *Tree) uvarint(limit int) uint64 {
+	n, size := binary.Uvarint(t.data[t.pos:limit])
+	if size <= 0 {
+		t.fail("a number is cut off or too long")
+		return 0
+	}
+	t.pos += size
+	return n
+}
+
+// skip moves past n bytes that must end by limit.
+func (t *Tree) skip(n uint64, limit int) {
+	if n > uint64(limit-t.pos) {
+		t.fail("a length is negative or goes beyond the end")
+		return
+	}
+	t.pos += int(n)
+}
+
+// Root returns the whole payload.
+func (t *Tree) Root() *Node { return &t.nodes[0] }
+
+// All returns every node, in no useful order.
+func (t *Tree) All() []Node { return t.nodes }
+
+// First returns a node's first child, or nil.
+func (t *Tree) First(n *Node) *Node { return t.at(n.first) }
+
+// Next returns the child that follows n, or nil.
+func (t *Tree) Next(n *Node) *Node { return t.at(n.next) }
+
+func (t *Tree) at(id int32) *Node {
+	if id == 0 {
+		return nil
+	}
+	return &t.nodes[id]
+}
+
+// Entry returns the key and the value of a map's entry. If Protobuf repeats either, the last counts.
+func (t *Tree) Entry(entry *Node) (key, value *Node) {
+	for n := t.First(entry); n != nil; n = t.Next(n) {
+		if n.Field.Number == 1 {
+			key = n
+		} else {
+			value = n
+		}
+	}
+	return key, value
+}
+
+// Bytes returns a node's own bytes: for a string, its text.
+func (t *Tree) Bytes(n *Node) []byte { return t.data[n.start:n.end:n.end] }
+
+// Position returns where a node starts, for a message.
+func (n *Node) Position() int { return int(n.head) }
+
+func (t *Tree) splice(n *Node, start int32, with []byte) {
+	t.splices = append(t.splices, splice{start, n.end, with})
+	t.enclosures[n.enclosure].growth += len(with) - int(n.end-start)
+}
+
+func (t *Tree) appendLength(dst []byte, n int) []byte {
+	if t.avro {
+		return binary.AppendVarint(dst, int64(n))
+	}
+	return binary.AppendUvarint(dst, uint64(n))
+}
+
+// Edited returns the payload with its edits, or nil if there are none.
+func (t *Tree) Edited() []byte {
+	if len(t.splices) == 0 {
+		return nil
+	}
+	for i := len(t.enclosures) - 1; i > 0; i-- {
+		if e := t.enclosures[i]; e.growth != 0 {
+			length := t.appendLength(nil, int(e.end-e.start)+e.growth)
+			t.splices = append(t.splices, splice{e.lead, e.start, length})
+			t.enclosures[e.parent].growth += e.growth + len(length) - int(e.start-e.lead)
+		}
+	}
+	// Insertions at one place keep their order, in which an inner message's come first.
+	slices.SortStableFunc(t.splices, func(a, b splice) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	out, done := make([]byte, 0, len(t.data)+t.enclosures[0].growth), int32(0)
+	for _, s := range t.splices {
+		out, done = append(append(out, t.data[done:s.start]...), s.with...), s.end
+	}
+	return append(out, t.data[done:]...)
+}

@@ -1,0 +1,203 @@
+package schema
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	pb "google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// builtIn has the layout of types that a registry lets a schema import without a reference.
+var builtIn = map[string]string{
+	"confluent/type/decimal.proto": "package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
+	"google/type/date.proto":       "package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }",
+	"google/type/timeofday.proto":  "package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
+	"google/type/money.proto":      "package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }",
+	"google/type/latlng.proto":     "package google.type; message LatLng { double latitude = 1; double longitude = 2; }",
+}
+
+var protobufScalars = map[pb.FieldDescriptorProto_Type]wire.Kind{
+	pb.FieldDescriptorProto_TYPE_BOOL: wire.KindBoolean, pb.FieldDescriptorProto_TYPE_STRING: wire.KindString, pb.FieldDescriptorProto_TYPE_BYTES: wire.KindBytes,
+	pb.FieldDescriptorProto_TYPE_FLOAT: wire.KindFloat, pb.FieldDescriptorProto_TYPE_DOUBLE: wire.KindDouble,
+	pb.FieldDescriptorProto_TYPE_SINT32: wire.KindInt, pb.FieldDescriptorProto_TYPE_SINT64: wire.KindLong,
+	pb.FieldDescriptorProto_TYPE_INT32: wire.KindInt32, pb.FieldDescriptorProto_TYPE_INT64: wire.KindInt64,
+	pb.FieldDescriptorProto_TYPE_UINT32: wire.KindUint32, pb.FieldDescriptorProto_TYPE_UINT64: wire.KindUint64,
+	pb.FieldDescriptorProto_TYPE_FIXED32: wire.KindFixed32, pb.FieldDescriptorProto_TYPE_FIXED64: wire.KindFixed64,
+	pb.FieldDescriptorProto_TYPE_SFIXED32: wire.KindSfixed32, pb.FieldDescriptorProto_TYPE_SFIXED64: wire.KindSfixed64,
+}
+
+// protobufCompiler resolves names itself: a linker would need the definition of
+// every option, which registries do not hand out.
+type protobufCompiler struct {
+	table
+	declared map[string]declaration
+	order    []string
+}
+
+type declaration struct {
+	message *pb.DescriptorProto
+	// implicit says that its scalars are their zero when absent, as in proto3.
+	implicit bool
+}
+
+func compileProtobuf(text string, references []string) ([]wire.Type, []message, error) {
+	c := protobufCompiler{table: table{named: map[string]int{}}, declared: map[string]declaration{}}
+	var files []*pb.FileDescriptorProto
+	for i, each := range append([]string{text}, references...) {
+		file, err := parseProtobuf(each)
+		if err != nil && i > 0 {
+			err = fmt.Errorf("in a reference, %w", err)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		files = append(files, file)
+	}
+	imported := map[string]bool{}
+	for i := 0; i < len(files); i++ {
+		for _, name := range files[i].GetDependency() {
+			if !imported[name] {
+				imported[name], files = true, append(files, standardImport(name))
+			}
+		}
+	}
+	// The schema itself comes last, so that its definitions win.
+	var messages []message
+	for _, file := range slices.Backward(files) {
+		messages = c.declare(file.GetPackage(), file.GetMessageType(), file.GetEnumType(), file.GetSyntax() == "proto3")
+	}
+	for _, name := range c.order {
+		c.define(name)
+	}
+	return c.types, messages, nil
+}
+
+// parseProtobuf also takes a descriptor in base64, as some clients register it.
+func parseProtobuf(text string) (*pb.FileDescriptorProto, error) {
+	if raw, err := base64.StdEncoding.DecodeString(text); err == nil {
+		file := new(pb.FileDescriptorProto)
+		return file, proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(raw, file)
+	}
+	// The parser's passes recurse without a bound. Brackets in comments only make this stricter.
+	depth := 0
+	for _, c := range []byte(text) {
+		if c == '{' || c == '[' {
+			depth++
+		} else if c == '}' || c == ']' {
+			depth = max(0, depth-1)
+		}
+		if depth > maxDepth {
+			return nil, fmt.Errorf("it nests deeper than the limit of %d levels", maxDepth)
+		}
+	}
+	handler := reporter.NewHandler(nil)
+	tree, err := parser.Parse("schema", strings.NewReader(text), handler)
+	if err != nil {
+		return nil, err
+	}
+	result, err := parser.ResultFromAST(tree, false, handler)
+	if err != nil {
+		return nil, err
+	}
+	return result.FileDescriptorProto(), nil
+}
+
+// standardImport returns nil for any other file. Types that then lack a
+// definition fail only the records that use them.
+func standardImport(name string) *pb.FileDescriptorProto {
+	if text, ok := builtIn[name]; ok {
+		file, _ := parseProtobuf(`syntax = "proto3"; ` + text) // tested
+		return file
+	}
+	none := protocompile.ResolverFunc(func(string) (protocompile.SearchResult, error) {
+		return protocompile.SearchResult{}, errors.ErrUnsupported
+	})
+	found, err := protocompile.WithStandardImports(none).FindFileByPath(name)
+	if err != nil {
+		return nil
+	}
+	return protodesc.ToFileDescriptorProto(found.Desc)
+}
+
+func join(scope, name string) string { return strings.TrimPrefix(scope+"."+name, ".") }
+
+// declare returns the messages that stand in the text, and so not the entries of map<…>.
+func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto, enums []*pb.EnumDescriptorProto, implicit bool) (written []message) {
+	for _, enum := range enums {
+		typ := wire.Type{Kind: wire.KindEnum}
+		for _, value := range enum.GetValue() {
+			typ.Symbols = append(typ.Symbols, wire.Symbol{Name: value.GetName(), Number: value.GetNumber()})
+		}
+		index := c.name(join(scope, enum.GetName()))
+		c.types[index] = typ
+	}
+	for _, m := range messages {
+		name := join(scope, m.GetName())
+		c.declared[name], c.order = declaration{m, implicit || isMapEntry(m)}, append(c.order, name)
+		declared := message{c.name(name), c.declare(name, m.GetNestedType(), m.GetEnumType(), implicit)}
+		if !m.GetOptions().GetMapEntry() {
+			written = append(written, declared)
+		}
+	}
+	return written
+}
+
+func isMapEntry(m *pb.DescriptorProto) bool {
+	marked := m.GetOptions().GetMapEntry() || slices.ContainsFunc(m.GetOptions().GetUninterpretedOption(), func(o *pb.UninterpretedOption) bool {
+		return len(o.GetName()) == 1 && o.GetName()[0].GetNamePart() == "map_entry" && o.GetIdentifierValue() == "true"
+	})
+	fields := m.GetField()
+	return marked && len(fields) == 2 && fields[0].GetNumber() == 1 && fields[1].GetNumber() == 2
+}
+
+func (c *protobufCompiler) define(name string) {
+	d, typ := c.declared[name], wire.Type{Kind: wire.KindRecord}
+	for _, f := range d.message.GetField() {
+		field := wire.Field{Name: f.GetName(), Number: f.GetNumber(), Optional: !d.implicit || f.OneofIndex != nil || f.GetProto3Optional()}
+		var target declaration
+		if f.GetTypeName() != "" {
+			full := c.resolve(f.GetTypeName(), name)
+			target, field.Type = c.declared[full], c.name(full)
+			field.Optional = field.Optional || target.message != nil
+		} else {
+			scalar := wire.Type{Kind: protobufScalars[f.GetType()]}
+			if strings.Contains(f.GetOptions().String(), embeddedJSON) {
+				scalar.Logical = "json"
+			}
+			field.Type = c.add(scalar)
+		}
+		if f.GetLabel() == pb.FieldDescriptorProto_LABEL_REPEATED {
+			list := wire.Type{Kind: wire.KindArray, Items: field.Type}
+			if isMapEntry(target.message) {
+				list.Kind = wire.KindMap
+			}
+			field.Type, field.Optional = c.add(list), false
+		}
+		typ.Fields = append(typ.Fields, field)
+	}
+	c.types[c.named[name]] = typ
+}
+
+// resolve looks for a name from the innermost scope outwards.
+func (c *protobufCompiler) resolve(name, scope string) string {
+	if full, ok := strings.CutPrefix(name, "."); ok {
+		return full
+	}
+	for ; scope != ""; scope = scope[:max(0, strings.LastIndexByte(scope, '.'))] {
+		index, known := c.named[join(scope, name)]
+		if _, isMessage := c.declared[join(scope, name)]; isMessage || known && c.types[index].Kind == wire.KindEnum {
+			return join(scope, name)
+		}
+	}
+	return name
+}

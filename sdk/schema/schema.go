@@ -1,0 +1,111 @@
+// Package schema compiles a registry's schemas into the layouts that plugins
+// read payloads by. Hosts and tests need it; a plugin does not.
+//
+// It takes from a schema only what decides the layout, and so accepts defaults,
+// names and options that a stricter parser would refuse.
+package schema
+
+import (
+	"fmt"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+const (
+	// MaxSize bounds a schema's text together with that of its references.
+	MaxSize = 16 << 20
+	// maxDepth bounds the nesting of a schema's text.
+	maxDepth = 1000
+
+	// embeddedJSON is Debezium's name for a string that holds JSON.
+	embeddedJSON = "io.debezium.data.Json"
+)
+
+// Compiled is one schema with its references.
+type Compiled struct {
+	layout   wire.Schema
+	messages []message // Protobuf's, at the top of the file
+}
+
+// A message is a Protobuf message as a serializer's indexes count them.
+type message struct {
+	index  int // among the types
+	nested []message
+}
+
+// Compile reads a schema. references are the texts of all that it refers to,
+// directly or not, in any order.
+func Compile(encoding wire.Encoding, text string, references ...string) (*Compiled, error) {
+	size := len(text)
+	for _, reference := range references {
+		size += len(reference)
+	}
+	if size > MaxSize {
+		return nil, fmt.Errorf("with its references it is larger than the limit of %d MiB", MaxSize>>20)
+	}
+	c := &Compiled{layout: wire.Schema{Encoding: encoding}}
+	var err error
+	switch encoding {
+	case wire.Avro:
+		c.layout.Types, c.layout.Root, err = compileAvro(text, references)
+	case wire.Protobuf:
+		c.layout.Types, c.messages, err = compileProtobuf(text, references)
+	case wire.JSON:
+		c.layout.EmbeddedJSON, err = embeddedPaths(text)
+	default:
+		err = fmt.Errorf("its type %q is not AVRO, PROTOBUF or JSON", encoding)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Encoding returns the one that c was compiled as.
+func (c *Compiled) Encoding() wire.Encoding { return c.layout.Encoding }
+
+// Layout returns the layout of payloads that begin at start. For Protobuf,
+// indexes lead to the message; none means the first.
+func (c *Compiled) Layout(start int, indexes ...int) (*wire.Schema, error) {
+	layout := c.layout
+	if layout.Start = start; layout.Encoding != wire.Protobuf {
+		return &layout, nil
+	}
+	if len(indexes) == 0 {
+		indexes = []int{0}
+	}
+	messages := c.messages
+	for _, i := range indexes {
+		if i < 0 || i >= len(messages) {
+			return nil, fmt.Errorf("it has no message at the indexes %v", indexes)
+		}
+		layout.Root, messages = messages[i].index, messages[i].nested
+	}
+	return &layout, nil
+}
+
+// table gives types their indexes. A name gets one when it is first used, so
+// definitions may come in any order, and refer to themselves.
+type table struct {
+	types []wire.Type
+	named map[string]int
+}
+
+func (t *table) add(typ wire.Type) int {
+	t.types = append(t.types, typ)
+	return len(t.types) - 1
+}
+
+func (t *table) name(full string) int {
+	index, ok := t.named[full]
+	if !ok {
+		index = t.add(wire.Type{Name: full})
+		t.named[full] = index
+	}
+	return index
+}
+
+func (t *table) mapOf(key, value int) int {
+	entry := t.add(wire.Type{Kind: wire.KindRecord, Fields: []wire.Field{{Name: "key", Type: key, Number: 1}, {Name: "value", Type: value, Number: 2}}})
+	return t.add(wire.Type{Kind: wire.KindMap, Items: entry})
+}

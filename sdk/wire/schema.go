@@ -1,0 +1,109 @@
+package wire
+
+import "encoding/binary"
+
+// PrefixSize is the length of a registry's prefix: a zero byte and a schema's id.
+const PrefixSize = 5
+
+// SchemaID returns the id that b has if it starts with a registry's prefix.
+func SchemaID(b []byte) (id uint32, ok bool) {
+	if len(b) < PrefixSize || b[0] != 0 {
+		return 0, false
+	}
+	return binary.BigEndian.Uint32(b[1:]), true
+}
+
+// PlausibleID says whether an id is taken for one where no converter declares it.
+// Registries count up from 1 or 100,001. With this bound, text is mistaken for
+// framed data only if it starts with two NULs and a third control character.
+func PlausibleID(id uint32) bool { return 0 < id && id < 1<<21 }
+
+// Schema says how one key or value that a Schema Registry serializer wrote is
+// laid out. The host compiles it from the registry's schema, so that a plugin
+// needs no schema parser. It travels as JSON, and readers ignore unknown members.
+type Schema struct {
+	// Problem, if set, says why there is no layout, and nothing else counts but Retriable.
+	Problem   string `json:"problem,omitempty"`
+	Retriable bool   `json:"retriable,omitempty"`
+
+	Encoding Encoding `json:"encoding,omitempty"`
+	// Start is where the payload begins, behind any id and message indexes.
+	Start int `json:"start,omitempty"`
+	// Types refer to one another by index, and Root is the payload's. JSON has none.
+	Types []Type `json:"types,omitempty"`
+	Root  int    `json:"root,omitempty"`
+	// EmbeddedJSON has the paths of the strings that hold JSON, for the encoding JSON.
+	EmbeddedJSON []string `json:"embedded_json,omitempty"`
+}
+
+// Encoding is a registry's type of schema.
+type Encoding string
+
+// The encodings.
+const (
+	Avro     Encoding = "AVRO"
+	Protobuf Encoding = "PROTOBUF"
+	JSON     Encoding = "JSON"
+)
+
+// Type is one type of a [Schema].
+type Type struct {
+	Kind Kind `json:"kind"`
+	// Logical is "json" for a string that holds JSON, "decimal" or "uuid".
+	Logical string `json:"logical,omitempty"`
+	Scale   int    `json:"scale,omitempty"` // of a decimal
+	Size    int    `json:"size,omitempty"`  // of a fixed
+	// Items is the type of an array's elements. For a map, it is a record of a key and a value.
+	Items    int      `json:"items,omitempty"`
+	Fields   []Field  `json:"fields,omitempty"`
+	Branches []int    `json:"branches,omitempty"`
+	Symbols  []Symbol `json:"symbols,omitempty"`
+	// Name is set only for KindUndefined.
+	Name string `json:"name,omitempty"`
+}
+
+// Field is one of a record's fields. In Protobuf, a repeated one has an array or a map as its type.
+type Field struct {
+	Name   string `json:"name"`
+	Type   int    `json:"type"`
+	Number int32  `json:"number,omitempty"` // in Protobuf
+	// Optional says that a Protobuf field is null when it is absent, and not its type's zero.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// Symbol is one of an enum's values. In Avro, its number is its index.
+type Symbol struct {
+	Name   string `json:"name"`
+	Number int32  `json:"number"`
+}
+
+// Kind is a type's form on the wire.
+type Kind uint8
+
+// The kinds. Protobuf's sint32 and sint64 are written as Avro's int and long are.
+const (
+	// KindUndefined is a type that the schema names and nothing defines.
+	KindUndefined Kind = iota
+	KindNull
+	KindBoolean
+	KindInt
+	KindLong
+	KindFloat
+	KindDouble
+	KindString
+	KindBytes
+	KindFixed
+	KindEnum
+	KindRecord
+	KindArray
+	KindMap
+	KindUnion
+	KindInt32
+	KindInt64
+	KindUint32
+	KindUint64
+	KindFixed32
+	KindFixed64
+	KindSfixed32
+	KindSfixed64
+)
