@@ -46,7 +46,7 @@ generate: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc ## Regenerate the 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[[:alnum:]_]*' . | sort | while IFS=': ' read -r file _ name; do \
 		echo "$$name in $$(dirname "$$file")"; \
-		$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) </dev/null || exit 1; \
+		$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit 1; \
 	done
 
 clean: ## Remove bin/

@@ -20,6 +20,8 @@ import (
 // [Options] names another. The Java programs always use it.
 const DefaultVersion = "4.4.0"
 
+const avroVersion = "1.12.0"
+
 //go:embed java/*.java
 var sources embed.FS
 
@@ -104,7 +106,7 @@ func Java(t testing.TB, class string, args ...string) *exec.Cmd {
 func programsPath(t testing.TB) string {
 	t.Helper()
 	suite.Need(t, "java", "javac")
-	libs, classes := ClassPath(t, DefaultVersion), suite.Dir("classes")
+	libs, classes := ClassPath(t, DefaultVersion)+":"+jars(t, "avro-"+avroVersion, "org.apache.avro:avro:"+avroVersion), suite.Dir("classes")
 	programs.once.Do(func() { programs.err = compile(libs, classes) })
 	suite.Must(t, programs.err)
 	return classes + ":" + libs

@@ -1,0 +1,90 @@
+package offline
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/offline/internal/testlog"
+)
+
+func TestWhereMatchesTypedValuesExactly(t *testing.T) {
+	var records []host.Record
+	for i, value := range []string{
+		`{"id":70}`, `{"id":"70"}`, `{"id":7.0e1,"ok":true}`, `{"id":"070"}`, `{"id":700}`, `{"id":9007199254740993}`, `{"id":9007199254740992}`,
+		`{"id":null}`, `{"id":[70]}`, `{"u":{"id":70}}`, `{"schema":null,"payload":{"id":-0.50}}`, "",
+	} {
+		records = append(records, host.Record{Offset: int64(i), Value: []byte(value)})
+	}
+	dir := smallDir(t, testlog.Batch(records...))
+	where := func(path string, values ...string) Condition {
+		c := Condition{Path: path}
+		for _, value := range values {
+			c.Values = append(c.Values, []string{value})
+		}
+		return c
+	}
+	for _, c := range []struct {
+		where []Condition
+		want  string
+	}{
+		{[]Condition{where("id", "70", "70", "x")}, "[0 1 2] [{id 2 1}] []"},
+		{[]Condition{where("id", "070")}, "[0 2 3] [{id 1 0}] []"},
+		{[]Condition{where("id", "9007199254740993"), where(" id", "-.5")}, "[5 10] [{id 2 0}] []"},
+		{[]Condition{where("id", "70"), where("ok", "true")}, "[2] [{id 1 0} {ok 1 0}] []"},
+		{[]Condition{where("*.id,id.*", "70")}, "[8 9] [{*.id,id.* 1 0}] []"},
+		{[]Condition{where("id", "null")}, "[] [{id 1 1}] []"},
+		{[]Condition{where("ID", "70")}, "[] [{ID 1 1}] [unknown_path]"},
+	} {
+		s, matches, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Where: c.where}}})
+		var offsets []int64
+		for _, m := range matches {
+			offsets = append(offsets, m.Offset)
+		}
+		var reasons []Reason
+		for _, p := range problems {
+			reasons = append(reasons, p.Reason)
+		}
+		if got := fmt.Sprint(offsets, s.Where, reasons); got != c.want {
+			t.Errorf("%v: got %s, want %s", c.where, got, c.want)
+		}
+	}
+
+	dir = smallDir(t, testlog.Batch(records[0], host.Record{Offset: 1, Value: []byte("\x00\x00\x00\x00\x07\x00")}))
+	_, _, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Where: []Condition{where("id", "1")}}}})
+	if len(problems) != 1 || problems[0].Reason != ReasonUndecodable || *problems[0].Offset != 1 {
+		t.Errorf("a value that cannot be read gave %+v", problems)
+	}
+}
+
+func TestALengthThatLooksLikeASpaceIsNotPadded(t *testing.T) {
+	const prefix = "\x00\x00\x00\x00\x07"
+	if canPad([]byte(prefix+"\x2c"+`{"a":"12345678\u0000"}`), []byte(prefix+"\x20"+`{"a":"12345678"}`)) {
+		t.Error("an Avro string would be padded beyond its length")
+	}
+	if !canPad([]byte(prefix+` {"a":"\u0000"}`), []byte(prefix+` {"a":""}`)) {
+		t.Error("JSON behind a registry's prefix is not padded")
+	}
+}
+
+func BenchmarkWhere(b *testing.B) {
+	for _, listed := range []int{1, 50_000, 1_000_000} {
+		b.Run(fmt.Sprint(listed), func(b *testing.B) {
+			c := Condition{Path: "after.user_id"}
+			for i := range listed {
+				c.Values = append(c.Values, []string{fmt.Sprint(2 * i)})
+			}
+			selector, err := newSelector(Selection{Where: []Condition{c}})
+			testlog.Must(b, err)
+			records := make([]host.Record, 1<<16)
+			for i := range records {
+				records[i].Value = fmt.Appendf(nil, `{"after":{"user_id":%d,"mail":"someone@example.test"},"op":"c"}`, i*31)
+			}
+			var d decoder
+			for i := 0; b.Loop(); i++ {
+				_, err := d.wants(b.Context(), &run{selector: selector}, &records[i%len(records)], false)
+				testlog.Must(b, err)
+			}
+		})
+	}
+}
