@@ -3,14 +3,16 @@
 GO       ?= go
 FUZZTIME ?= 20s
 TOOLS    := $(CURDIR)/.tools
+VENV     := $(TOOLS)/venv/bin
 
 # Developer tools are pinned here, not in go.mod, so that plugin authors do not inherit them.
 tool.golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+tool.python             := mypy==2.5.0 ruff==0.17.8 types-grpcio==1.85.0.20261028
 tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-e2e chaos bench-fit lint generate fuzz clean help
+.PHONY: build demo test test-unit test-python test-e2e chaos bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
@@ -18,11 +20,14 @@ build: ## Put kmend and its plugins in bin/
 demo: build ## Mend a topic and a log dir, showing before and after; needs only Go
 	@CGO_ENABLED=0 $(GO) run ./examples/demo -kmend bin/kmend
 
-test: test-unit test-e2e ## Run every test
+test: test-unit test-python test-e2e ## Run every test
 
 # The race detector is built on cgo, though kmend is not.
 test-unit: ## Run the tests that need no real broker, with the race detector
 	CGO_ENABLED=1 $(GO) test -race $$($(GO) list ./... | grep -v '/e2e$$')
+
+test-python: ## Run the Python SDK's tests
+	cd sdk/python && python3 -B -m unittest
 
 # Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
 test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
@@ -34,14 +39,30 @@ chaos: ## Stream a million records through kills, pauses and restarts; SEED=N pi
 bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds batches
 	cd e2e && $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x
 
-lint: tool-golangci-lint ## Check format, vet, the macOS build, and the import rules
+lint: tool-golangci-lint lint-python ## Check format, vet, the macOS build, the import rules and the Python
 	@files=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
 	CGO_ENABLED=0 $(GO) vet ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 "$(TOOLS)/golangci-lint" run --allow-serial-runners
 
-generate: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc ## Regenerate the plugin protocol's Go code
+# The scaffold's Python is checked as users get it.
+lint-python: tool-python
+	tmp=$$(mktemp -d) && trap 'rm -rf "$$tmp"' EXIT && cp -R sdk/python/. "$$tmp" && \
+		for name in plugin.py test_plugin.py; do cp "sdk/scaffold/python/$$name.txt" "$$tmp/$$name"; done && cd "$$tmp" && \
+		"$(VENV)/ruff" check && "$(VENV)/ruff" format --check && "$(VENV)/mypy" kmend plugin.py
+
+generate: generate-protocol generate-scaffold generate-reference ## Regenerate the files that are made from others
+
+generate-protocol: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc
 	cd sdk/wire && PATH="$(TOOLS):$$PATH" buf generate
+
+# A new plugin's project requires what the SDK does, at this module's versions.
+generate-scaffold:
+	tmp=$$(mktemp -d) && cp -R go.mod go.sum sdk "$$tmp" && find "$$tmp" -name '*_test.go' -delete && (cd "$$tmp" && $(GO) mod tidy) && \
+		cp "$$tmp/go.mod" sdk/scaffold/go/kmend/go.mod.txt && cp "$$tmp/go.sum" sdk/scaffold/go/go.sum.txt && rm -rf "$$tmp"
+
+generate-reference:
+	cd e2e && KMEND_UPDATE=1 $(GO) test -run '^(TestReferenceIsCurrent|TestAPIOnlyGrows)$$'
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[[:alnum:]_]*' . | sort | while IFS=': ' read -r file _ name; do \
@@ -54,6 +75,10 @@ clean: ## Remove bin/
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+
+tool-python:
+	@test "$$(cat "$(VENV)/pinned" 2>/dev/null)" = '$(tool.python)' || \
+		{ python3 -m venv "$(TOOLS)/venv" && "$(VENV)/pip" install -q $(tool.python) && echo '$(tool.python)' > "$(VENV)/pinned"; }
 
 # Installs a tool into .tools/, unless the pinned version is already there.
 tool-%:

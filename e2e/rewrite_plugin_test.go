@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -107,5 +109,17 @@ func TestRewriteEndedBySignal(t *testing.T) {
 			kmend.Run(t, 0, "recover", "--data-dir", dir)
 			untouched(t, dir, files)
 		})
+	}
+}
+
+func TestAPluginsErrorStaysOutOfTheReceipt(t *testing.T) {
+	t.Parallel()
+	dir, _ := onlyPartition(t, "orders-none-0")
+	receipt := filepath.Join(t.TempDir(), "receipt.json")
+
+	kmend.Run(t, 4, oneBatch(dir, "--updater", "saboteur", "--set", "at=30", "--set", "fault=error", "--receipt", receipt)...).Says("failed on purpose")
+
+	if text, err := os.ReadFile(receipt); err != nil || !bytes.Contains(text, []byte("saboteur")) || bytes.Contains(text, []byte("on purpose")) {
+		t.Errorf("the receipt is %s, %v", text, err)
 	}
 }

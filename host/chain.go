@@ -31,6 +31,8 @@ type Options struct {
 	Config Config
 	// Updater, if set, is the last step: a plugin's name or a binary's path.
 	Updater string
+	// Select, if set, names one of the plugins of a binary that Updater gives by its path.
+	Select string
 	// Settings are the Updater's.
 	Settings map[string]string
 	// PluginPath is searched before KMEND_PLUGIN_PATH and the program's own folder.
@@ -95,7 +97,7 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 		needed := slices.ContainsFunc(c.pools, func(p *pool) bool { return p.binary == b })
 		if b.Process != nil && (err != nil || !needed) {
 			stopping.Go(b.Process.Stop)
-		} else if b.Err != nil && err == nil {
+		} else if b.Err != nil && err == nil && !errors.Is(b.Err, catalog.ErrUnpinned) {
 			o.Logger.Warn("a plugin binary that this run does not need is broken", "binary", b.Path, "cause", firstLine(b.Err))
 		}
 	}
@@ -112,21 +114,19 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 
 type resolver func(*step) (catalog.Entry, error)
 
-// discover starts the binaries that the steps may need. Only the updater may be
-// a path, so that a configuration file cannot run any program that it likes.
+// discover starts the binaries that the steps may need.
 func discover(ctx context.Context, steps []*step, o Options, options proc.Options) ([]*catalog.Binary, resolver, error) {
 	dirs, err := catalog.SearchPath(o.PluginPath, o.Logger)
 	if err != nil {
 		return nil, nil, err
 	}
-	byPath := func(s *step) bool { return s.Alias == "" && strings.ContainsRune(s.Type, filepath.Separator) }
 	var found []*catalog.Binary
-	if slices.ContainsFunc(steps, func(s *step) bool { return !byPath(s) }) {
+	if slices.ContainsFunc(steps, func(s *step) bool { return !s.byPath() }) {
 		found = catalog.Search(dirs, o.Logger)
 	}
 	all := slices.Clip(found)
 	var direct *catalog.Binary
-	if i := slices.IndexFunc(steps, byPath); i >= 0 {
+	if i := slices.IndexFunc(steps, (*step).byPath); i >= 0 {
 		path, err := filepath.Abs(steps[i].Type)
 		if err != nil {
 			return nil, nil, err
@@ -134,9 +134,12 @@ func discover(ctx context.Context, steps []*step, o Options, options proc.Option
 		direct = catalog.At(path)
 		all = append(all, direct)
 	}
+	screen(all, steps)
 	catalog.Describe(ctx, all, options)
 	return all, func(s *step) (catalog.Entry, error) {
-		if byPath(s) {
+		if s.byPath() && o.Select != "" && direct.Err == nil {
+			return catalog.Resolve(o.Select, []*catalog.Binary{direct}, nil)
+		} else if s.byPath() {
 			return direct.Main()
 		}
 		return catalog.Resolve(s.Type, found, dirs)
@@ -161,12 +164,22 @@ func (c *Chain) bind(ctx context.Context, plan *plan, resolve resolver, options 
 		secrets, problems = append(secrets, stepSecrets...), append(problems, err)
 		if s.configure != nil {
 			s.pool = c.poolOf(entry.Binary, options)
-			s.pool.steps = append(s.pool.steps, s)
+			s.pool.steps, s.pool.options.Env = append(s.pool.steps, s), append(s.pool.options.Env, s.env...)
 		}
 	}
 	c.reporter.learn(c.steps, secrets)
 	for _, p := range c.pools {
-		problems = append(problems, p.configure(ctx, p.binary.Process))
+		var err error
+		if len(p.options.Env) > 0 { // the process that described the binary was given none of it
+			p.binary.Process.Stop()
+			if p.binary.Process, err = p.binary.Start(ctx, p.options); err != nil {
+				err = fmt.Errorf("plugin binary %q %w", p.binary.Path, err)
+			}
+		}
+		if err == nil {
+			err = p.configure(ctx, p.binary.Process)
+		}
+		problems = append(problems, err)
 	}
 	return errors.Join(problems...)
 }

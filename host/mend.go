@@ -85,17 +85,10 @@ func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 		}
 	}
 	outcomes := slices.DeleteFunc(w.outcomes, func(o Outcome) bool {
-		return o.Action == Changed && sameRecord(&o.Record, &records[o.Index])
+		return o.Action == Changed && wire.Same(&o.Record, &records[o.Index])
 	})
 	slices.SortFunc(outcomes, func(a, b Outcome) int { return a.Index - b.Index })
 	return outcomes, nil
-}
-
-func sameRecord(a, b *Record) bool {
-	return a.Topic == b.Topic && wire.Equal(a.Value, b.Value) && wire.Equal(a.Key, b.Key) &&
-		slices.EqualFunc(a.Headers, b.Headers, func(x, y Header) bool {
-			return string(x.Name) == string(y.Name) && wire.Equal(x.Value, y.Value)
-		})
 }
 
 // walk is one call's way along the chain.

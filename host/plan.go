@@ -51,7 +51,11 @@ func newPlan(o Options) (*plan, error) {
 		problems[4] = explain.Usagef("--set gives a setting to the plugin of --updater, and there is none; " +
 			"for a step of a file, use --property transforms.ALIAS.KEY=VALUE")
 	}
-	return p, errors.Join(problems[:]...)
+	all := problems[:]
+	for _, s := range p.steps {
+		all = append(all, s.takeTrust())
+	}
+	return p, errors.Join(all...)
 }
 
 func configuredSteps(c Config) ([]*step, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,9 +38,16 @@ type step struct {
 	condition condition
 	level     slog.LevelVar
 	paths     pathUses
+	pin       string   // its binary's SHA-256, if one is asked for
+	env       []string // NAME=value
 
 	pool      *pool
 	configure *pb.ConfigureRequest
+}
+
+// byPath is never true for a step of a file, which could then run any program that it likes.
+func (s *step) byPath() bool {
+	return s.Alias == "" && strings.ContainsRune(s.Type, filepath.Separator)
 }
 
 // bind ties a step to its plugin. It respells the settings as the plugin
@@ -49,6 +57,12 @@ func (s *step) bind(entry catalog.Entry, p *plan) (secrets []string, err error) 
 	if needs := entry.Plugin.GetRequires(); len(needs) > 0 {
 		return nil, explain.Usagef("%s needs %q, which this kmend lacks; upgrade kmend", s, needs[0])
 	}
+	if s.pin != "" {
+		if err := entry.Binary.MatchPin(s.pin); err != nil {
+			return nil, explain.Usagef("the binary of %s, %q, %w", s, s.Path, err)
+		}
+	}
+	secrets = s.envSecrets()
 	s.configure = &pb.ConfigureRequest{
 		Step: s.id, Plugin: s.Plugin, Settings: map[string][]byte{},
 		KeyFormat: p.keyFormat, ValueFormat: p.valueFormat, LogLevel: int32(s.level.Level()),

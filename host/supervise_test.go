@@ -23,9 +23,9 @@ func TestFailingPluginVoidsTheCall(t *testing.T) {
 	for do, want := range map[string][]string{
 		"panic":  {"at topic orders, partition 3, offset 11: it panicked: boom [secret]\n", "plugins_test.go:"},
 		"crash":  {frame + "exited (exit status 2)", "\n    panic: boom elsewhere"},
-		"exit":   {frame + "exited (exit status 7)"},
+		"exit":   {frame + "exited (exit status 7); to fail a record, a plugin returns an error"},
 		"kill":   {frame + "exited (signal: killed)"},
-		"hang":   {frame + "did not answer within 1s"},
+		"hang":   {frame + "did not answer within 1s", "raise --plugin-timeout"},
 		"freeze": {frame + "did not answer within 1s"},
 	} {
 		t.Run(do, func(t *testing.T) {
@@ -97,7 +97,7 @@ func TestBadRepliesVoidTheCall(t *testing.T) {
 			overBothTransports(t, func(t *testing.T, r *rig) {
 				chain := r.openWith(t, host.Options{Updater: "rogue", PluginPath: []string{install(t, role)}})
 				_, err := chain.Mend(context.Background(), records("a", "b"))
-				wantError(t, err, "plugin rogue failed", "breaks the protocol: "+want)
+				wantError(t, err, "plugin rogue failed", "breaks the protocol: "+want, "test vectors")
 			})
 		})
 	}
@@ -136,7 +136,7 @@ func TestOpenAndCloseErrors(t *testing.T) {
 func TestPrintingAfterTheHandshakeIsLoggedAsText(t *testing.T) {
 	r := new(rig)
 	mend(t, r.open(t, steps("do=print token=hunter2")), records("x"))
-	r.logs.await(t, `binary=kmend-plugin-actor text="printed\\x1b[2J [secret]"`)
+	r.logs.await(t, `binary=kmend-plugin-actor text="printed\\x1b[2J [secret]" hint="log through sdk.Logger`)
 }
 
 func TestFloodIsCutShort(t *testing.T) {

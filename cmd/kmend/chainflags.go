@@ -26,7 +26,7 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.updaters, "updater", nil, "a plugin's `name` or a plugin binary's path, run after a file's chain (also --updater-class)")
 	flags.StringArrayVar(&f.settings, "set", nil, "a `KEY=VALUE` setting of that plugin; repeatable")
 	f.formatFlags.register(cmd)
-	flags.StringArrayVar(&f.pluginPath, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
+	registerPluginPath(cmd, &f.pluginPath)
 	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time` (default 30s)")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "updater-class" {
@@ -34,6 +34,10 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 		}
 		return pflag.NormalizedName(name)
 	})
+}
+
+func registerPluginPath(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVar(into, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
 }
 
 // options reads the file, if any, and lays the flags over it.

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/offline"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 func (a *app) dumpCommand() *cobra.Command {
@@ -52,46 +50,8 @@ func (a *app) printProblemAside(p offline.Problem) {
 	aside.printProblem(p)
 }
 
-type dumpedRecord struct {
-	Topic     string         `json:"topic"`
-	Partition int32          `json:"partition"`
-	Offset    int64          `json:"offset"`
-	Timestamp int64          `json:"timestamp"`
-	Key       any            `json:"key"`
-	Value     any            `json:"value"`
-	Headers   []dumpedHeader `json:"headers"`
-}
-
-type dumpedHeader struct {
-	Name  any `json:"name"`
-	Value any `json:"value"`
-}
-
-func dumped(b []byte) any {
-	switch {
-	case b == nil:
-		return nil
-	case utf8.Valid(b):
-		return string(b)
-	}
-	return map[string][]byte{"base64": b}
-}
-
 func (a *app) printRecords(records []host.Record) error {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	encoder.SetEscapeHTML(false)
-	for i := range records {
-		r := &records[i]
-		line := dumpedRecord{r.Topic, r.Partition, r.Offset, r.Timestamp, dumped(r.Key), dumped(r.Value), []dumpedHeader{}}
-		for _, h := range r.Headers {
-			line.Headers = append(line.Headers, dumpedHeader{dumped(h.Name), dumped(h.Value)})
-		}
-		if err := encoder.Encode(line); err != nil {
-			return err
-		}
-	}
-	if _, err := a.stdout.Write(escapeForTerminals(lines.Bytes())); err != nil {
+	if _, err := a.stdout.Write(escapeForTerminals(wire.AppendLines(nil, records...))); err != nil {
 		return fmt.Errorf("the records could not be written: %w", err)
 	}
 	return nil

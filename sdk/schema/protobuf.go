@@ -91,9 +91,10 @@ func parseProtobuf(text string) (*pb.FileDescriptorProto, error) {
 	// The parser's passes recurse without a bound. Brackets in comments only make this stricter.
 	depth := 0
 	for _, c := range []byte(text) {
-		if c == '{' || c == '[' {
+		switch c {
+		case '{', '[':
 			depth++
-		} else if c == '}' || c == ']' {
+		case '}', ']':
 			depth = max(0, depth-1)
 		}
 		if depth > maxDepth {

@@ -1,6 +1,9 @@
 package wire
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // NoTimestamp is the timestamp of a record that has none.
 const NoTimestamp = -1
@@ -24,4 +27,10 @@ type Header struct {
 // Equal reports whether two keys or values are the same, telling null from empty.
 func Equal(a, b []byte) bool {
 	return (a == nil) == (b == nil) && bytes.Equal(a, b)
+}
+
+// Same reports whether two records agree in all that a plugin can change.
+func Same(a, b *Record) bool {
+	return a.Topic == b.Topic && Equal(a.Value, b.Value) && Equal(a.Key, b.Key) &&
+		slices.EqualFunc(a.Headers, b.Headers, func(x, y Header) bool { return bytes.Equal(x.Name, y.Name) && Equal(x.Value, y.Value) })
 }

@@ -6,6 +6,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -76,7 +77,7 @@ func (p *resize) Mend(_ context.Context, r *sdk.Record) error {
 // saboteur fails in the ways that a host must survive.
 type saboteur struct {
 	At    int64  `key:"at" help:"The offset to fail at; by default none."`
-	Fault string `key:"fault" help:"error, panic, hang, freeze, exit or kill."`
+	Fault string `key:"fault" help:"error, panic, hang, freeze, exit, kill, or vary from run to run."`
 	Mark  string `key:"mark" help:"A file to create just before the fault."`
 	Once  bool   `key:"once" help:"Fail only if the mark is not there yet."`
 	Child bool   `key:"child" help:"Start a process that holds the plugin's output open."`
@@ -114,6 +115,9 @@ func (p *saboteur) Mend(_ context.Context, r *sdk.Record) error {
 	switch p.Fault {
 	case "error":
 		return errors.New("failed on purpose")
+	case "vary":
+		r.Value = sdk.Bytes([]byte(rand.Text()))
+		return nil
 	case "panic":
 		panic("panicked on purpose")
 	case "exit":

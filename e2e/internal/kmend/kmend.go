@@ -64,8 +64,17 @@ type Process struct {
 // Start starts kmend in the background. It is killed when the test ends.
 func Start(t testing.TB, args ...string) *Process {
 	t.Helper()
+	return Pipe(t, "", args...)
+}
+
+// Pipe is [Start] with a text as standard input.
+func Pipe(t testing.TB, input string, args ...string) *Process {
+	t.Helper()
 	dir := Install(t)
 	cmd := exec.Command(filepath.Join(dir, "kmend"), args...)
+	if input != "" {
+		cmd.Stdin = strings.NewReader(input)
+	}
 	// A killed kmend cannot remove its temporary files; the suite's folder goes anyway.
 	cmd.Env = append(os.Environ(), "KMEND_PLUGIN_PATH=", "TMPDIR="+suite.Dir(""))
 	process, err := proc.Start(cmd)
@@ -171,6 +180,7 @@ func (r Result) Hides(text string) {
 // Line is a line of --json output.
 type Line struct {
 	Type, Reason, Message, File, Topic string
+	Name, Check, Verdict               string
 
 	Partition        int32
 	Offset, Position int64

@@ -24,6 +24,7 @@ type Binary struct {
 	Process *proc.Process
 
 	file fs.FileInfo
+	sum  string // its SHA-256, once asked for
 }
 
 // Describe starts every binary that may be sound, to learn its plugins.

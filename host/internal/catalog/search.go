@@ -112,6 +112,8 @@ func At(path string) *Binary {
 		b.Err = errFolder
 	case !b.file.Mode().IsRegular() || b.file.Mode()&0o111 == 0:
 		b.Err = errors.New("is not executable; if it is a plugin, run: " + explain.Text(explain.Command("chmod", "+x", path)))
+	default:
+		b.Err = openToAll(path)
 	}
 	return b
 }

@@ -41,7 +41,7 @@ func call[Q, R any](ctx context.Context, p *Process, timeout time.Duration,
 	case code == codes.DeadlineExceeded || !time.Now().Before(deadline):
 		return nil, fmt.Errorf("did not answer within %s; if it is slow and not stuck, raise --plugin-timeout", timeout)
 	case code == codes.Unavailable && p.child.exitsWithin(exitGrace):
-		return nil, fmt.Errorf("exited (%s)%s", p.child.exitStatus(), p.child.output.lastWords())
+		return nil, fmt.Errorf("exited (%s); to fail a record, a plugin returns an error and never exits%s", p.child.exitStatus(), p.child.output.lastWords())
 	}
 	return nil, fmt.Errorf("failed a call: %s", p.options.Reporter.Clean(status.Convert(err).Message()))
 }
@@ -121,7 +121,7 @@ func (p *Process) Mend(ctx context.Context, request *pb.MendRequest, frame []byt
 	}
 	done = int(response.GetDone())
 	if changes, err = p.readReply(response, done, records); err != nil {
-		return nil, 0, fmt.Errorf("sent a reply that breaks the protocol: %w", err)
+		return nil, 0, fmt.Errorf("sent a reply that breaks the protocol: %w; build it with kmend's SDK, or compare its frames with the protocol's test vectors", err)
 	}
 	return changes, done, nil
 }

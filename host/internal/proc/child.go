@@ -30,7 +30,7 @@ var passedEnv = []string{"PATH", "TMPDIR", "TZ", "LANG", "LC_ALL"}
 // input, and would neither end nor outlast the plugin's descendants.
 type child struct {
 	path   string
-	env    []string // go-plugin's variables
+	env    []string // those asked for, and go-plugin's
 	memory *sharedMemory
 	output *output
 

@@ -115,7 +115,7 @@ func (o *output) print(line string) {
 	}
 	o.tail = append(o.tail[max(0, len(o.tail)+1-tailLines):], line)
 	if o.limiter.Allow() {
-		o.Logger().Info("a plugin printed", "binary", o.binary, "text", o.Clean(line))
+		o.Logger().Info("a plugin printed", "binary", o.binary, "text", o.Clean(line), "hint", "log through sdk.Logger instead")
 	} else if !o.flooded {
 		o.flooded = true
 		o.Logger().Warn("a plugin prints too much, so lines are left out; it should log through sdk.Logger", "binary", o.binary)

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,6 +51,7 @@ type Reporter interface {
 type Options struct {
 	Inline   bool          // offer no shared memory
 	Timeout  time.Duration // for each call
+	Env      []string      // NAME=value, beside the few that every plugin gets
 	Reporter Reporter
 }
 
@@ -102,7 +104,7 @@ func (p *Process) connect(ctx context.Context) error {
 		VersionedPlugins: map[int]plugin.PluginSet{wire.ProtocolVersion: {}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, privateDir string) (runner.Runner, error) {
-			socketDir, p.child.env = privateDir, cmd.Env
+			socketDir, p.child.env = privateDir, slices.Concat(p.options.Env, cmd.Env)
 			return p.child, nil
 		},
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketBase()},
@@ -147,6 +149,9 @@ func (p *Process) connect(ctx context.Context) error {
 	}
 	return nil
 }
+
+// SharesMemory reports whether frames can travel through shared memory.
+func (p *Process) SharesMemory() bool { return p.memory != nil }
 
 // outputPipe returns a writer for what the plugin prints after the handshake,
 // which go-plugin forwards over gRPC.

@@ -1,0 +1,81 @@
+import json
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+
+from kmend import Origin, Plugin, Record, RecordError, setting
+from kmend._frames import read_request
+from kmend._protobuf import Message, encode
+from kmend._service import Service
+
+VECTORS = {
+    name: bytes.fromhex(text)
+    for name, text in json.loads((Path(__file__).parents[2] / "wire/testdata/vectors.json").read_text()).items()
+}
+
+
+@dataclass
+class Vector(Plugin, name="vector", version="1"):
+    """Gives the reply of the test vectors."""
+
+    max_size: int = setting("A number.")
+    tags: list[str] = setting("A list.", default=["a", "b"])
+    crash: bool = setting("Whether to.", default=False)
+
+    def __post_init__(self):
+        if self.max_size < 0:
+            raise ValueError("max.size is negative")
+
+    def mend(self, record):
+        if record.origin.offset == 8:
+            raise KeyError("boom") if self.crash else RecordError("why")
+        record.value, record.topic = b"V!", "out"
+        record.headers = [("n", b"")]
+
+
+def configure(service, **values):
+    entries = [(3, encode((1, key.replace("_", ".")), (2, value))) for key, value in values.items()]
+    return Message(service.configure(Message(encode((1, 3), (2, "vector"), *entries)))).repeated[1]
+
+
+class ServiceTest(unittest.TestCase):
+    def test_reads_the_request_vector(self):
+        self.assertEqual(
+            list(read_request(VECTORS["request"])),
+            [
+                Record(b"k", b"v", [("h", None)], "t", origin=Origin("t", 2, 7, 1000)),
+                Record(b"", None, [], "u", origin=Origin("t", 2, 8, None)),
+            ],
+        )
+
+    def test_answers_with_the_reply_vector(self):
+        service = Service((Vector,))
+        self.assertEqual(service.configure(Message(VECTORS["ConfigureRequest"])), b"")
+        self.assertEqual(service.mend(Message(VECTORS["MendRequest"]), 30), VECTORS["MendResponse"])
+
+    def test_answers_early_when_late(self):
+        service = Service((Vector,))
+        configure(service, max_size="1")
+        self.assertEqual(Message(service.mend(Message(VECTORS["MendRequest"]), -1)).numbers[1], 1)
+
+    def test_names_every_wrong_setting_without_its_value(self):
+        service = Service((Vector,))
+        self.assertEqual(
+            configure(service, crash="hunter2"), [b'setting "max.size" is required', b'setting "crash" is not a valid boolean']
+        )
+        self.assertEqual(configure(service, max_size="-1"), [b"max.size is negative"])
+
+    def test_an_exception_is_a_panic_with_the_record_and_the_stack(self):
+        service = Service((Vector,))
+        configure(service, max_size="1", crash="TRUE")
+        panic = Message(Message(service.mend(Message(VECTORS["MendRequest"]), 30)).data(4))
+        self.assertEqual((panic.numbers[1], panic.data(2)), (1, b"KeyError: 'boom'"))
+        self.assertIn(b"test_service.py", panic.data(3))
+
+    def test_a_plugin_must_be_a_dataclass(self):
+        class Bare(Plugin):
+            def mend(self, record):
+                pass
+
+        with self.assertRaisesRegex(TypeError, "@dataclass"):
+            Service((Bare,))

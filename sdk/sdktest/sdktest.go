@@ -1,0 +1,82 @@
+// Package sdktest runs a plugin in plain Go tests, with no broker and no kmend.
+//
+//	func TestHide(t *testing.T) {
+//		plugin := sdktest.Start(t, spec, sdktest.Config{"pattern": `\d{16}`})
+//		plugin.Golden("testdata/in.jsonl", "testdata/out.jsonl")
+//		plugin.Check(sdktest.Read(t, "testdata/in.jsonl")...)
+//	}
+package sdktest
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/internal/settings"
+)
+
+// Config holds a plugin's settings, as users write them.
+type Config map[string]string
+
+// Runner is a started plugin.
+type Runner struct {
+	t      testing.TB
+	spec   sdk.Spec
+	config Config
+	plugin sdk.Plugin
+}
+
+// Validate returns what kmend would say against the declaration or the settings.
+func Validate(spec sdk.Spec, config Config) error {
+	_, err := configure(spec, config)
+	return err
+}
+
+func configure(spec sdk.Spec, config Config) (sdk.Plugin, error) {
+	plugin, declared, err := settings.Declare(append([]string{spec.Name}, spec.Aliases...), spec.New)
+	if err != nil {
+		return nil, err
+	}
+	values := map[string][]byte{}
+	for key, value := range config {
+		values[key] = []byte(value)
+	}
+	if problems := settings.Fill(declared, values); len(problems) > 0 {
+		return nil, errors.New(strings.Join(problems, "\n"))
+	}
+	if v, ok := plugin.(sdk.Validator); ok {
+		err = v.Validate()
+	}
+	return plugin, err
+}
+
+// Start configures and opens a plugin, or ends the test. It is closed with the test.
+func Start(t testing.TB, spec sdk.Spec, config Config) *Runner {
+	t.Helper()
+	plugin, err := configure(spec, config)
+	if opener, ok := plugin.(sdk.Opener); ok && err == nil {
+		err = opener.Open(t.Context())
+	}
+	if err != nil {
+		t.Fatalf("plugin %s does not start: %v", spec.Name, err)
+	}
+	if closer, ok := plugin.(io.Closer); ok {
+		t.Cleanup(func() {
+			if err := closer.Close(); err != nil {
+				t.Errorf("plugin %s failed to close: %v", spec.Name, err)
+			}
+		})
+	}
+	return &Runner{t, spec, config, plugin}
+}
+
+// Mend returns what the plugin makes of a copy of the record, or its error.
+func (r *Runner) Mend(record *sdk.Record) (*sdk.Record, error) {
+	mended := fromWire(toWire(record), record.Origin())
+	if err := r.plugin.Mend(r.t.Context(), mended); err != nil {
+		return nil, err
+	}
+	return mended, nil
+}

@@ -1,0 +1,158 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxLine allows for the largest record in base64.
+const maxLine = MaxRecord / 2 * 3
+
+// line is a record in the form of "kmend dump".
+type line[Bytes any] struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Timestamp int64  `json:"timestamp"`
+	Key       Bytes  `json:"key"`
+	Value     Bytes  `json:"value"`
+
+	Headers []lineHeader[Bytes] `json:"headers"`
+}
+
+type lineHeader[Bytes any] struct {
+	Name  Bytes `json:"name"`
+	Value Bytes `json:"value"`
+}
+
+// AppendLines appends records as "kmend dump" prints them, one JSON object a line.
+// Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
+func AppendLines(dst []byte, records ...Record) []byte {
+	spell := func(b []byte) any {
+		switch {
+		case b == nil:
+			return nil
+		case utf8.Valid(b):
+			return string(b)
+		}
+		return map[string][]byte{"base64": b}
+	}
+	out := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for i := range records {
+		r := &records[i]
+		l := line[any]{r.Topic, r.Partition, r.Offset, r.Timestamp, spell(r.Key), spell(r.Value), []lineHeader[any]{}}
+		for _, h := range r.Headers {
+			l.Headers = append(l.Headers, lineHeader[any]{spell(h.Name), spell(h.Value)})
+		}
+		_ = encoder.Encode(l) // neither these types nor a buffer can fail
+	}
+	return out.Bytes()
+}
+
+// ReadLines reads what [AppendLines] writes, and ends with the first error. A
+// line needs only "value"; its topic is then "test" and its offset its number
+// from 0. UTF-16 needs its byte order mark. Errors name the line, and never quote a value.
+func ReadLines(in io.Reader) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+		lines.Buffer(nil, maxLine)
+		lines.Split(anyLineEnd())
+		number, offset := 0, int64(0)
+		for lines.Scan() {
+			number++
+			text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark)))
+			if len(text) == 0 {
+				continue
+			}
+			r, err := parseLine(text, offset)
+			if offset++; err != nil {
+				err = fmt.Errorf("line %d: %w", number, err)
+			}
+			if !yield(r, err) || err != nil {
+				return
+			}
+		}
+		if err := lines.Err(); err != nil {
+			yield(Record{}, fmt.Errorf("line %d, which may have up to %d MiB: %w", number+1, maxLine>>20, err))
+		}
+	}
+}
+
+// anyLineEnd splits at LF, CRLF or CR. It looks at each byte once, however many reads a line takes.
+func anyLineEnd() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := len(data)
+		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
+			end = searched + i
+		}
+		if len(data) == 0 || !atEOF && (end == len(data) || end == len(data)-1 && data[end] == '\r') {
+			searched = end
+			return 0, nil, nil
+		}
+		searched = 0
+		if bytes.HasPrefix(data[end:], []byte("\r\n")) {
+			return end + 2, data[:end], nil
+		}
+		return min(end+1, len(data)), data[:end], nil
+	}
+}
+
+// readBytes remembers whether its member was there.
+type readBytes struct {
+	b     []byte
+	given bool
+}
+
+var errNotBytes = errors.New(`a key or value must be null, a string, or {"base64": "…"}; write JSON as a string, with \" for its quotes`)
+
+func (r *readBytes) UnmarshalJSON(text []byte) error {
+	var plain *string
+	var encoded map[string][]byte
+	switch r.given = true; {
+	case json.Unmarshal(text, &plain) == nil:
+		if plain != nil {
+			r.b = append([]byte{}, *plain...)
+		}
+	case json.Unmarshal(text, &encoded) == nil && len(encoded) == 1 && encoded["base64"] != nil:
+		r.b = encoded["base64"]
+	default:
+		return errNotBytes
+	}
+	return nil
+}
+
+func parseLine(text []byte, offset int64) (Record, error) {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return Record{}, errors.New(`it is not UTF-8; save it so, and write other bytes as {"base64": "…"}`)
+	}
+	l := line[readBytes]{Topic: "test", Offset: offset, Timestamp: NoTimestamp}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&l)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return Record{}, fmt.Errorf("its %s has the wrong type; see what kmend dump prints", wrong.Field)
+	}
+	switch {
+	case errors.Is(err, errNotBytes):
+		return Record{}, err
+	case err != nil || int(decoder.InputOffset()) < len(text) || !l.Value.given:
+		return Record{}, errors.New(`it must be one JSON object with "value", and at most topic, partition, offset, timestamp, key and headers`)
+	}
+	r := Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp, Key: l.Key.b, Value: l.Value.b}
+	for _, h := range l.Headers {
+		r.Headers = append(r.Headers, Header{append([]byte{}, h.Name.b...), h.Value.b})
+	}
+	return r, nil
+}
