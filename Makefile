@@ -12,7 +12,7 @@ tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-python test-e2e chaos bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
+.PHONY: build demo test test-unit test-python test-e2e chaos stress-live bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
@@ -35,6 +35,9 @@ test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
 
 chaos: ## Stream a million records through kills, pauses and restarts; SEED=N picks the schedule
 	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(GO) test -timeout 1h -v -run Chaos
+
+stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
+	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress
 
 bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds batches
 	cd e2e && $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x
@@ -74,7 +77,7 @@ clean: ## Remove bin/
 	rm -rf bin
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
 
 tool-python:
 	@test "$$(cat "$(VENV)/pinned" 2>/dev/null)" = '$(tool.python)' || \

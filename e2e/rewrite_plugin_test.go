@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,8 +118,11 @@ func TestAPluginsErrorStaysOutOfTheReceipt(t *testing.T) {
 	dir, _ := onlyPartition(t, "orders-none-0")
 	receipt := filepath.Join(t.TempDir(), "receipt.json")
 
-	kmend.Run(t, 4, oneBatch(dir, "--updater", "saboteur", "--set", "at=30", "--set", "fault=error", "--receipt", receipt)...).Says("failed on purpose")
+	run := kmend.Run(t, 4, oneBatch(dir, "--updater", "saboteur", "--set", "at=30", "--set", "fault=error", "--json", "--receipt", receipt)...)
 
+	if problems := run.Lines("problem"); len(problems) != 1 || !strings.Contains(problems[0].Message, "failed on purpose") {
+		t.Errorf("the user is not told the plugin's error\n%v", run)
+	}
 	if text, err := os.ReadFile(receipt); err != nil || !bytes.Contains(text, []byte("saboteur")) || bytes.Contains(text, []byte("on purpose")) {
 		t.Errorf("the receipt is %s, %v", text, err)
 	}

@@ -97,7 +97,7 @@ func (r *crashRig) reset(seed, step int) {
 func (r *crashRig) rewrite() (Summary, error) {
 	o := scrambling(r.root, NoFitGrow)
 	o.Workers, o.AllowKeyChange = 1, true
-	return rewriteOn(r.t.Context(), disk{r.fsys, r.groupSize}, o)
+	return rewriteOn(r.t.Context(), disk{fsys: r.fsys, groupSize: r.groupSize}, o)
 }
 
 func (r *crashRig) recover() (Summary, error) {
@@ -319,7 +319,7 @@ func TestInterruptAtEachOperation(t *testing.T) {
 		}
 		o := scrambling(r.root, NoFitGrow)
 		o.Workers, o.AllowKeyChange = 1, true
-		_, err := rewriteOn(ctx, disk{r.fsys, 1}, o)
+		_, err := rewriteOn(ctx, disk{fsys: r.fsys, groupSize: 1}, o)
 		cancel()
 		if interlocks, _ := filepath.Glob(filepath.Join(r.root, "*", journal.Interlock)); len(interlocks) > 0 {
 			t.Fatalf("at %v, the interlock stays", op)
@@ -368,7 +368,7 @@ func TestRunsOnOneDirExcludeEachOther(t *testing.T) {
 		}
 		return nil
 	}
-	if s, err := rewriteOn(t.Context(), disk{fsys, 1}, scrambling(root, NoFitGrow)); err != nil || s.Changed != 7 || len(others) == 0 {
+	if s, err := rewriteOn(t.Context(), disk{fsys: fsys, groupSize: 1}, scrambling(root, NoFitGrow)); err != nil || s.Changed != 7 || len(others) == 0 {
 		t.Fatal(s, err)
 	}
 	for _, err := range others {

@@ -7,6 +7,7 @@ package offline
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -54,10 +55,8 @@ func (r *run) walkGrowing(ctx context.Context, reader *segment.Reader, file *met
 		if err := reader.Walk(ctx, file, size, v); err != nil || !again {
 			return err
 		}
-		select {
-		case <-time.After(appendPause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, appendPause); err != nil {
+			return err
 		}
 		if now, err := file.file.Stat(); err == nil {
 			size = now.Size()
@@ -72,6 +71,10 @@ type sighting struct {
 	topic  string
 	number int32
 	base   int64
+}
+
+func (s *segmentFile) sighting(info fs.FileInfo) sighting {
+	return sighting{idOf(info), s.Topic, s.Number, s.base}
 }
 
 // follow lists the files again and reads the new ones, until a round goes by in
@@ -96,9 +99,9 @@ func (r *run) follow(ctx context.Context, first *plan, vanished []*segmentFile, 
 		}
 		for _, s := range files {
 			if s.opened != nil {
-				read[sighting{idOf(s.opened), s.Topic, s.Number, s.base}] = s
+				read[s.sighting(s.opened)] = s
 			} else if !slices.Contains(vanished, s) { // unreadable, and reported
-				read[sighting{idOf(s.listed), s.Topic, s.Number, s.base}] = s
+				read[s.sighting(s.listed)] = s
 			}
 		}
 		p, err := lister.plan(ctx)
@@ -112,7 +115,7 @@ func (r *run) follow(ctx context.Context, first *plan, vanished []*segmentFile, 
 			}
 		}
 		p.segments = slices.DeleteFunc(p.segments, func(s *segmentFile) bool {
-			before := read[sighting{idOf(s.listed), s.Topic, s.Number, s.base}]
+			before := read[s.sighting(s.listed)]
 			return before != nil && !mayHoldVanished(before, s, vanished)
 		})
 		r.report.extend(p.segments)

@@ -50,7 +50,7 @@ func TestGrowBesideOtherWorkersAndEditsInPlace(t *testing.T) {
 	}
 	o := scrambling(dir, NoFitGrow)
 	o.Workers = segments
-	if s, err := rewriteOn(t.Context(), disk{vfs.OS{}, 1}, o); err != nil || s.SegmentsGrown != segments || s.Changed != segments*each {
+	if s, err := rewriteOn(t.Context(), disk{fsys: vfs.OS{}, groupSize: 1}, o); err != nil || s.SegmentsGrown != segments || s.Changed != segments*each {
 		t.Fatal(s, err)
 	}
 	mustBeScrambledOnce(t, dir, segments*each)
@@ -160,7 +160,7 @@ func TestGrowChecksFreeSpaceFirst(t *testing.T) {
 	fsys, err := faultfs.New(dir)
 	testlog.Must(t, err)
 	fsys.Space = 1000
-	_, err = rewriteOn(t.Context(), disk{fsys, journal.GroupSize}, scrambling(dir, NoFitGrow))
+	_, err = rewriteOn(t.Context(), disk{fsys: fsys, groupSize: journal.GroupSize}, scrambling(dir, NoFitGrow))
 	if err == nil || !strings.Contains(err.Error(), "1000 are free; the disk is full") || snapshot(t, dir, true) != before {
 		t.Error(err)
 	}

@@ -68,7 +68,7 @@ func (m *mender) chunk(ctx context.Context, v visit) error {
 	}
 	m.matchAgain()
 	m.report.count(m.file, m.counts)
-	return m.commit()
+	return m.commit(ctx)
 }
 
 func (m *mender) reset() {
@@ -98,6 +98,9 @@ func (m *mender) editBatch(ctx context.Context, b *segment.Batch, outcomes []hos
 	}
 	if !inPlace {
 		m.marks = m.marks[:start]
+	} else if m.live != nil {
+		m.live.add(m.file, b, m.batches[len(m.batches)-1].Raw, marks, m.fitted)
+		m.fitted = fitCounts{}
 	}
 	return nil
 }
@@ -172,9 +175,12 @@ func (m *mender) target() journal.Target {
 	return journal.Target{Path: filepath.Join(m.file.Folder, m.file.name), Size: m.info.Size(), ModTime: m.info.ModTime()}
 }
 
-func (m *mender) commit() error {
+func (m *mender) commit(ctx context.Context) error {
 	if len(m.batches) == 0 {
 		return nil
+	}
+	if m.live != nil {
+		return m.live.flushIfFull(ctx)
 	}
 	report, fitted, changed := m.report, m.fitted, m.report.changeOf(m.file, m.marks)
 	committed := func() {
@@ -194,7 +200,7 @@ func (m *mender) commit() error {
 // finishProgress removes the run's progress, unless the user is likely to run it again.
 func (r *rewrite) finishProgress() error {
 	s := &r.report.summary
-	if s.Problems[ReasonUnreadable]+s.Problems[ReasonNoFit]+s.Problems[ReasonKeyGuarded] > 0 {
+	if s.Problems[ReasonUnreadable]+s.Problems[ReasonNoFit]+s.Problems[ReasonKeyGuarded] > 0 || r.live != nil && len(s.Problems) > 0 {
 		if path := r.progress.Path(); path != "" {
 			r.log.Warn("progress is kept: the same command, also with --if-no-fit or --allow-key-change added, "+
 				"changes only what was left; if you will not run it, delete the file", "path", path)

@@ -9,6 +9,7 @@ package offline
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
@@ -79,6 +80,15 @@ const (
 	NoFitBlank  NoFit = "blank"  // blank the whole value of its changed records
 )
 
+// Live is how to write while a broker is running.
+type Live string
+
+// The choices for [RewriteOptions.Live].
+const (
+	LiveGuarded   Live = "guarded"   // only where the broker is not reading
+	LiveUnguarded Live = "unguarded" // though consumers may get torn batches
+)
+
 // RewriteOptions configure [Rewrite].
 type RewriteOptions struct {
 	Source
@@ -99,13 +109,19 @@ type RewriteOptions struct {
 	KeepCodec bool
 	// IfNoFit is NoFitReport if empty.
 	IfNoFit NoFit
-	Receipt ReceiptOptions
+	// Live, if set, allows a running broker. LiveTimeout then bounds the time
+	// that all retries take together; nil is two minutes.
+	Live        Live
+	LiveTimeout *time.Duration
+	Receipt     ReceiptOptions
 }
 
 // RecoverOptions configure [Recover].
 type RecoverOptions struct {
 	DataDirs, BrokerConfigs []string
-	Logger                  *slog.Logger
+	// Live allows a running broker.
+	Live   bool
+	Logger *slog.Logger
 }
 
 // Plan is the extent of a run.
@@ -162,6 +178,27 @@ type Summary struct {
 	Where []ConditionResult `json:"where,omitempty"`
 	// Timelines has an entry for each topic with a matched record that has a timestamp.
 	Timelines map[string]Timeline `json:"timelines"`
+	// CleanerHolds has an entry for each topic whose cleaning kept a live rewrite from writing.
+	CleanerHolds []CleanerHold `json:"cleaner_holds,omitempty"`
+	// OtherBrokers hold selected partitions too. It is nil if there is no KRaft metadata to tell.
+	OtherBrokers []Broker `json:"other_brokers"`
+}
+
+// CleanerHold has the topic settings that keep the cleaner off, and those that undo that.
+type CleanerHold struct {
+	Topic   string            `json:"topic"`
+	Set     map[string]string `json:"set"`
+	Restore map[string]string `json:"restore"`
+	Delete  []string          `json:"delete"`
+}
+
+// Broker is one of the cluster's brokers.
+type Broker struct {
+	ID   int32  `json:"id"`
+	Host string `json:"host"`
+	// Selected counts its replicas of selected partitions. Affected names those that had matches here.
+	Selected int      `json:"partitions_selected"`
+	Affected []string `json:"partitions_affected"`
 }
 
 // Timeline is a histogram of matched records over time.

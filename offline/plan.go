@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/kmend/kmend/host/explain"
@@ -33,10 +34,21 @@ type segmentFile struct {
 	// listed is the file when it was planned, opened when it was read; nil if it never was.
 	listed, opened fs.FileInfo
 	size           int64
-	tally          tally
+	// end is the offset after its last sound batch, once it has been read.
+	end   int64
+	tally tally
 }
 
 func (s *segmentFile) path() string { return filepath.Join(s.Path(), s.name) }
+
+// retired reports whether the broker has taken the file out of its log, and will only delete it.
+func (s *segmentFile) retired() bool {
+	return strings.HasSuffix(s.name, ".deleted") || s.State != "" && s.State != logdir.Future
+}
+
+func (p *partition) key() logdir.TopicPartition {
+	return logdir.TopicPartition{Topic: p.Topic, Number: p.Number}
+}
 
 func (s *segmentFile) problem(reason Reason, position int64, message string) Problem {
 	return Problem{Reason: reason, Message: message, File: s.path(), Position: position, Topic: s.Topic, Partition: &s.Number}
@@ -57,6 +69,7 @@ type plan struct {
 	problems []Problem
 	// vanished are the files and folders that went away after they were listed.
 	vanished []*segmentFile
+	settings *settings
 }
 
 // plan lists what the run is to read, and changes nothing.
@@ -73,7 +86,7 @@ func (r *run) plan(ctx context.Context) (*plan, error) {
 		if r.readOnly && journal.Pending(dir) {
 			p.problems = append(p.problems, Problem{
 				Reason: ReasonPendingJournal, File: filepath.Join(dir.Path, journal.Interlock),
-				Message: "writes are in flight or were interrupted, so batches may be half written; run " + recoverCommand(dir),
+				Message: "writes are in flight or were interrupted, so batches may be half written; run " + recoverCommand(dir.InUse() && journal.SafeLive(dir), dir),
 			})
 		}
 	}
@@ -81,6 +94,7 @@ func (r *run) plan(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.settings = settings
 	for i := range all {
 		settings.restoreName(&all[i])
 	}

@@ -40,6 +40,14 @@ const (
 	ReasonInternal     Reason = "internal_topic"
 )
 
+// Records that a running broker kept from being written.
+const (
+	ReasonBusy        Reason = "busy"
+	ReasonUncommitted Reason = "uncommitted"
+	ReasonCleaner     Reason = "cleaner"
+	ReasonReplaced    Reason = "replaced"
+)
+
 // Problem is something that keeps a run from being complete. It never quotes a record.
 type Problem struct {
 	Reason  Reason `json:"reason"`

@@ -2,7 +2,6 @@ package offline
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -16,7 +15,7 @@ import (
 )
 
 // ReceiptOptions ask for a JSON record of what a run read and did. It holds no
-// secret, key, pattern, setting or plugin's message, and no hash of any.
+// secret, key, pattern, setting or plugin's message, and no hash to test a guess against.
 type ReceiptOptions struct {
 	// Path is the file to write; "" asks for none. Only an earlier receipt is replaced.
 	Path string
@@ -28,12 +27,17 @@ type ReceiptOptions struct {
 
 // withReceipt does the work of a run, and returns its summary. A run that got
 // as far as reading leaves a receipt even if it then fails.
-func (r *run) withReceipt(command string, o ReceiptOptions, work func() error) (Summary, error) {
+func (r *run) withReceipt(command string, o ReceiptOptions, chain Chain, work func() error) (Summary, error) {
 	if o.Path == "" {
 		err := work()
+		r.report.summary.OtherBrokers = r.otherBrokers(r.cluster(nil))
 		return r.report.result(), err
 	}
 	plugins, err := hashPlugins(o.Plugins)
+	if err != nil {
+		return Summary{}, err
+	}
+	tag, err := r.selectionTagger(chain)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -48,6 +52,8 @@ func (r *run) withReceipt(command string, o ReceiptOptions, work func() error) (
 	r.report.detailed = true
 	started := time.Now()
 	err = work()
+	cluster := r.cluster(tag)
+	r.report.summary.OtherBrokers = r.otherBrokers(cluster)
 	summary := r.report.result()
 	if errors.Is(err, explain.ErrUsage) || errors.Is(err, explain.ErrRefused) && summary.Visited == 0 {
 		file.Abandon()
@@ -55,7 +61,7 @@ func (r *run) withReceipt(command string, o ReceiptOptions, work func() error) (
 	}
 	doc := r.describe(summary)
 	doc.Program, doc.Command, doc.Plugins, doc.Outcome = o.Version, command, plugins, outcome(command, summary, err)
-	doc.Started, doc.Finished = started.UTC(), time.Now().UTC()
+	doc.Started, doc.Finished, doc.Cluster = started.UTC(), time.Now().UTC(), cluster
 	if writeErr := file.Write(doc); writeErr != nil {
 		err = errors.Join(err, fmt.Errorf("the %s has ended (%s, %d records changed), but its receipt could not be written: %w",
 			command, doc.Outcome, summary.Changed, writeErr))
@@ -124,7 +130,7 @@ func (r *run) describe(s Summary) receipt.Receipt {
 		if folders[p.Path()] == nil {
 			folder := &receipt.Partition{Topic: p.Topic, Number: p.Number, Folder: p.Folder, Tiered: p.policy.tiered, Files: []receipt.File{}}
 			if id, ok := p.TopicID(); ok {
-				folder.TopicID = base64.RawURLEncoding.EncodeToString(id[:])
+				folder.TopicRef = topicRef(id)
 			}
 			folders[p.Path()], byDir[p.Dir.Path] = folder, append(byDir[p.Dir.Path], folder)
 		}
@@ -135,7 +141,7 @@ func (r *run) describe(s Summary) receipt.Receipt {
 	}
 	for _, file := range r.report.files {
 		folder := folderOf(file.partition)
-		folder.Files = append(folder.Files, describeFile(file))
+		folder.Files, folder.EndOffset = append(folder.Files, describeFile(file)), max(folder.EndOffset, file.end)
 	}
 	for _, dir := range r.dirs {
 		doc.LogDirs = append(doc.LogDirs, receipt.LogDir{

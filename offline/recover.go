@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
@@ -24,7 +26,13 @@ func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSumma
 	if err != nil {
 		return RecoverSummary{}, err
 	}
-	unlock, err := lockAll(fsys, dirs, log)
+	var brokers map[*logdir.Dir]*liveBroker
+	if o.Live {
+		if brokers, err = runningBrokers(dirs); err != nil {
+			return RecoverSummary{}, err
+		}
+	}
+	unlock, err := lockAll(fsys, dirs, brokers != nil, log)
 	if err != nil {
 		return RecoverSummary{}, err
 	}
@@ -51,27 +59,54 @@ func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSumma
 	return s, err
 }
 
-// lockAll takes the locks of all dirs, or of none.
-func lockAll(fsys vfs.FS, dirs []*logdir.Dir, log *slog.Logger) (unlock func(), err error) {
-	var locks []*logdir.Lock
+// lockAll claims all dirs, or none. Unless brokers are to go on running, it takes their locks too.
+func lockAll(fsys vfs.FS, dirs []*logdir.Dir, live bool, log *slog.Logger) (unlock func(), err error) {
+	var releases []func()
 	unlock = func() {
-		for _, lock := range locks {
-			// The run's result stands; an error here would ask for a needless rerun.
-			if err := lock.Release(); err != nil {
-				log.Warn("a lock file could not be removed", "error", err)
-			}
+		for _, release := range slices.Backward(releases) {
+			release()
 		}
 	}
 	for _, dir := range dirs {
+		// Where folders cannot be claimed, no live run can begin, and the lock is enough.
+		switch release, err := dir.Claim(); {
+		case err == nil:
+			releases = append(releases, release)
+		case errors.Is(err, logdir.ErrClaimed):
+			unlock()
+			return nil, &Refusal{Cause: err.Error(), Remedy: "when that has ended, run"}
+		case live:
+			unlock()
+			return nil, explain.Refusedf("%w; stop the broker, and leave out --live", err)
+		}
+		if live {
+			continue
+		}
 		lock, err := dir.Lock(fsys)
 		if busy, ok := errors.AsType[*logdir.BusyError](err); ok {
-			err = &Refusal{Cause: busy.Error(), Remedy: "stop it, then run"}
+			err = &Refusal{Cause: busy.Error(), Remedy: "add --live if it cannot be stopped, or else stop it, then run"}
 		}
 		if err != nil {
 			unlock()
 			return nil, err
 		}
-		locks = append(locks, lock)
+		releases = append(releases, func() {
+			// The run's result stands; an error here would ask for a needless rerun.
+			if err := lock.Release(); err != nil {
+				log.Warn("a lock file could not be removed", "error", err)
+			}
+		})
 	}
 	return unlock, nil
+}
+
+func recoverCommand(live bool, dirs ...*logdir.Dir) string {
+	words := []string{"kmend", "recover"}
+	if live {
+		words = append(words, "--live")
+	}
+	for _, dir := range dirs {
+		words = append(words, "--data-dir", dir.Path)
+	}
+	return explain.Text(explain.Command(words...))
 }

@@ -18,6 +18,7 @@ type report struct {
 	detailed   bool
 	partitions []*partition
 	files      []*segmentFile
+	settings   *settings
 }
 
 // tally is what happened to one file. The report's lock guards it.
@@ -72,7 +73,9 @@ func (r *report) fault(file *segmentFile, p Problem) {
 	r.problem(p)
 }
 
-func (r *report) planned(p *plan) { r.partitions, r.files = p.partitions, p.segments }
+func (r *report) planned(p *plan) {
+	r.partitions, r.files, r.settings = p.partitions, p.segments, p.settings
+}
 
 // extend adds files that appeared during the run.
 func (r *report) extend(files []*segmentFile) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,13 +22,14 @@ import (
 // an error that is neither of usage nor a refusal, the summary counts what was
 // written, and the same call goes on without mending any record twice.
 func Rewrite(ctx context.Context, o RewriteOptions) (Summary, error) {
-	return rewriteOn(ctx, disk{vfs.OS{}, journal.GroupSize}, o)
+	return rewriteOn(ctx, disk{vfs.OS{}, journal.GroupSize, systemGuard}, o)
 }
 
 // disk is how a run writes; tests put faults and small groups here.
 type disk struct {
 	fsys      vfs.FS
 	groupSize int
+	newGuard  func(pid int, dir *logdir.Dir, log *slog.Logger) (guard, error)
 }
 
 // rewrite is the state that the workers of a run share.
@@ -37,6 +39,7 @@ type rewrite struct {
 	disk
 	progress *journal.Progress
 	writer   *journal.Writer
+	live     *liveWriter // nil unless a broker is running, and that is allowed
 
 	assumedPolicy *sync.Once
 }
@@ -53,12 +56,17 @@ func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
 	}
 	r.report.summary.DryRun, r.readOnly = o.DryRun, o.DryRun
 	r.admit = r.admitter()
-	return r.withReceipt("rewrite", o.Receipt, func() error { return r.rewrite(ctx) })
+	return r.withReceipt("rewrite", o.Receipt, o.Chain, func() error { return r.rewrite(ctx) })
 }
 
 func (r *rewrite) rewrite(ctx context.Context) error {
+	if r.Live != "" {
+		if err := r.goLive(); err != nil {
+			return err
+		}
+	}
 	if !r.DryRun {
-		unlock, err := lockAll(r.fsys, r.dirs, r.Logger)
+		unlock, err := lockAll(r.fsys, r.dirs, r.live != nil, r.Logger)
 		if err != nil {
 			return err
 		}
@@ -108,7 +116,7 @@ func (r *rewrite) checkOptions() error {
 	if !slices.Contains([]NoFit{"", NoFitReport, NoFitGrow, NoFitBlank}, r.IfNoFit) {
 		return explain.Usagef("--if-no-fit is %q; it must be report, grow or blank", r.IfNoFit)
 	}
-	return nil
+	return r.checkLiveOptions()
 }
 
 // offLimits reports whether a topic is Kafka's own, and was not named.
@@ -161,15 +169,20 @@ func (r *rewrite) openProgress() (err error) {
 	return nil
 }
 
-// checkMaxRecords counts, by a silent dry run, what this run would change.
+// trial returns a silent dry run like r.
+func (r *rewrite) trial() *rewrite {
+	trial := *r
+	trial.DryRun, trial.run, trial.live = true, r.silent(), nil
+	trial.Logger, trial.assumedPolicy = trial.log, new(sync.Once)
+	return &trial
+}
+
+// checkMaxRecords counts what this run would change.
 func (r *rewrite) checkMaxRecords(ctx context.Context) error {
 	if r.MaxRecords == nil {
 		return nil
 	}
-	trial := *r
-	trial.DryRun, trial.run = true, r.silent()
-	trial.Logger = trial.log
-	trial.assumedPolicy = new(sync.Once)
+	trial := r.trial()
 	p, err := trial.plan(ctx)
 	if err == nil {
 		err = trial.pass(ctx, p)
@@ -184,7 +197,9 @@ func (r *rewrite) checkMaxRecords(ctx context.Context) error {
 }
 
 func (r *rewrite) mendAll(ctx context.Context, p *plan) (err error) {
-	if r.DryRun {
+	if r.DryRun && r.live != nil {
+		return r.mendLive(ctx, p)
+	} else if r.DryRun {
 		return r.pass(ctx, p)
 	}
 	// Also without a journal: what a killed run removed must not come back after a power cut.
@@ -196,6 +211,9 @@ func (r *rewrite) mendAll(ctx context.Context, p *plan) (err error) {
 		if p, err = r.silent().plan(ctx); err != nil { // files may have been replaced
 			return err
 		}
+	}
+	if r.live != nil {
+		return r.mendLive(ctx, p)
 	}
 	if err := r.pass(ctx, p); err != nil {
 		return err
@@ -214,14 +232,6 @@ func (r *rewrite) pass(ctx context.Context, p *plan) error {
 	return r.walk(ctx, p, func() visitor { return &mender{rewrite: r} })
 }
 
-func recoverCommand(dirs ...*logdir.Dir) string {
-	words := []string{"kmend", "recover"}
-	for _, dir := range dirs {
-		words = append(words, "--data-dir", dir.Path)
-	}
-	return explain.Text(explain.Command(words...))
-}
-
 // stopped adds to an error the state in which it leaves the log dirs.
 func (r *rewrite) stopped(err error) error {
 	if errors.Is(err, context.Canceled) {
@@ -232,7 +242,7 @@ func (r *rewrite) stopped(err error) error {
 	}
 	state := "The log is consistent."
 	if pending := slices.DeleteFunc(slices.Clone(r.dirs), func(d *logdir.Dir) bool { return !journal.Pending(d) }); len(pending) > 0 {
-		state = "Writes are unfinished, and the broker will not start until this has been run: " + recoverCommand(pending...)
+		state = "Writes are unfinished, and the broker will not start until this has been run: " + recoverCommand(r.live != nil, pending...)
 	}
 	return fmt.Errorf("%w\nThe rewrite stopped after changing %d records. %s\nThe same command goes on from here, and mends no record twice",
 		err, r.report.summary.Changed, state)

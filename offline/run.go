@@ -21,7 +21,7 @@ type run struct {
 
 	// A command sets these before it plans.
 
-	// readOnly says that no lock is held, so a broker may be changing the files.
+	// readOnly says that the broker's lock is not held, so a broker may be changing the files.
 	readOnly bool
 	// control has control batches visited too.
 	control bool
@@ -29,6 +29,8 @@ type run struct {
 	admit func(topic string) bool
 	// thorough makes a problem of a file that may hold records but is none of Kafka's.
 	thorough bool
+	// ceilings, if set, has the last offset to read of some partitions.
+	ceilings map[logdir.TopicPartition]int64
 }
 
 // openRun checks the source and finds its log dirs.

@@ -44,7 +44,7 @@ func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
 		return Summary{}, err
 	}
 	r.readOnly, r.thorough = true, true
-	return r.withReceipt("scan", o.Receipt, func() error {
+	return r.withReceipt("scan", o.Receipt, o.Chain, func() error {
 		return r.read(ctx, func() visitor { return &scanner{run: r, chain: o.Chain, onMatch: o.OnMatch} })
 	})
 }

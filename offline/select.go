@@ -65,12 +65,16 @@ func (s *selector) everything() bool {
 
 // scope is equal for selections that differ only in order. It holds the secrets.
 func (s *selector) scope() string {
+	return fmt.Sprintf("%q %q %d %d %d %q %q %s", set(s.Topics), s.TopicRegex, set(s.Partitions), s.min, s.max, s.Since, s.Until, s.content())
+}
+
+// content is the part of the scope that says what records hold.
+func (s *selector) content() string {
 	var where []string
 	for _, c := range s.where {
 		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
 	}
-	return fmt.Sprintf("%q %q %d %d %d %q %q %q %q %q %q", set(s.Topics), s.TopicRegex, set(s.Partitions), s.min, s.max,
-		s.Since, s.Until, set(s.Keys), set(s.Secrets), set(s.Regexes), set(where))
+	return fmt.Sprintf("%q %q %q %q", set(s.Keys), set(s.Secrets), set(s.Regexes), set(where))
 }
 
 func set[T cmp.Ordered](items []T) []T { return slices.Compact(slices.Sorted(slices.Values(items))) }

@@ -20,6 +20,9 @@ type policy struct {
 	assumed bool
 	// tiered is set if the topic has, or seems to have, segments in remote storage.
 	tiered bool
+	// held is set if the metadata shows that cleaning is held off, and hold if it shows how to do that.
+	held bool
+	hold *CleanerHold
 }
 
 // A node is one broker, whose log dirs share a copy of the metadata.
@@ -133,7 +136,8 @@ func (s *settings) policyByMetadata(p logdir.Partition) policy {
 	if !set {
 		cleanup, set = metadata.BrokerConfig(p.Dir.NodeID, "log.cleanup.policy")
 	}
-	result := policy{assumed: !set}
+	result := policy{assumed: !set, hold: cleanerHold(metadata, p.Topic)}
+	result.held = result.hold == nil
 	if strings.Contains(strings.ToLower(cleanup), "compact") {
 		result.compacted = "the topic is compacted"
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kmend/kmend/offline/internal/batch"
 	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/segment"
 )
 
@@ -43,11 +44,7 @@ type visitor interface {
 // walk reads the files of a plan, each by one worker, and reports what cannot
 // be read. It calls newVisitor for each worker. One worker keeps the plan's order.
 func (r *run) walk(ctx context.Context, p *plan, newVisitor func() visitor) error {
-	for _, problem := range p.problems {
-		r.report.problem(problem)
-	}
-	r.report.planned(p)
-	vanished, err := r.walkFiles(ctx, p.segments, newVisitor)
+	vanished, err := r.walkPlan(ctx, p, newVisitor)
 	if err == nil && r.readOnly {
 		err = r.follow(ctx, p, append(vanished, p.vanished...), newVisitor)
 	}
@@ -55,6 +52,14 @@ func (r *run) walk(ctx context.Context, p *plan, newVisitor func() visitor) erro
 		r.reportConditions()
 	}
 	return err
+}
+
+func (r *run) walkPlan(ctx context.Context, p *plan, newVisitor func() visitor) (vanished []*segmentFile, err error) {
+	for _, problem := range p.problems {
+		r.report.problem(problem)
+	}
+	r.report.planned(p)
+	return r.walkFiles(ctx, p.segments, newVisitor)
 }
 
 func (r *run) walkFiles(ctx context.Context, files []*segmentFile, newVisitor func() visitor) (vanished []*segmentFile, err error) {
@@ -106,9 +111,15 @@ func (r *run) walkFile(ctx context.Context, reader *segment.Reader, s *segmentFi
 		}
 		return vanished, ctx.Err()
 	}
-	metered.file = file
+	metered.file, s.end = file, s.base
+	ceiling, bounded := r.ceilings[s.key()]
+	bounded = bounded && (s.State == "" || s.State == logdir.Future) // others may be of an earlier topic of that name
 	v := segment.Visitor{
-		Topic: s.Topic, Partition: s.Number, Want: r.wants,
+		Topic: s.Topic, Partition: s.Number,
+		Want: func(h batch.Header) bool {
+			s.end = max(s.end, h.LastOffset+1)
+			return r.wants(h) && (!bounded || h.FirstOffset <= ceiling)
+		},
 		Chunk: func(c *segment.Chunk) error {
 			chunk := visit{c, s, s.opened, &reader.Coder}
 			r.report.read(chunk)

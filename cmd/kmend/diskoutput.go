@@ -36,6 +36,26 @@ func problemLine(p offline.Problem) string {
 
 const outOfReach = "kmend cannot reach copies in backups, disk snapshots, tiered storage, mirrored clusters or consumers' own stores."
 
+// printOtherBrokers ends the next steps.
+func (a *app) printOtherBrokers(s offline.Summary, why string) {
+	switch {
+	case s.OtherBrokers == nil:
+		a.printf("  - Do the same on every other broker that holds these partitions. %s.\n", why)
+	case len(s.OtherBrokers) == 0:
+		a.printf("  - No other broker holds these partitions.\n")
+	default:
+		a.printf("  - Do the same on these brokers, with --receipt, and join the files with kmend receipts. %s.\n", why)
+	}
+	for _, b := range s.OtherBrokers {
+		holds := counted(b.Selected, "selected partition", "selected partitions")
+		if len(b.Affected) > 0 {
+			holds += "; affected: " + explain.Some(b.Affected)
+		}
+		a.printf("      %s: %s\n", explain.Text(strings.TrimSuffix(fmt.Sprintf("broker %d (%s)", b.ID, b.Host), " ()")), explain.Text(holds))
+	}
+	a.printf("  - %s\n", outOfReach)
+}
+
 // printSummaryJSON reports whether it has printed the summary, which it does under --json.
 func (a *app) printSummaryJSON(s offline.Summary) bool {
 	if a.json {

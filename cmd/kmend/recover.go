@@ -9,6 +9,7 @@ import (
 
 func (a *app) recoverCommand() *cobra.Command {
 	var dataDirs dataDirFlag
+	var live bool
 	cmd := &cobra.Command{
 		Use:   "recover --data-dir DIR",
 		Short: "Finish the writes of an interrupted rewrite, so that the broker can start",
@@ -24,7 +25,7 @@ the rewrite again.`,
 			if err != nil {
 				return err
 			}
-			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Logger: a.log})
+			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.log})
 			if err != nil {
 				return withRemedy(err)
 			}
@@ -33,6 +34,7 @@ the rewrite again.`,
 		},
 	}
 	dataDirs.register(cmd)
+	cmd.Flags().BoolVar(&live, "live", false, "allow a running broker, after a rewrite --live was killed")
 	return cmd
 }
 

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +23,8 @@ type rewriteFlags struct {
 	chain            chainFlags
 	yes              bool
 	ifNoFit, receipt string
-	maxRecords       string
+	maxRecords, live string
+	liveTimeout      time.Duration
 	options          offline.RewriteOptions
 }
 
@@ -28,7 +32,7 @@ func (a *app) rewriteCommand() *cobra.Command {
 	var f rewriteFlags
 	cmd := &cobra.Command{
 		Use:   "rewrite --data-dir DIR [selection] [--updater NAME]",
-		Short: "Mend records in the segment files of a stopped broker",
+		Short: "Mend records in the segment files of a broker",
 		Long: `Runs the selected records through plugins and writes the results in place.
 With --secret-file or --regex and no plugin, it masks just the matching bytes.
 
@@ -36,9 +40,13 @@ Every record keeps its size and offset. What cannot be read, or cannot be writte
 at its old size, is listed and left as it was, and the exit code is 4. An
 interrupted rewrite is continued by the same command, which mends no record twice.
 
+Stop the broker first if you can. With --live it may run: kmend then writes only
+where it sees nobody reading, and lists what stayed busy.
+
 Only these log dirs change. Other replicas, backups, remote storage and whatever
 consumers have stored still hold the old records.`,
 		Example: `  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
+  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt --live --receipt broker-1.json
   kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20 --updater destroy
   kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run`,
 		Args: cobra.NoArgs,
@@ -55,6 +63,9 @@ consumers have stored still hold the old records.`,
 	flags.BoolVar(&f.options.KeepCodec, "keep-codec", false, "never switch a batch to gzip to make it fit")
 	flags.StringVar(&f.ifNoFit, "if-no-fit", string(offline.NoFitReport),
 		"the `action` for a compressed batch that cannot keep its length: report it, grow its segment, or blank the whole value of its changed records")
+	flags.StringVar(&f.live, "live", "", "write while the broker runs; the `mode` unguarded also where consumers are reading")
+	flags.Lookup("live").NoOptDefVal = string(offline.LiveGuarded)
+	flags.DurationVar(&f.liveTimeout, "live-timeout", 2*time.Minute, "the `time` that --live spends in all on retrying what is busy")
 	registerReceipt(cmd, &f.receipt)
 	return cmd
 }
@@ -71,6 +82,9 @@ func (f *rewriteFlags) parse(a *app, cmd *cobra.Command) (o offline.RewriteOptio
 		return o, chain, err
 	}
 	o.IfNoFit = offline.NoFit(strings.ToLower(strings.TrimSpace(f.ifNoFit)))
+	if o.Live = offline.Live(strings.ToLower(strings.TrimSpace(f.live))); cmd.Flags().Changed("live-timeout") {
+		o.LiveTimeout = &f.liveTimeout
+	}
 	if chain.Updater == "" && len(chain.Config.List("transforms")) == 0 {
 		if len(o.Selection.Secrets)+len(o.Selection.Regexes) == 0 {
 			return o, chain, errors.Join(chain.Config.Check(),
@@ -158,25 +172,52 @@ func (a *app) printRewriteSummary(s offline.Summary, o offline.RewriteOptions) {
 		a.printf("Compaction deletes all but the newest of the records whose keys have become equal. To accept that, run:\n  %s\n",
 			explain.Text(commandWith(os.Args, "--allow-key-change")))
 	}
+	if s.Problems[offline.ReasonBusy] > 0 {
+		a.printf("Consumers read from a partition's leader. Move leadership to another broker, then run the same command again.\n")
+	}
+	for _, hold := range s.CleanerHolds {
+		a.printCleanerHold(hold)
+	}
 	if s.DryRun {
 		a.printf("This was a dry run: nothing was written.\n")
 		return
 	}
-	if s.Changed+s.Resumed == 0 {
+	if s.Matched == 0 && len(s.OtherBrokers) == 0 {
 		return
 	}
 	a.printf("\nNext:\n")
 	if len(s.Problems) > 0 {
 		a.printf("  - Settle the problems above: until then, this broker is not clean.\n")
 	}
-	if len(o.Selection.Secrets)+len(o.Selection.Regexes)+len(o.Selection.Where) > 0 {
+	if s.Matched > 0 && len(o.Selection.Secrets)+len(o.Selection.Regexes)+len(o.Selection.Where) > 0 {
 		keep := sourceFlagSet()
 		if len(o.Selection.Where) > 0 {
 			keep = sourceFlagSet(new(formatFlags).register)
 		}
 		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", keep)))
 	}
-	a.printf("  - Start this broker, and let its replicas catch up.\n"+
-		"  - Do the same on every other broker that holds these partitions. A replica that keeps the old records serves them when it leads.\n"+
-		"  - %s\n", outOfReach)
+	if !s.BrokerRunning {
+		a.printf("  - Start this broker, and let its replicas catch up.\n")
+	}
+	a.printOtherBrokers(s, "A replica that keeps the old records serves them when it leads")
+}
+
+func (a *app) printCleanerHold(h offline.CleanerHold) {
+	pairs := func(settings map[string]string) string {
+		var list []string
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			list = append(list, key+"="+settings[key])
+		}
+		return strings.Join(list, ",")
+	}
+	alter := []string{"kafka-configs.sh", "--bootstrap-server", "HOST:PORT", "--alter", "--entity-type", "topics", "--entity-name", h.Topic}
+	undo := slices.Clone(alter)
+	if len(h.Restore) > 0 {
+		undo = append(undo, "--add-config", pairs(h.Restore))
+	}
+	if len(h.Delete) > 0 {
+		undo = append(undo, "--delete-config", strings.Join(h.Delete, ","))
+	}
+	a.printf("To hold cleaning off topic %s, run this, and then the rewrite again:\n  %s\nWhen all brokers are done, undo it:\n  %s\n", explain.Text(h.Topic),
+		explain.Text(explain.Command(append(alter, "--add-config", pairs(h.Set))...)), explain.Text(explain.Command(undo...)))
 }

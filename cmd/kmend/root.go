@@ -23,7 +23,10 @@ var logLevels = map[string]slog.Level{
 }
 
 func (a *app) commands() []*cobra.Command {
-	return []*cobra.Command{a.scanCommand(), a.dumpCommand(), a.rewriteCommand(), a.verifyCommand(), a.recoverCommand(), a.streamCommand(), a.handbackCommand(), a.pluginCommand()}
+	return []*cobra.Command{
+		a.scanCommand(), a.dumpCommand(), a.rewriteCommand(), a.verifyCommand(), a.recoverCommand(), a.receiptsCommand(),
+		a.streamCommand(), a.handbackCommand(), a.pluginCommand(),
+	}
 }
 
 // execute runs the command that args name. Whatever cobra rejects before a

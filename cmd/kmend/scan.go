@@ -104,6 +104,10 @@ func (a *app) printScanSummary(s offline.Summary, o offline.ScanOptions) {
 	a.printCoverage(s)
 	secrets := len(o.Selection.Secrets)+len(o.Selection.Regexes) > 0
 	if !secrets && o.Chain == nil {
+		if len(s.OtherBrokers) > 0 {
+			a.printf("\nNext:\n")
+			a.printOtherBrokers(s, "Each replica has its own copy")
+		}
 		return
 	}
 	if s.Matched == 0 && len(s.Problems) == 0 && s.Visited > 0 {
@@ -117,7 +121,7 @@ func (a *app) printScanSummary(s offline.Summary, o offline.ScanOptions) {
 		a.printf("  - If it is a credential, rotate it first: anyone may have read it by now.\n")
 	}
 	if s.Matched > 0 {
-		a.printf("  - With the broker stopped, run: %s\n", explain.Text(commandAs(os.Args, "rewrite", sourceFlagSet(new(chainFlags).register))))
+		a.printf("  - With the broker stopped, or else with --live, run: %s\n", explain.Text(commandAs(os.Args, "rewrite", sourceFlagSet(new(chainFlags).register))))
 	}
-	a.printf("  - Scan every other broker too: each replica has its own copy.\n  - %s\n", outOfReach)
+	a.printOtherBrokers(s, "Each replica has its own copy")
 }

@@ -32,3 +32,16 @@ func Text(s string) string {
 func Command(words ...string) string {
 	return shellescape.QuoteCommand(words)
 }
+
+// Some lists the first few items, and counts the rest.
+func Some[T any](items []T) string {
+	const shown = 5
+	var words []string
+	for _, item := range items[:min(len(items), shown)] {
+		words = append(words, fmt.Sprint(item))
+	}
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(words, ", "), len(items)-shown)
+	}
+	return strings.Join(words, ", ")
+}

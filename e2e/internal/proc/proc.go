@@ -23,14 +23,16 @@ type Process struct {
 	done           chan struct{}
 }
 
-// Start starts cmd and captures its output.
+// Start starts cmd and captures its output, unless cmd.Stdout is set.
 //
 // A test binary that times out or is killed runs no clean-up. So each process
 // gets a watchdog: a shell that kills it when a pipe from this binary breaks.
 // Unlike a parent-death signal, that also works on macOS.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, done: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
+	if cmd.Stderr = &p.stderr; cmd.Stdout == nil {
+		cmd.Stdout = &p.stdout
+	}
 	cmd.WaitDelay = 10 * time.Second // an orphan may hold the output pipes open
 	if err := cmd.Start(); err != nil {
 		return nil, err

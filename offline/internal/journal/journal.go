@@ -13,7 +13,8 @@
 // load a torn batch. [Recover] repeats steps 3 and 4.
 //
 // A segment in which batches change their length takes the same steps, with
-// another kind of journal; see [Growth].
+// another kind of journal; see [Growth]. So do writes under a running broker; see
+// [Writer.Live].
 //
 // A mark is the digest of a record as edited. A rerun passes over exactly those
 // records that equal their mark. So a mark whose edit never happened is harmless,

@@ -83,7 +83,9 @@ func load(dir *logdir.Dir) (p pending, err error) {
 		case growthName:
 			p.growth = true
 			p.batches, err = checkGrowth(dir)
-		case journalName + draftSuffix, growthName + draftSuffix:
+		case liveName:
+			err = p.loadLive(dir)
+		case journalName + draftSuffix, growthName + draftSuffix, liveName + draftSuffix:
 		default:
 			err = fmt.Errorf("this version of kmend does not know %q in it", name)
 		}
@@ -99,16 +101,20 @@ func load(dir *logdir.Dir) (p pending, err error) {
 	return p, nil
 }
 
-func (p *pending) loadEdits(dir *logdir.Dir) error {
-	data, err := os.ReadFile(filepath.Join(dir.Path, Interlock, journalName))
+// readJournal returns a journal's entries, one for each segment.
+func readJournal(dir *logdir.Dir, name string) ([]entry, error) {
+	data, err := os.ReadFile(filepath.Join(dir.Path, Interlock, name))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	entries, err := parseJournal(data)
-	if err != nil {
+	return bySegment(entries), err
+}
+
+func (p *pending) loadEdits(dir *logdir.Dir) (err error) {
+	if p.segments, err = readJournal(dir, journalName); err != nil {
 		return err
 	}
-	p.segments = bySegment(entries)
 	for _, s := range p.segments {
 		if err := matches(dir, s); err != nil {
 			return err
@@ -228,8 +234,8 @@ func applySegment(fsys vfs.FS, path string, s entry) (err error) {
 // end removes the interlock, or as much of it as is there.
 func end(fsys vfs.FS, dir *logdir.Dir) error {
 	folder := filepath.Join(dir.Path, Interlock)
-	journal, growth := filepath.Join(folder, journalName), filepath.Join(folder, growthName)
-	for _, path := range []string{journal + draftSuffix, journal, growth + draftSuffix, growth, folder} {
+	for _, name := range []string{journalName + draftSuffix, journalName, growthName + draftSuffix, growthName, liveName + draftSuffix, liveName, ""} {
+		path := filepath.Join(folder, name)
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -1,4 +1,4 @@
-// Package kraft reads topics and their settings from the copy of the cluster's
+// Package kraft reads topics, their settings and their replicas from the copy of the cluster's
 // metadata that every KRaft node keeps on disk.
 package kraft
 
@@ -21,6 +21,12 @@ import (
 
 // Metadata is the cluster's state as of the last record on disk.
 type Metadata struct {
+	// Offset is that of the next record; a higher one is more recent.
+	Offset int64
+
+	placement    Placement
+	placementErr error
+
 	names   map[[16]byte]string
 	ids     map[string][16]byte
 	configs map[resource]map[string]string
@@ -46,7 +52,10 @@ const (
 )
 
 func newMetadata() *Metadata {
-	return &Metadata{names: map[[16]byte]string{}, ids: map[string][16]byte{}, configs: map[resource]map[string]string{}, tiered: map[[16]byte]bool{}}
+	return &Metadata{
+		names: map[[16]byte]string{}, ids: map[string][16]byte{}, configs: map[resource]map[string]string{}, tiered: map[[16]byte]bool{},
+		placement: Placement{map[int32]Broker{}, map[[16]byte]map[int32]Partition{}},
+	}
 }
 
 // TopicName returns the name of the topic with this id, unless it was deleted.
@@ -185,6 +194,7 @@ func (l loader) load(ctx context.Context, from start, segments []logdir.Segment)
 			return nil, 0, err
 		}
 	}
+	l.metadata.Offset = next
 	return l.metadata, next, nil
 }
 

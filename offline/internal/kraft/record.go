@@ -24,6 +24,9 @@ func (m *Metadata) apply(value []byte) error {
 	if f.bad || frame > frameVersion {
 		return errMalformed
 	}
+	if _, placing := newestVersions[kind]; placing && m.placementErr == nil {
+		m.placementErr = m.placement.apply(kind, version, &f)
+	}
 	if kind != topicRecord && kind != configRecord && kind != removeTopicRecord {
 		return nil
 	}
@@ -33,7 +36,7 @@ func (m *Metadata) apply(value []byte) error {
 	switch kind {
 	case topicRecord:
 		name, _ := f.text()
-		id := [16]byte(f.take(16))
+		id := f.uuid()
 		m.names[id], m.ids[name] = name, id
 	case configRecord:
 		owner := resource{kind: f.take(1)[0]}
@@ -50,10 +53,11 @@ func (m *Metadata) apply(value []byte) error {
 			m.configs[owner][key] = setting
 		}
 	case removeTopicRecord: // takes the settings along, without records of their own
-		id := [16]byte(f.take(16))
+		id := f.uuid()
 		if name, ok := m.names[id]; ok {
 			delete(m.names, id)
 			delete(m.ids, name)
+			delete(m.placement.Partitions, id)
 			delete(m.configs, resource{topicResource, name})
 		}
 	}
@@ -99,4 +103,30 @@ func (f *fields) text() (s string, present bool) {
 		return "", false
 	}
 	return string(f.take(int(n - 1))), true
+}
+
+func (f *fields) int32() int32   { return int32(binary.BigEndian.Uint32(f.take(4))) }
+func (f *fields) uuid() [16]byte { return [16]byte(f.take(16)) }
+
+// list reads an array, whose length is stored like a string's.
+func list[T any](f *fields, item func(*fields) T) (items []T) {
+	for n := f.uvarint(); n > 1 && !f.bad; n-- {
+		items = append(items, item(f))
+	}
+	return items
+}
+
+// tags reads the tagged fields that end a structure.
+func (f *fields) tags() (tagged map[uint64]*fields) {
+	for n := f.uvarint(); n > 0 && !f.bad; n-- {
+		tag, size := f.uvarint(), f.uvarint()
+		if f.bad = f.bad || size > uint64(len(f.data)); f.bad {
+			break
+		}
+		if tagged == nil {
+			tagged = map[uint64]*fields{}
+		}
+		tagged[tag] = &fields{data: f.take(int(size))}
+	}
+	return tagged
 }

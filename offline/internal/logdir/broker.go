@@ -135,11 +135,11 @@ func (s dirSetting) open() (*Dir, error) {
 	dir, err := open(s.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s is no log dir on this machine: it has no %s", s.where, metaFile)
+		return nil, fmt.Errorf("%s is no log dir on this machine: it has no %s", s.where, MetaFile)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("%s can be read only as the broker's user or as root", s.where)
 	case err != nil:
-		return nil, fmt.Errorf("%s has no readable %s", s.where, metaFile)
+		return nil, fmt.Errorf("%s has no readable %s", s.where, MetaFile)
 	}
 	return dir, nil
 }

@@ -18,7 +18,7 @@ import (
 func TestBrokerConfig(t *testing.T) {
 	root := t.TempDir()
 	for dir, node := range map[string]int{"a": 1, "b": 1, "m": 1, "other": 2} {
-		testlog.Write(t, filepath.Join(root, dir, metaFile), fmt.Appendf(nil, "node.id=%d", node))
+		testlog.Write(t, filepath.Join(root, dir, MetaFile), fmt.Appendf(nil, "node.id=%d", node))
 	}
 	const compact = "\nlog.cleanup.policy = Delete, compact "
 	utf16 := func(s string) string { return "\xff\xfe" + strings.Join(strings.Split(s, ""), "\x00") + "\x00" }

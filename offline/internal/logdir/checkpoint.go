@@ -66,3 +66,9 @@ func (d *Dir) has(name string) bool {
 	_, err := os.Lstat(filepath.Join(d.Path, name))
 	return err == nil
 }
+
+// HighWatermarks returns the offsets below which each partition was committed
+// when the broker last noted them, which it does every 5 seconds by default.
+func (d *Dir) HighWatermarks() (map[TopicPartition]int64, error) {
+	return d.checkpoint("replication-offset-checkpoint")
+}

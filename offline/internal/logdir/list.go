@@ -40,6 +40,14 @@ type Partition struct {
 	Cut bool
 }
 
+// Future is the state of a replica that is being copied from another log dir.
+const Future = "future"
+
+// BeingCleaned reports whether a segment's name is that of the cleaner's unfinished work.
+func BeingCleaned(name string) bool {
+	return strings.HasSuffix(name, ".cleaned") || strings.HasSuffix(name, ".swap")
+}
+
 // Path is the folder's path.
 func (p Partition) Path() string { return filepath.Join(p.Dir.Path, p.Folder) }
 

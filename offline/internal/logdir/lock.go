@@ -51,7 +51,7 @@ func (d *Dir) Lock(fsys vfs.FS) (*Lock, error) {
 			continue
 		}
 		if err != nil {
-			return nil, d.cannotLock(l.path, err)
+			return nil, d.cannotLock(err)
 		}
 		held, err := l.take(d)
 		if held {
@@ -66,12 +66,9 @@ func (d *Dir) Lock(fsys vfs.FS) (*Lock, error) {
 }
 
 // cannotLock prefers the news of a running broker to that of a missing permission.
-func (d *Dir) cannotLock(path string, err error) error {
-	if file, openErr := os.Open(path); openErr == nil {
-		defer file.Close()
-		if pid, held := holder(file.Fd()); held {
-			return &BusyError{d, pid}
-		}
+func (d *Dir) cannotLock(err error) error {
+	if pid, held := d.Holder(); held {
+		return &BusyError{d, pid}
 	}
 	return vfs.Advise(fmt.Errorf("cannot lock the log dir: %w", err))
 }
@@ -87,6 +84,37 @@ func (d *Dir) InUse() bool {
 	defer file.Close()
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	return unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock) != nil || lock.Type != unix.F_UNLCK
+}
+
+// Holder returns the process that is seen to hold the dir's lock. Its id is 0 if
+// it is in another namespace. Ask as you would ask [Dir.InUse].
+func (d *Dir) Holder() (pid int, held bool) {
+	file, err := os.Open(filepath.Join(d.Path, ".lock"))
+	if err != nil {
+		return 0, false
+	}
+	defer file.Close()
+	return holder(file.Fd())
+}
+
+// ErrClaimed says that another kmend is writing in a log dir.
+var ErrClaimed = errors.New("another kmend is running on it")
+
+// Claim keeps other runs of kmend from writing in the dir until release is
+// called. Unlike the lock, it leaves a broker alone.
+func (d *Dir) Claim() (release func(), err error) {
+	folder, err := os.Open(d.Path)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		_ = folder.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, fmt.Errorf("log dir %q is locked: %w", d.Path, ErrClaimed)
+		}
+		return nil, fmt.Errorf("cannot lock %q: %w", d.Path, err)
+	}
+	return func() { _ = folder.Close() }, nil
 }
 
 func holder(fd uintptr) (pid int, held bool) {

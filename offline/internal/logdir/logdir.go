@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	metaFile    = "meta.properties"
+	// MetaFile marks a log dir.
+	MetaFile    = "meta.properties"
 	searchDepth = 3
 )
 
@@ -79,7 +80,7 @@ func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
 			}
 		}
 		if len(s.found) == 0 {
-			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, metaFile, searchDepth, hintAbove(root))
+			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, MetaFile, searchDepth, hintAbove(root))
 		}
 		if s.doubt != "" {
 			return nil, explain.Usagef("--data-dir %q: %s, so records there would go unseen; put that right, or name the log dirs themselves", root, s.doubt)
@@ -117,7 +118,7 @@ func hintAbove(path string) string {
 	path, _ = filepath.Abs(path)
 	for range 2 {
 		path = filepath.Dir(path)
-		if _, err := os.Stat(filepath.Join(path, metaFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(path, MetaFile)); err == nil {
 			return fmt.Sprintf("; the log dir is %q, and --topic and --partition select within it", path)
 		}
 	}
@@ -147,7 +148,7 @@ func (s *searcher) search(path string, depth int) error {
 		child := filepath.Join(path, entry.Name())
 		switch {
 		case segmentName.MatchString(entry.Name()):
-			s.doubt = cmp.Or(s.doubt, fmt.Sprintf("%q holds segments, but lies in no folder with a %s", path, metaFile))
+			s.doubt = cmp.Or(s.doubt, fmt.Sprintf("%q holds segments, but lies in no folder with a %s", path, MetaFile))
 		case depth == 0 || entry.Name() == lostAndFound:
 		case leadsNowhere(child, entry):
 			s.doubt = cmp.Or(s.doubt, fmt.Sprintf("the link %q leads nowhere, as to a disk that is not mounted", child))
@@ -178,7 +179,7 @@ func isDir(path string, entry fs.DirEntry) bool {
 }
 
 func open(path string) (*Dir, error) {
-	metaPath := filepath.Join(path, metaFile)
+	metaPath := filepath.Join(path, MetaFile)
 	metaInfo, err := os.Stat(metaPath)
 	if err != nil {
 		return nil, err

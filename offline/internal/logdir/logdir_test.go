@@ -18,7 +18,7 @@ import (
 func TestDiscover(t *testing.T) {
 	root := t.TempDir()
 	for _, dir := range []string{"a", "b/c/d", "e/f/g/too-deep"} {
-		testlog.Write(t, filepath.Join(root, dir, metaFile), []byte("#\r\nbroker.id = 3 \r\n"))
+		testlog.Write(t, filepath.Join(root, dir, MetaFile), []byte("#\r\nbroker.id = 3 \r\n"))
 	}
 	testlog.Write(t, filepath.Join(root, "a/t-0/x"), nil)
 	testlog.Must(t, os.Symlink("a", filepath.Join(root, "link")))

@@ -1,11 +1,14 @@
 // Package receipt is the file that records what a scan or rewrite read and did.
 //
 // A receipt is meant to be handed on. So it says where records are and how many
-// secrets were sought, but holds nothing of their text, not even a hash, which
-// would let a reader test guesses.
+// secrets were sought, but holds nothing of their text, nor a hash against which
+// its reader could test guesses.
 package receipt
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 const (
 	kind    = "kmend-receipt"
@@ -43,6 +46,51 @@ type Receipt struct {
 	RecordsBlanked  int64            `json:"records_blanked"`
 	Problems        map[string]int64 `json:"problems"` // by reason
 	LogDirs         []LogDir         `json:"log_dirs"`
+	// Cluster is nil without KRaft metadata.
+	Cluster *Cluster `json:"cluster"`
+}
+
+// Cluster is where the selected partitions are, by the metadata that the run saw.
+type Cluster struct {
+	ID             string   `json:"id"`
+	MetadataOffset int64    `json:"metadata_offset"`
+	Brokers        []Broker `json:"brokers"`
+	Topics         []Topic  `json:"topics"`
+}
+
+// Broker returns what is known of a broker, which may be just its id.
+func (c *Cluster) Broker(id int32) Broker {
+	for _, b := range c.Brokers {
+		if b.ID == id {
+			return b
+		}
+	}
+	return Broker{ID: id}
+}
+
+// Broker is a registered broker.
+type Broker struct {
+	ID           int32    `json:"id"`
+	Host         string   `json:"host"`
+	DirectoryIDs []string `json:"directory_ids,omitempty"`
+}
+
+// Topic is a selected topic.
+type Topic struct {
+	Name string `json:"name"`
+	// Ref stands for its id, which stays out as it is the key of SelectionTag.
+	Ref string `json:"ref"`
+	// SelectionTag is equal in runs that sought the same.
+	SelectionTag string    `json:"selection_tag"`
+	Tiered       bool      `json:"tiered,omitempty"`
+	Replicas     []Replica `json:"replicas"`
+}
+
+// Replica is one copy of a selected partition.
+type Replica struct {
+	Partition   int32  `json:"partition"`
+	Broker      int32  `json:"broker"`
+	DirectoryID string `json:"directory_id,omitempty"`
 }
 
 // Selection gives keys, secrets and regexes only by their number.
@@ -95,13 +143,18 @@ type LogDir struct {
 
 // Partition is a selected folder.
 type Partition struct {
-	Topic   string `json:"topic"`
-	TopicID string `json:"topic_id,omitempty"`
-	Number  int32  `json:"partition"`
-	Folder  string `json:"folder"`
-	Tiered  bool   `json:"tiered,omitempty"`
-	Files   []File `json:"files"`
+	Topic    string `json:"topic"`
+	TopicRef string `json:"topic_ref,omitempty"`
+	Number   int32  `json:"partition"`
+	Folder   string `json:"folder"`
+	Tiered   bool   `json:"tiered,omitempty"`
+	// EndOffset is the one after the last that was there, as far as files were read.
+	EndOffset int64  `json:"end_offset"`
+	Files     []File `json:"files"`
 }
+
+// InUse tells the folder of a replica from one that is being deleted or filled.
+func (p *Partition) InUse() bool { return p.Folder == fmt.Sprintf("%s-%d", p.Topic, p.Number) }
 
 // File is a segment. Its ranges are first and last offsets.
 type File struct {

@@ -1,0 +1,72 @@
+package receipt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxSize = 512 << 20
+
+// Read returns the receipt in a file. A shell may have saved it as UTF-16 on its way.
+func Read(path string) (*Receipt, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, bare(err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > maxSize {
+		return nil, fmt.Errorf("it is larger than the %d MiB that a receipt may have", maxSize>>20)
+	}
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, bare(err)
+	}
+	return parse(text)
+}
+
+func parse(text []byte) (*Receipt, error) {
+	var r Receipt
+	err := json.Unmarshal(text, &r) // its errors may quote the file, which may be anything
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errors.New("it is empty, as after a run that was killed; run that again")
+	case r.Kind == kind && r.Version > version:
+		return nil, fmt.Errorf("it is a receipt of version %d, which needs a newer kmend", r.Version)
+	case err != nil || r.Kind != kind || r.Version < 1 ||
+		slices.ContainsFunc(r.LogDirs, func(d LogDir) bool { return slices.Contains(d.Partitions, nil) }):
+		return nil, errors.New("it is not a whole receipt; give the file that --receipt of scan or rewrite wrote, unedited")
+	}
+	return &r, nil
+}
+
+// Difference names what two runs on one cluster selected differently, or is empty.
+func (r *Receipt) Difference(other *Receipt) string {
+	a, b := r.Selection, other.Selection
+	switch {
+	case !slices.Equal(a.Topics, b.Topics) || a.TopicRegex != b.TopicRegex || !slices.Equal(a.Partitions, b.Partitions):
+		return "topics or partitions"
+	case !reflect.DeepEqual([]*int64{a.OffsetMin, a.OffsetMax}, []*int64{b.OffsetMin, b.OffsetMax}):
+		return "offsets"
+	case !reflect.DeepEqual([]*int64{a.Since, a.Until}, []*int64{b.Since, b.Until}):
+		return "times (one such as 7d means another moment in each run, so give a date)"
+	}
+	tags := map[string]string{}
+	for _, topic := range r.Cluster.Topics {
+		tags[topic.Ref] = topic.SelectionTag
+	}
+	for _, topic := range other.Cluster.Topics {
+		if tag, shared := tags[topic.Ref]; shared && tag != topic.SelectionTag {
+			return "secrets, regexes, keys, values or plugins"
+		}
+	}
+	return ""
+}
