@@ -107,7 +107,7 @@ func (f *liveFile) prepare(fsys vfs.FS, g guard) error {
 	}
 	var errs error
 	f.spans = slices.DeleteFunc(f.spans, func(s *readySpan) bool {
-		cold, err := f.cold(g, s, nil)
+		cold, err := f.cold(g, s, s.limit())
 		errs = errors.Join(errs, err)
 		return !cold
 	})
@@ -168,20 +168,15 @@ func (f *liveFile) read(s *readySpan) error {
 	return nil
 }
 
-// cold reports whether a span and its margin have no cached page but those of the spans just written.
-func (f *liveFile) cold(g guard, s *readySpan, written []*readySpan) (bool, error) {
-	from := max(0, s.at-margin)
-	ours, next := int64(0), pageEnd(s.limit())
-	for _, w := range slices.Backward(written) {
-		if w.limit() <= from {
-			break
-		}
-		start := max(from, w.at)
-		ours, next = ours+(min(next, pageEnd(w.limit()))-start)/quiet.Page, start
+// cold reports whether no page is cached from a span's margin up to a position.
+func (f *liveFile) cold(g guard, s *readySpan, to int64) (bool, error) {
+	var cached int64
+	var err error
+	if from := max(0, s.at-margin); from < to {
+		cached, err = g.Cached(f.in, from, to)
 	}
-	cached, err := g.Cached(f.in, from, s.limit())
 	s.reason, s.why = ReasonBusy, "that part of the file is being read"+busyAdvice
-	return err == nil && cached == ours, err
+	return err == nil && cached == 0, err
 }
 
 func (f *liveFile) edits() (edits []journal.Edit) {
@@ -196,11 +191,15 @@ func (f *liveFile) edits() (edits []journal.Edit) {
 
 // write writes each span that is still cold. As the broker writes through the
 // cache too, that also shows that its bytes are still those that were compared.
+//
+// It goes backwards. Written pages are cached, and would hide a reader that is coming up behind.
 func (f *liveFile) write(g guard) error {
-	var written []*readySpan
-	for _, s := range f.spans {
-		if n := len(written); n > 0 && written[n-1].limit() > s.at { // they share a page
-			copy(s.pages, written[n-1].pages[s.at-written[n-1].at:])
+	var last *readySpan
+	for _, s := range slices.Backward(f.spans) {
+		unwritten := s.limit()
+		if last != nil && last.at < s.limit() { // they share a page
+			copy(s.pages[last.at-s.at:], last.pages)
+			unwritten = last.at
 		}
 		for _, b := range s.batches {
 			copy(s.pages[b.Position-s.at:], b.Raw)
@@ -210,7 +209,7 @@ func (f *liveFile) write(g guard) error {
 			continue
 		}
 		if g != nil {
-			if cold, err := f.cold(g, s, written); err != nil {
+			if cold, err := f.cold(g, s, unwritten); err != nil {
 				return err
 			} else if !cold {
 				continue
@@ -219,7 +218,7 @@ func (f *liveFile) write(g guard) error {
 		if _, err := f.out.WriteAt(s.pages, s.at); err != nil {
 			return err
 		}
-		s.written, written = true, append(written, s)
+		s.written, last = true, s
 	}
 	return nil
 }

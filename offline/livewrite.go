@@ -181,11 +181,7 @@ func (w *liveWriter) attempt(ctx context.Context, dir *logdir.Dir) error {
 			return err
 		}
 	}
-	settled := time.Now().Add(quiet.Settle)
 	return w.writer.Live(dir, edits, func() error {
-		if g != nil {
-			time.Sleep(time.Until(settled))
-		}
 		// All writes come before any sync, so that the guard's findings are fresh.
 		for _, f := range files {
 			if err := f.write(g); err != nil {

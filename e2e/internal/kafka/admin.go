@@ -52,3 +52,23 @@ func (b *Broker) Reassign(t testing.TB, brokers []int32, topics ...string) {
 	})
 	b.Written(t, topics...)
 }
+
+// Lead makes a broker the leader of every partition of a topic that has replicas on all the given brokers.
+func (b *Broker) Lead(t testing.TB, topic string, brokers []int32) {
+	t.Helper()
+	b.Reassign(t, append([]int32{int32(b.ID)}, slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool { return int(id) == b.ID })...), topic)
+	client := b.Client(t)
+	defer client.Close()
+	admin, ctx := kadm.NewClient(client), patient(t)
+	suite.Eventually(t, "the election", func() bool {
+		details, err := admin.ListTopics(ctx, topic)
+		suite.Must(t, err)
+		led := true
+		details.EachPartition(func(p kadm.PartitionDetail) { led = led && int(p.Leader) == b.ID })
+		if !led {
+			_, err = admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, details.TopicsSet())
+			suite.Must(t, err)
+		}
+		return led
+	})
+}

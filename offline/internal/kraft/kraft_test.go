@@ -84,6 +84,8 @@ func TestSnapshotThenLog(t *testing.T) {
 
 func FuzzApply(f *testing.F) {
 	f.Add([]byte(topic("a", "a")))
+	f.Add([]byte(placed))
+	f.Add([]byte(moved))
 	f.Add([]byte(config("\x02", "a", text("1"))))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		if m := newMetadata(); m.apply(value) == nil && len(m.ids) != len(m.names) {

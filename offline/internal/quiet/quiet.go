@@ -4,9 +4,8 @@
 //
 // Kafka reads segments through the page cache. So the caller evicts a range,
 // waits until the broker's connections have moved on from whatever they were
-// sending, lets [Settle] pass, and writes only if the range is still uncached.
-// A plaintext response that is under way pins its pages, which then stay cached.
-// Over TLS it pins none, and shows only when it goes on reading: hence the drain.
+// sending, and writes only if the range is still uncached. A response that was
+// in the middle of a batch there has by then read on, which shows in the cache.
 package quiet
 
 import (
@@ -17,8 +16,6 @@ import (
 const (
 	// Window is the largest folio. Eviction drops only whole ones, so it is aligned to this.
 	Window = 2 << 20
-	// Settle lets a broker thread that was held up in the middle of a batch show itself.
-	Settle = 50 * time.Millisecond
 
 	drainTimeout = time.Second
 )
@@ -30,5 +27,5 @@ var Page = int64(os.Getpagesize())
 type StalledError struct{ Peer string }
 
 func (e *StalledError) Error() string {
-	return "the broker's connection from " + e.Peer + " is stalled with unsent data"
+	return "the broker's connection from " + e.Peer + " is stalled in the middle of a response"
 }
