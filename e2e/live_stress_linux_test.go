@@ -107,7 +107,7 @@ func (s *stressRig) kcatLaps(ctx context.Context, t *testing.T, name string) {
 		case p.ExitCode() == 0:
 			s.note(name, "lap")
 		case ctx.Err() == nil:
-			t.Errorf("%s: %s", name, p.Stderr())
+			t.Errorf("%s: %v\n%s", name, cmd.ProcessState, p.Stderr())
 			return
 		}
 	}
