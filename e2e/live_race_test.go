@@ -76,8 +76,15 @@ func (r racer) holdCleaning(lag int64) {
 	r.broker.CreateTopic(r, marker, 1, nil)
 }
 
+// awaitPass lets the cleaner loose, and returns while it is writing.
+func (r racer) awaitPass() {
+	r.broker.AlterTopics(r, map[string]string{"min.compaction.lag.ms": "0"}, r.topic)
+	suite.Eventually(r, "a pass", r.cleaning)
+}
+
 // fill writes 6 MB, in which every key comes twice and every tenth value has the secret.
-func (r racer) fill() {
+// After each record come that many tiny ones of a single key.
+func (r racer) fill(tiny int) {
 	var records []kafka.Record
 	for i := range 6000 {
 		value := fmt.Sprint("record ", i)
@@ -85,6 +92,7 @@ func (r racer) fill() {
 			value += " token=" + leaked
 		}
 		records = append(records, kafka.Record{Topic: r.topic, Timestamp: epoch, Key: fmt.Append(nil, i%3000), Value: fmt.Appendf(nil, "%-1000s", value)})
+		records = append(records, slices.Repeat([]kafka.Record{{Topic: r.topic, Timestamp: epoch, Key: []byte("-"), Value: []byte("-")}}, tiny)...)
 	}
 	r.broker.Produce(r, records, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(16<<10))
 }
@@ -128,14 +136,16 @@ func TestLiveRaces(t *testing.T) {
 		broker.CreateTopic(t, r.topic, 1, settings)
 		return r
 	}
-	compacted := func(t *testing.T) racer {
+	// The cleaner's throttle acts only after 300 ms. Without many records, a pass is over by then.
+	const slowPass = 120
+	compacted := func(t *testing.T, tiny int) racer {
 		r := newRacer(t, map[string]string{"cleanup.policy": "compact", "min.compaction.lag.ms": strconv.Itoa(held)})
-		r.fill()
+		r.fill(tiny)
 		return r
 	}
 
 	t.Run("the printed commands hold cleaning off, and undo that", func(t *testing.T) {
-		r := compacted(t)
+		r := compacted(t, 0)
 		r.holdCleaning(1000 * 86_400 * 365 * 30) // no pass for now, but that does not count as held
 		closed := filepath.Join(broker.LogDir, r.topic+"-0", "00000000000000000000.log")
 		refused := r.start().Finish(4)
@@ -154,26 +164,24 @@ func TestLiveRaces(t *testing.T) {
 		for i, code := range []int{0, 4} {
 			_, err := proc.Output(kafka.Java(t, "org.apache.kafka.tools.ConfigCommand", commands[i]...))
 			suite.Must(t, err)
-			r.fill()
+			r.fill(0)
 			if run := r.start().Finish(code); code == 4 && !strings.Contains(run.Stdout, "min.compaction.lag.ms=946080000000") {
 				t.Errorf("the old setting is not back\n%v", run)
 			}
 		}
 	})
 	t.Run("a pass is under way", func(t *testing.T) {
-		r := compacted(t)
-		r.holdCleaning(0)
-		suite.Eventually(t, "a pass", r.cleaning)
+		r := compacted(t, slowPass)
+		r.awaitPass()
 		r.holdCleaning(held)
 		r.race(nil, "cleaner replaced unsettled")
 		r.end()
 	})
 	t.Run("a pass begins", func(t *testing.T) {
-		r := compacted(t)
+		r := compacted(t, slowPass)
 		r.race(func(p *kmend.Process) {
 			p.Await("the run to begin", func() bool { return strings.Contains(p.Stderr(), "guarding") })
-			r.holdCleaning(0)
-			suite.Eventually(t, "a pass", r.cleaning)
+			r.awaitPass()
 		}, "cleaner replaced unsettled busy", "--max-read-rate", "2MB")
 		r.holdCleaning(held)
 		r.end()
@@ -181,7 +189,7 @@ func TestLiveRaces(t *testing.T) {
 	t.Run("the broker pauses in the middle of a response", func(t *testing.T) {
 		r := newRacer(t, map[string]string{"segment.bytes": "1073741824"})
 		for range 4 {
-			r.fill()
+			r.fill(0)
 		}
 		conn := r.fetchAll()
 		broker.Signal(syscall.SIGSTOP)

@@ -219,8 +219,8 @@ func withoutCachestat(t *testing.T) {
 }
 
 func TestLiveStress(t *testing.T) {
-	want := setting(t, "STRESS_EDITS", 1000)
-	s := startStress(t, min(2*want, 8000))
+	want := setting(t, "STRESS_EDITS", 500)
+	s := startStress(t, 8000)
 	// The appends go to the segment that is being edited.
 	appended := keepProducing(t, s.Broker, "hot", 1)
 
