@@ -28,7 +28,7 @@ type Match struct {
 // dryRun takes a real run's records through the chain, past every failure.
 func (r *runner) dryRun(ctx context.Context, onMatch func(Match)) error {
 	partitions := r.layout.Partitions()
-	starts, _, err := r.positions(ctx, partitions)
+	starts, _, err := r.positions(ctx, r.group, partitions)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}

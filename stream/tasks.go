@@ -26,10 +26,15 @@ func (r *runner) deal(partitions []cluster.Partition) [][]cluster.Partition {
 	return shares
 }
 
+// offsetStore is the group, or a transactional producer, whose answer is never old.
+type offsetStore interface {
+	Committed(context.Context, []cluster.Partition) (cluster.Offsets, error)
+}
+
 // positions returns the offsets to read from where there are any, and those of
 // them that are another group's and not yet committed to ours.
-func (r *runner) positions(ctx context.Context, partitions []cluster.Partition) (all, inherited cluster.Offsets, err error) {
-	if all, err = r.group.Committed(ctx, partitions); err != nil {
+func (r *runner) positions(ctx context.Context, store offsetStore, partitions []cluster.Partition) (all, inherited cluster.Offsets, err error) {
+	if all, err = store.Committed(ctx, partitions); err != nil {
 		return nil, nil, err
 	}
 	inherited = cluster.Offsets{}
@@ -83,7 +88,11 @@ func (s *session) runTask(id int, partitions []cluster.Partition, ends cluster.O
 	}
 	defer producer.Close()
 	producer.SkipRejected = s.settings.Errors.Tolerate
-	starts, inherited, err := s.positions(s.reading, partitions)
+	var store offsetStore = s.group
+	if s.settings.Delivery.ExactlyOnce {
+		store = producer
+	}
+	starts, inherited, err := s.positions(s.reading, store, partitions)
 	if err == nil && len(inherited) > 0 {
 		err = s.group.Commit(s.reading, s.generation, inherited)
 	}

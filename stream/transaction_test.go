@@ -89,7 +89,7 @@ func TestOffsetsAreFencedByTheGroupAndARepeatedRequestByANewEpoch(t *testing.T) 
 		}
 		epochs = append(epochs, c.ProducerEpoch)
 	}
-	if !slices.Equal(epochs, []int16{0, 0, 1}) {
+	if !slices.Equal(epochs, []int16{0, 1, 1, 2}) { // the first only proves the coordinator
 		t.Errorf("the epochs are %v", epochs)
 	}
 }
@@ -145,4 +145,36 @@ func TestAFailedRecordEndsATransactionWithNothingDoubled(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A coordinator that is cut off from its cluster goes on answering reads, but can store nothing.
+func TestOffsetsAreNotTakenFromADeposedCoordinator(t *testing.T) {
+	r := newRig(t, 1).exactlyOnce()
+	r.options.UntilEnd = false
+	run := r.start()
+	send := func(i int) {
+		r.produce(numbered("in", 0, i, i+1)...)
+		r.await("the commit", func() bool { return r.committed(0) == int64(i+1) })
+	}
+	send(0)
+	deposed := r.kafka.CoordinatorFor("kmend-test")
+	for r.kafka.CoordinatorFor("kmend-test") == deposed {
+		r.kafka.RehashCoordinators()
+	}
+	r.kafka.ControlKey(int16(kmsg.OffsetFetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.kafka.KeepControl()
+		const kmends = 7 // the test's own client asks in a later version
+		if r.kafka.CurrentNode() != deposed || request.GetVersion() != kmends {
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+		response.Topics = []kmsg.OffsetFetchResponseTopic{{Topic: "in", Partitions: []kmsg.OffsetFetchResponseTopicPartition{{Offset: 1}}}}
+		return response, nil, true
+	})
+	send(1)
+	r.fault(kmsg.EndTxn, "", kerr.ProducerFenced, 1)
+	send(2)
+	_, err := run.stop()
+	r.must(err)
+	r.expect("out", numbered("", 0, 0, 3))
 }

@@ -46,43 +46,50 @@ func New(c *cluster.Cluster, config Config) *Group {
 	return &Group{config: config, cluster: c, coordinator: c.GroupCoordinator(&c.Conns, config.ID)}
 }
 
-// Committed returns the group's offsets for those partitions that have one.
-func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (cluster.Offsets, error) {
-	offsets := cluster.Offsets{}
+// Committed returns the group's offsets for those partitions that have one. They
+// may be old ones, from a coordinator that does not know that it was deposed.
+func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (offsets cluster.Offsets, err error) {
 	if len(partitions) == 0 {
-		return offsets, nil
+		return cluster.Offsets{}, nil
 	}
-	byTopic := map[string][]int32{}
+	err = g.ask(ctx, "read the offsets", func(b *sarama.Broker) (err error) {
+		offsets, err = CommittedAt(b, g.config.ID, partitions)
+		return err
+	})
+	return offsets, err
+}
+
+// CommittedAt asks one broker, once, for a group's offsets.
+func CommittedAt(b *sarama.Broker, id string, partitions []cluster.Partition) (cluster.Offsets, error) {
+	offsets, byTopic := cluster.Offsets{}, map[string][]int32{}
 	for _, p := range partitions {
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.ID)
 	}
-	return offsets, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
-		response, err := g.fetch(b, byTopic)
-		if err != nil || response == nil {
-			return err
+	response, err := fetch(b, id, byTopic)
+	if err != nil || response == nil {
+		return offsets, err
+	}
+	for _, p := range partitions {
+		block := response.GetBlock(p.Topic, p.ID)
+		if block == nil {
+			return nil, sarama.ErrIncompleteResponse
 		}
-		for _, p := range partitions {
-			block := response.GetBlock(p.Topic, p.ID)
-			if block == nil {
-				return sarama.ErrIncompleteResponse
-			}
-			if err := cluster.Code(block.Err); err != nil {
-				return fmt.Errorf("%v: %w", p, err)
-			}
-			if block.Offset >= 0 {
-				offsets[p] = block.Offset
-			}
+		if err := cluster.Code(block.Err); err != nil {
+			return nil, fmt.Errorf("%v: %w", p, err)
 		}
-		return nil
-	})
+		if block.Offset >= 0 {
+			offsets[p] = block.Offset
+		}
+	}
+	return offsets, nil
 }
 
 // fetch asks for the offsets of some partitions, or of all for nil. There is no
 // response for a group that the broker says is not there.
-func (g *Group) fetch(b *sarama.Broker, partitions map[string][]int32) (*sarama.OffsetFetchResponse, error) {
+func fetch(b *sarama.Broker, id string, partitions map[string][]int32) (*sarama.OffsetFetchResponse, error) {
 	// Version 7 is the last with one group per request, and the first that
 	// can wait for transactional commits.
-	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, g.config.ID, partitions)
+	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, id, partitions)
 	request.RequireStable = true
 	response, err := b.FetchOffset(request)
 	if err != nil || response.GroupError() == sarama.ErrGroupIDNotFound {

@@ -23,7 +23,7 @@ type Stored struct {
 func (g *Group) Stored(ctx context.Context) (Stored, error) {
 	s := Stored{cluster.Offsets{}, map[cluster.Partition]string{}}
 	return s, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
-		response, err := g.fetch(b, nil)
+		response, err := fetch(b, g.config.ID, nil)
 		if err != nil || response == nil {
 			return err
 		}

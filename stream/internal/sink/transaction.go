@@ -13,6 +13,8 @@ import (
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
+const abortTimeout = 2 * time.Second
+
 // ErrLost marks a transaction that cannot go on. Whether it was committed, only
 // the group's offsets tell, once a new producer has taken over its id.
 var ErrLost = errors.New("the transaction was ended by Kafka, as after producer.override.transaction.timeout.ms or a rebalance")
@@ -151,13 +153,21 @@ func (p *Producer) enlist(ctx context.Context, messages []Message) error {
 
 // Commit makes the records sent so far count, together with the offsets of their inputs.
 func (p *Producer) Commit(ctx context.Context, offsets cluster.Offsets) error {
-	t := p.txn
 	if len(offsets) == 0 {
 		p.Abort(ctx) // records without offsets would be written again
 		return nil
 	}
-	if err := p.begin(ctx); err != nil {
+	if _, err := p.stage(ctx, offsets); err != nil {
 		return err
+	}
+	return p.end(ctx, true)
+}
+
+// stage puts offsets in the transaction, and returns the address of the coordinator that has stored them.
+func (p *Producer) stage(ctx context.Context, offsets cluster.Offsets) (addr string, err error) {
+	t := p.txn
+	if err := p.begin(ctx); err != nil {
+		return "", err
 	}
 	if err := t.ask(ctx, t.coordinator, "add the group to the transaction", func(b *sarama.Broker) error {
 		response, err := b.AddOffsetsToTxn(&sarama.AddOffsetsToTxnRequest{
@@ -168,14 +178,13 @@ func (p *Producer) Commit(ctx context.Context, offsets cluster.Offsets) error {
 		}
 		return t.groupCoordinator.Denied(cluster.Code(response.Err))
 	}); err != nil {
-		return err
+		return "", err
 	}
-	if err := t.ask(ctx, t.groupCoordinator, "commit the offsets of group "+t.Group.ID, func(b *sarama.Broker) error {
+	err = t.ask(ctx, t.groupCoordinator, "commit the offsets of group "+t.Group.ID, func(b *sarama.Broker) error {
+		addr = b.Addr()
 		return p.commitOffsets(b, offsets)
-	}); err != nil {
-		return err
-	}
-	return p.end(ctx, true)
+	})
+	return addr, err
 }
 
 func (p *Producer) commitOffsets(b *sarama.Broker, offsets cluster.Offsets) error {
@@ -214,12 +223,14 @@ func (p *Producer) commitOffsets(b *sarama.Broker, offsets cluster.Offsets) erro
 	return nil
 }
 
-// Abort spares readers the wait for the transaction's timeout, which has the
-// same effect if this fails. The producer must not be used afterwards.
+// Abort spares readers the wait for the transaction's timeout, which has the same effect
+// if this fails. It tries even if ctx has ended. The producer must not be used afterwards.
 func (p *Producer) Abort(ctx context.Context) {
 	if !p.txn.open {
 		return
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
 	if err := p.end(ctx, false); err != nil {
 		p.cluster.Log.Debug("could not abort the transaction", "error", explain.Text(err.Error()))
 	}

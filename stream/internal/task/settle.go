@@ -8,11 +8,8 @@ import (
 	"github.com/kmend/kmend/stream/internal/cluster"
 )
 
-const (
-	// transactionAge is how long a transaction takes records. Readers wait about that long for them.
-	transactionAge = 100 * time.Millisecond
-	abortTimeout   = 2 * time.Second
-)
+// transactionAge is how long a transaction takes records. Readers wait about that long for them.
+const transactionAge = 100 * time.Millisecond
 
 // ledger is what has been delivered and is not yet settled.
 type ledger struct {
@@ -27,11 +24,7 @@ func newLedger() ledger { return ledger{offsets: cluster.Offsets{}, tally: Tally
 func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {
 	t.ledger = newLedger()
 	if t.Transaction != nil {
-		defer func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
-			defer cancel()
-			t.Transaction.Abort(ctx)
-		}()
+		defer t.Transaction.Abort(ctx)
 	}
 	var due <-chan time.Time
 	for {

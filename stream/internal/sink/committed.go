@@ -1,0 +1,41 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/IBM/sarama"
+
+	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/stream/internal/group"
+)
+
+var errMoved = fmt.Errorf("%w: the group's coordinator has moved", ErrLost)
+
+// Committed returns the group's offsets for those partitions that have one, and
+// never old ones. Call it on a new transactional producer.
+//
+// A coordinator that was deposed while paused or cut off still answers reads,
+// and records would be written twice from what it says. But it can store
+// nothing. So the offsets are taken only from a broker that has just stored
+// one, in a transaction that is then aborted.
+func (p *Producer) Committed(ctx context.Context, partitions []cluster.Partition) (offsets cluster.Offsets, err error) {
+	t := p.txn
+	defer p.Abort(ctx)
+	proven, err := p.stage(ctx, cluster.Offsets{partitions[0]: 0})
+	if err != nil {
+		return nil, err
+	}
+	if err := p.end(ctx, false); err != nil {
+		return nil, err
+	}
+	t.doubt = true // nothing of this transaction may act on the next
+	err = t.ask(ctx, t.groupCoordinator, "read the offsets of group "+t.Group.ID, func(b *sarama.Broker) (err error) {
+		if b.Addr() != proven {
+			return errMoved
+		}
+		offsets, err = group.CommittedAt(b, t.Group.ID, partitions)
+		return err
+	})
+	return offsets, err
+}
