@@ -37,6 +37,7 @@ type fleet struct {
 	exactlyOnce bool
 	args        []string
 	copies      []*kmend.Process
+	logs        []string // of the copies that have ended
 }
 
 type chaos struct {
@@ -75,13 +76,19 @@ func (c *chaos) broker() *kafka.Broker { return c.brokers[c.random.IntN(len(c.br
 func (c *chaos) restartCopies(signal syscall.Signal) {
 	for _, f := range c.fleets {
 		i := c.random.IntN(len(f.copies))
-		f.copies[i].Signal(signal)
-		// A stop while the brokers recover may have to leave records for the next run.
-		if r := f.copies[i].Finish(kmend.AnyCode); r.Code > 0 && !strings.Contains(r.Stderr, "stopped, but") {
-			c.Fatalf("a copy failed\n%v", r)
-		}
+		c.end(f, f.copies[i], signal)
 		f.copies[i] = kmend.Start(c, f.args...)
 	}
+}
+
+func (c *chaos) end(f *fleet, p *kmend.Process, signal syscall.Signal) {
+	p.Signal(signal)
+	r := p.Finish(kmend.AnyCode)
+	// A stop while the brokers recover may have to leave records for the next run.
+	if r.Code > 0 && !strings.Contains(r.Stderr, "stopped, but") {
+		c.Fatalf("a copy failed\n%v", r)
+	}
+	f.logs = append(f.logs, r.Stderr)
 }
 
 func (c *chaos) signalPlugins(signal syscall.Signal) {
@@ -155,7 +162,7 @@ func TestChaos(t *testing.T) {
 	for _, name := range schedule {
 		step.Add(1)
 		time.Sleep(time.Duration(1500+c.random.IntN(1500)) * time.Millisecond)
-		t.Log(name)
+		t.Log(time.Now().UTC().Format("15:04:05.000"), name)
 		faults[name](c)
 		c.requireAlive()
 	}
@@ -168,15 +175,41 @@ func TestChaos(t *testing.T) {
 			return maps.Equal(first.Committed(t, "kmend-"+f.name, "in"), first.EndOffsets(t, "in"))
 		})
 		for _, p := range f.copies {
-			p.Signal(syscall.SIGTERM)
-			p.Finish(0)
+			c.end(f, p, syscall.SIGTERM)
 		}
 		f.copies = nil
 		report := audited(t, first, f.name, chaosPartitions, each)
 		if t.Logf("seed %d, %d faults, %s: %+v", seed, len(schedule), f.name, report); !report.Sound(f.exactlyOnce) {
-			t.Fail()
+			t.Errorf("the copies' logs:\n%s", strings.Join(f.logs, "\n"))
+			c.explainDoubles("in")
+			c.explainDoubles(f.name)
 		}
 	}
+}
+
+// explainDoubles says where each run of repeated values begins, and which producers wrote both copies.
+func (c *chaos) explainDoubles(topic string) {
+	client := c.brokers[0].Client(c, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	defer client.Close()
+	seen, gaps, doubles := map[string]*kgo.Record{}, map[int32]int64{}, 0
+	for more := true; more; {
+		ctx, cancel := context.WithTimeout(c.Context(), 5*time.Second)
+		records := client.PollFetches(ctx).Records()
+		cancel()
+		more = len(records) > 0
+		for _, r := range records {
+			first := seen[string(r.Value)]
+			if seen[string(r.Value)] = r; first == nil {
+				continue
+			}
+			if doubles++; r.Offset-first.Offset != gaps[r.Partition] {
+				gaps[r.Partition] = r.Offset - first.Offset
+				c.Logf("%s-%d: offset %d (producer %d, epoch %d) repeats %d (producer %d, epoch %d); its timestamp is %v", topic, r.Partition,
+					r.Offset, r.ProducerID, r.ProducerEpoch, first.Offset, first.ProducerID, first.ProducerEpoch, r.Timestamp.UTC())
+			}
+		}
+	}
+	c.Logf("%s: %d doubles on a second reading", topic, doubles)
 }
 
 // feed writes each step's share of the records at an even pace, and ever more
