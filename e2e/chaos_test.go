@@ -84,8 +84,9 @@ func (c *chaos) restartCopies(signal syscall.Signal) {
 func (c *chaos) end(f *fleet, p *kmend.Process, signal syscall.Signal) {
 	p.Signal(signal)
 	r := p.Finish(kmend.AnyCode)
+	killed := signal == syscall.SIGKILL && r.Code < 0
 	// A stop while the brokers recover may have to leave records for the next run.
-	if r.Code > 0 && !strings.Contains(r.Stderr, "stopped, but") {
+	if r.Code != 0 && !killed && !strings.Contains(r.Stderr, "stopped, but") {
 		c.Fatalf("a copy failed\n%v", r)
 	}
 	f.logs = append(f.logs, r.Stderr)
