@@ -12,7 +12,7 @@ tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-python test-e2e chaos stress-live bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
+.PHONY: build demo test test-unit test-python test-e2e chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
@@ -38,6 +38,12 @@ chaos: ## Stream a million records through kills, pauses and restarts; SEED=N pi
 
 stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
 	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress
+
+bench: ## Measure kmend beside Kafka Connect and Kafka's tools; RUN=PATTERN picks some
+	cd e2e/bench && $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),Stream|Disk)' -benchtime 1x
+
+bench-growth: ## Measure time and memory at ten times the size
+	$(MAKE) bench RUN=Growth
 
 bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds batches
 	cd e2e && $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x

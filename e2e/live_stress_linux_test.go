@@ -120,8 +120,7 @@ func startStress(t *testing.T, batches int) *stressRig {
 	server := kafka.NewIdentity(t, "broker", ca, net.IPv4(127, 0, 0, 1))
 	s := &stressRig{batches: batches, caFile: writeFile(t, "ca.pem", ca.CertPEM())}
 	// With the full compiler, TLS runs at its real speed.
-	fullSpeed := []string{"-XX:TieredStopAtLevel=4"}
-	s.Broker = kafka.New(t, kafka.Options{Listeners: map[string]string{"TLS": "SSL"}, JavaOptions: fullSpeed, Settings: map[string]string{
+	s.Broker = kafka.New(t, kafka.Options{Listeners: map[string]string{"TLS": "SSL"}, JavaOptions: []string{kafka.FullCompiler}, Settings: map[string]string{
 		"ssl.keystore.type": "PEM", "ssl.keystore.location": writeFile(t, "server.pem", server.KeyPEM(t)+server.CertPEM()),
 		promptWatermarks: "100",
 	}})
@@ -134,8 +133,7 @@ func startStress(t *testing.T, batches int) *stressRig {
 	}
 	s.Produce(t, records, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(stressValueSize+1000))
 
-	cmd := kafka.Java(t, "Reread", "hot", strconv.Itoa(batches), s.Addr, s.Listeners["TLS"], s.caFile)
-	cmd.Args[2] = fullSpeed[0]
+	cmd := kafka.FastJava(t, "Reread", "hot", strconv.Itoa(batches), s.Addr, s.Listeners["TLS"], s.caFile)
 	var err error
 	s.java, err = proc.Start(cmd)
 	suite.Must(t, err)

@@ -102,6 +102,15 @@ func Java(t testing.TB, class string, args ...string) *exec.Cmd {
 	return jvm(programsPath(t), []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, class, args...)
 }
 
+// FullCompiler is the JVM option that gives up the quick start for the speed of production.
+const FullCompiler = "-XX:TieredStopAtLevel=4"
+
+// FastJava is [Java] with [FullCompiler].
+func FastJava(t testing.TB, class string, args ...string) *exec.Cmd {
+	t.Helper()
+	return jvm(programsPath(t), []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", FullCompiler}, class, args...)
+}
+
 // programsPath returns the class path of the folder java and of Kafka.
 func programsPath(t testing.TB) string {
 	t.Helper()

@@ -1,0 +1,38 @@
+// Package bench runs kmend beside its peers on one real broker, and prints the
+// table of docs/performance.md. It needs Linux, whose /proc it reads.
+//
+// Each benchmark repeats its runs itself, taking turns with the peer, and
+// checks the output of each. So run it with -benchtime 1x, as make bench does.
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+func TestMain(m *testing.M) {
+	code := suite.Main(m)
+	printTable(os.Stdout)
+	os.Exit(code)
+}
+
+var (
+	// records is the size of the usual input.
+	records = setting("BENCH_RECORDS", 1_000_000)
+	// runs is how many runs a figure is the median of.
+	runs = setting("BENCH_RUNS", 3)
+)
+
+func setting(name string, preset int) int {
+	n, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(preset)))
+	if err != nil || n < 1 {
+		fmt.Fprintf(os.Stderr, "%s must be a positive number\n", name)
+		os.Exit(2)
+	}
+	return n
+}
