@@ -40,7 +40,7 @@ stress-live: ## Edit 50,000 batches under looping consumers, with each probe and
 	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress
 
 bench: ## Measure kmend beside Kafka Connect and Kafka's tools; RUN=PATTERN picks some
-	cd e2e/bench && $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),Stream|Disk)' -benchtime 1x
+	cd e2e/bench && $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),^Benchmark(Stream|Disk))' -benchtime 1x
 
 bench-growth: ## Measure time and memory at ten times the size
 	$(MAKE) bench RUN=Growth

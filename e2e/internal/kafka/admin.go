@@ -26,6 +26,15 @@ func (b *Broker) AlterTopics(t testing.TB, settings map[string]string, topics ..
 	suite.Must(t, err)
 }
 
+// DeleteTopic deletes a topic.
+func (b *Broker) DeleteTopic(t testing.TB, topic string) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	_, err := kadm.NewClient(client).DeleteTopic(patient(t), topic)
+	suite.Must(t, err)
+}
+
 // Reassign puts every partition of the topics on the given brokers, and waits
 // until exactly those are in sync and a leader answers.
 func (b *Broker) Reassign(t testing.TB, brokers []int32, topics ...string) {

@@ -167,11 +167,7 @@ func (b *Broker) TryStart(t testing.TB) error {
 	if b.process != nil && !b.process.Ended() {
 		t.Fatalf("broker %d is already running", b.ID)
 	}
-	var config strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(b.Settings)) {
-		fmt.Fprintf(&config, "%s=%s\n", key, b.Settings[key])
-	}
-	suite.Must(t, os.WriteFile(b.Config, []byte(config.String()), 0o644))
+	writeProperties(t, b.Config, b.Settings)
 	if !exists(filepath.Join(b.LogDir, "meta.properties")) {
 		_, err := proc.Output(jvm(b.classPath, nil, "kafka.tools.StorageTool", "format", "-t", b.clusterID, "-c", b.Config))
 		suite.Must(t, err)
@@ -187,6 +183,17 @@ func (b *Broker) TryStart(t testing.TB) error {
 		return fmt.Errorf("broker %d did not start:\n%s", b.ID, proc.Tail(b.Log(), 40))
 	}
 	return nil
+}
+
+// writeProperties returns path.
+func writeProperties(t testing.TB, path string, settings map[string]string) string {
+	t.Helper()
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", key, settings[key])
+	}
+	suite.Must(t, os.WriteFile(path, []byte(text.String()), 0o644))
+	return path
 }
 
 // StartWithRecovery starts a stopped broker as if it had crashed before any

@@ -3,7 +3,6 @@ package kafka
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -11,9 +10,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kmend/kmend/e2e/internal/proc"
 	"github.com/kmend/kmend/e2e/internal/suite"
@@ -25,15 +24,19 @@ const postgresDriver = "42.7.4"
 type ConnectOptions struct {
 	Settings map[string]string // win over the harness's own
 	Postgres bool              // puts PostgreSQL's JDBC driver on the class path
+	// JavaOptions, with a garbage collector among them, replace those for a quick start.
+	JavaOptions []string
+	// Connector, with its name, runs from the worker's start.
+	Connector map[string]string
 }
 
 // Worker is a standalone Kafka Connect worker. Its connectors are the classes
 // of the folder java whose names end in Sink, such as IdleSink and JdbcSink.
 // Keys and values are read as strings, unless a connector names a converter.
 type Worker struct {
-	URL string // of the REST API, without a final slash
-
-	process *proc.Process
+	*proc.Process
+	URL      string // of the REST API, without a final slash
+	Launched time.Time
 }
 
 // StartConnect starts a worker for this broker and waits until it is healthy.
@@ -53,30 +56,31 @@ func (b *Broker) StartConnect(t testing.TB, o ConnectOptions) *Worker {
 		"consumer.fetch.max.wait.ms":   "100",
 	}
 	maps.Copy(settings, o.Settings)
-	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		fmt.Fprintf(&text, "%s=%s\n", key, settings[key])
+	files := []string{writeProperties(t, filepath.Join(dir, "worker.properties"), settings)}
+	if o.Connector != nil {
+		files = append(files, writeProperties(t, filepath.Join(dir, "connector.properties"), o.Connector))
 	}
-	config := filepath.Join(dir, "worker.properties")
-	suite.Must(t, os.WriteFile(config, []byte(text.String()), 0o644))
 	suite.Must(t, declareSinks(dir))
 
 	classPath := dir + ":" + programsPath(t)
 	if o.Postgres {
 		classPath += ":" + jars(t, "postgresql-"+postgresDriver, "org.postgresql:postgresql:"+postgresDriver)
 	}
+	if o.JavaOptions == nil {
+		o.JavaOptions = []string{"-XX:+UseSerialGC"}
+	}
 	var err error
-	w.process, err = proc.Start(jvm(classPath, []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-XX:+UseSerialGC"},
-		"org.apache.kafka.connect.cli.ConnectStandalone", config))
+	w.Launched = time.Now()
+	w.Process, err = proc.Start(jvm(classPath, append([]string{quietLog}, o.JavaOptions...), "org.apache.kafka.connect.cli.ConnectStandalone", files...))
 	suite.Must(t, err)
 	t.Cleanup(func() {
-		w.process.Kill()
+		w.Kill()
 		if t.Failed() {
 			t.Logf("the Connect worker's last lines:\n%s", proc.Tail(w.Log(), 30))
 		}
 	})
 	suite.Eventually(t, "the Connect worker to start", func() bool {
-		if w.process.Ended() {
+		if w.Ended() {
 			t.Fatal("the Connect worker did not start")
 		}
 		code, _, err := w.try(t, http.MethodGet, "/health", nil)
@@ -156,4 +160,4 @@ func (w *Worker) AwaitTask(t testing.TB, name, state string) (trace string) {
 }
 
 // Log returns what the worker has printed.
-func (w *Worker) Log() string { return w.process.Stdout() + w.process.Stderr() }
+func (w *Worker) Log() string { return w.Stdout() + w.Stderr() }

@@ -20,7 +20,10 @@ import (
 // [Options] names another. The Java programs always use it.
 const DefaultVersion = "4.4.0"
 
-const avroVersion = "1.12.0"
+const (
+	avroVersion = "1.12.0"
+	quietLog    = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+)
 
 //go:embed java/*.java
 var sources embed.FS
@@ -99,7 +102,7 @@ var programs struct {
 // folder java. Those are all compiled once, on first use.
 func Java(t testing.TB, class string, args ...string) *exec.Cmd {
 	t.Helper()
-	return jvm(programsPath(t), []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"}, class, args...)
+	return jvm(programsPath(t), []string{quietLog}, class, args...)
 }
 
 // FullCompiler is the JVM option that gives up the quick start for the speed of production.
@@ -108,7 +111,7 @@ const FullCompiler = "-XX:TieredStopAtLevel=4"
 // FastJava is [Java] with [FullCompiler].
 func FastJava(t testing.TB, class string, args ...string) *exec.Cmd {
 	t.Helper()
-	return jvm(programsPath(t), []string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", FullCompiler}, class, args...)
+	return jvm(programsPath(t), []string{quietLog, FullCompiler}, class, args...)
 }
 
 // programsPath returns the class path of the folder java and of Kafka.

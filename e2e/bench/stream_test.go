@@ -1,0 +1,141 @@
+package bench
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/kmend/kmend/e2e/internal/kmend"
+	"github.com/kmend/kmend/e2e/internal/proc"
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+const (
+	perRecord = "CPU µs a record"
+	perSecond = "thousand records a second"
+	// warmUp is the records after which Connect's cost has stopped falling.
+	warmUp = 3_000_000
+)
+
+var stripNull = []string{"--updater", "strip-null"}
+
+func compare(b *testing.B, work, peer, unit string, ours, theirs []streamed, of func(streamed) float64, g goal) {
+	report(b, figure{work, peer, unit, median(ours, of), median(theirs, of), g})
+}
+
+func BenchmarkStreamBesideConnect(b *testing.B) {
+	broker := startBroker(b)
+	cases := []struct {
+		name, codec string
+		cpu         goal
+		input       input
+	}{{name: "uncompressed", codec: "none", cpu: timesLess(4, 10)}, {name: "lz4", codec: "lz4", cpu: timesLess(3.5, 8)}, {name: "zstd", codec: "zstd", cpu: timesLess(2, 5)}}
+	for i := range cases {
+		cases[i].input = load(b, broker, input{codec: cases[i].codec})
+	}
+	worker := startConnect(b, broker, usualHeap, nil)
+	for i := 0; i*records < warmUp; i++ {
+		newJob(broker, cases[i%len(cases)].input, row.masked).warmConnect(b, worker)()
+	}
+
+	for _, c := range cases {
+		masking := newJob(broker, c.input, row.masked)
+		contenders := []func() streamed{masking.warmConnect(b, worker), newJob(broker, c.input, row.cleaned).kmend(b, stripNull...)}
+		if c.codec == "none" {
+			var flags []string
+			for key, value := range maskNote {
+				flags = append(flags, "--property", key+"="+value)
+			}
+			contenders = append(contenders, masking.kmend(b, flags...))
+		}
+		r := inTurns(contenders...)
+		compare(b, "`strip-null`, "+c.name, "Connect", perRecord, r[1], r[0], cpuEach, c.cpu)
+		compare(b, "`strip-null`, "+c.name, "Connect", perSecond, r[1], r[0], rateOf, timesAtLeast(3, 5))
+		if c.codec == "none" {
+			compare(b, "`MaskField`, which parses and changes every record", "Connect", perRecord, r[2], r[0], cpuEach, timesLess(0, 0))
+		}
+	}
+}
+
+func BenchmarkStreamFootprint(b *testing.B) {
+	broker := startBroker(b)
+	in := load(b, broker, input{})
+	r := inTurns(newJob(broker, in, row.masked).coldConnect(b), newJob(broker, in, row.cleaned).kmend(b, stripNull...))
+	compare(b, "Peak memory, all processes", "Connect, 256 MiB heap", "MiB", r[1], r[0], peakMemory, timesLess(3, 7))
+	compare(b, "Launch to first record", "Connect, 256 MiB heap", "s", r[1], r[0], firstRecord, timesLess(10, 20))
+}
+
+func BenchmarkStreamVariants(b *testing.B) {
+	broker := startBroker(b)
+	in := load(b, broker, input{})
+	usual := newJob(broker, in, row.cleaned)
+	schemas := b.TempDir()
+	suite.Must(b, os.WriteFile(filepath.Join(schemas, "1.avsc"), []byte(avroSchema), 0o644))
+
+	contenders := []func() streamed{
+		usual.kmend(b, stripNull...),
+		newJob(broker, in, row.asItIs).kmend(b),
+		usual.kmend(b, "--updater", "strip-null", "--exactly-once"),
+		newJob(broker, load(b, broker, input{format: row.avro}), row.cleaned).kmend(b, "--updater", "strip-null", "--schema-dir", schemas),
+		newJob(broker, load(b, broker, input{dirtyOneIn: 1}), row.cleaned).kmend(b, stripNull...),
+	}
+	for _, warmTheBroker := range contenders[:3] {
+		warmTheBroker()
+	}
+	// These differences are small beside the noise of one run.
+	r := make([][]streamed, len(contenders))
+	for range 3 {
+		for i, results := range inTurns(contenders...) {
+			r[i] = append(r[i], results...)
+		}
+	}
+	compare(b, "`strip-null`", "kmend, no plugin", perRecord, r[0], r[1], cpuEach, timesAtMost(1.15, 1.05))
+	compare(b, "Exactly once", "kmend, at least once", perSecond, r[2], r[0], rateOf, timesAtLeast(0.8, 0.9))
+	compare(b, "`strip-null` on Avro", "kmend on JSON", perRecord, r[3], r[0], cpuEach, timesAtMost(1.5, 1))
+	compare(b, "`strip-null`, every record dirty", "kmend, 1% dirty", perRecord, r[4], r[0], cpuEach, timesAtMost(0, 0))
+}
+
+const pythonPlugin = `from kmend import Plugin, Record, serve
+
+
+class Strip(Plugin, name="strip"):
+    def mend(self, record: Record) -> None:
+        if record.value is not None:
+            record.value = record.value.replace(b"\\u0000", b"")
+
+
+serve(Strip)
+`
+
+func BenchmarkStreamPython(b *testing.B) {
+	suite.Need(b, "python3")
+	project := filepath.Join(b.TempDir(), "strip")
+	cmd := exec.Command("sh", "-ec", `"$0" plugin new strip --lang python; cd strip; python3 -m venv .venv; .venv/bin/pip install -r requirements.txt`,
+		filepath.Join(kmend.Install(b), "kmend"))
+	cmd.Dir = filepath.Dir(project)
+	_, err := proc.Output(cmd)
+	suite.Must(b, err)
+	suite.Must(b, os.WriteFile(filepath.Join(project, "plugin.py"), []byte(pythonPlugin), 0o644))
+
+	broker := startBroker(b)
+	j := newJob(broker, load(b, broker, input{}), row.cleaned)
+	r := inTurns(j.kmend(b, stripNull...), j.kmend(b, "--updater", filepath.Join(project, "kmend-plugin-strip")))
+	compare(b, "A Python plugin that strips NUL", "kmend, `strip-null`", perRecord, r[1], r[0], cpuEach, timesAtMost(0, 0))
+}
+
+func BenchmarkGrowthStream(b *testing.B) {
+	broker := startBroker(b)
+	run := func(in input) func() streamed {
+		return newJob(broker, load(b, broker, in), row.cleaned).kmend(b, stripNull...)
+	}
+	usual := run(input{})
+	usual() // warms the broker
+	r := inTurns(usual, run(input{records: 10 * records}), run(input{partitions: 100}), run(input{records: 10 * records, partitions: 1000}))
+	seconds := func(s streamed) float64 { return s.cost.wall }
+	for i, size := range []string{"ten times the records", "ten times the records, on 1,000 partitions"} {
+		small, large := r[2*i], r[2*i+1]
+		compare(b, "Stream, "+size, "kmend, a tenth of that", "s", large, small, seconds, timesAtMost(10, 10))
+		report(b, figure{work: "Stream, " + size, unit: "peak MiB", ours: median(large, peakMemory), goal: under(256)})
+	}
+}
