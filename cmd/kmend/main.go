@@ -48,7 +48,7 @@ func main() {
 }
 
 // stopOnSignal returns a context that ends at the first SIGINT, SIGTERM or
-// SIGHUP. A second one ends the program at once, which is as safe as a crash.
+// SIGHUP. Ctrl-C after that ends the program at once, which is as safe as a crash.
 func stopOnSignal() context.Context {
 	// Caught, SIGPIPE fails a write to a closed pipe instead of killing us mid-run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -61,10 +61,20 @@ func stopOnSignal() context.Context {
 	go func() {
 		<-signals
 		stop()
-		<-signals
+		awaitInterrupt(signals)
 		os.Exit(exitFailed)
 	}()
 	return ctx
+}
+
+// awaitInterrupt passes over all signals but SIGINT, since one request to stop
+// may bring several: timeout(1) signals its child, and then their process group.
+func awaitInterrupt(signals <-chan os.Signal) {
+	for sig := range signals {
+		if sig == syscall.SIGINT {
+			return
+		}
+	}
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
