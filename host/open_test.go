@@ -36,6 +36,7 @@ func TestWrongOptionsAreNamedAllAtOnce(t *testing.T) {
 		{host.Options{Updater: "act-ot"}, []string{`no plugin is named "act-ot" (did you mean "act-out"?)`}},
 		{host.Options{Updater: "org.example.Acter"}, []string{`(did you mean "Actor"?)`}},
 		{host.Options{Updater: "zzz"}, []string{"found: act-out, field-upper", "--plugin-path"}},
+		{host.Options{Updater: "kmend-plugin-mine"}, []string{"./kmend-plugin-mine"}},
 		{host.Options{Updater: "./missing"}, []string{`missing" does not exist`}},
 		{host.Options{Updater: "x", PluginPath: []string{"/no/such"}}, []string{`--plugin-path "/no/such": no such file`}},
 		{host.Options{Settings: upper}, []string{"--set gives a setting to the plugin of --updater"}},

@@ -22,7 +22,7 @@ Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
 This is the one command that shows what records hold, aborted and deleted ones
 included. It changes nothing. Problems go to standard error, with exit code 4.`,
 		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			source, err := f.plainSource(a, cmd, &formats)
 			if err != nil {

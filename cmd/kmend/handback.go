@@ -25,7 +25,7 @@ Afterwards give the sink its old settings and resume it.
 FILE is the stream's configuration, if it has one.`,
 		Example: `  kmend handback --for-sink orders-sink.json --command-config client.properties
   kmend handback --bootstrap-server localhost:9092 --name orders-sink --to-group connect-orders-sink`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				files.configFile = args[0]

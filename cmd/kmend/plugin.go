@@ -18,8 +18,11 @@ func (a *app) pluginCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plugin",
 		Short: "List, write, try and check plugins",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: `  kmend plugin list
+  kmend plugin describe strip-null
+  kmend plugin new mask-iban`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.listCommand(), a.describeCommand(), a.newCommand(), a.tryCommand(), a.checkCommand())
 	return cmd
@@ -31,7 +34,7 @@ func (a *app) newCommand() *cobra.Command {
 		Use:     "new NAME",
 		Short:   "Create the folder NAME, with a working plugin and its test",
 		Example: "  kmend plugin new mask-iban\n  kmend plugin new mask-iban --lang python",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir, lang := filepath.Clean(args[0]), scaffold.Language(strings.ToLower(strings.TrimSpace(language)))
 			if err := scaffold.Write(dir, lang); err != nil {
@@ -78,7 +81,12 @@ func (a *app) declarationsCommand(cmd *cobra.Command, show func([]host.Declarati
 }
 
 func (a *app) listCommand() *cobra.Command {
-	return a.declarationsCommand(&cobra.Command{Use: "list", Short: "List the installed plugins", Args: cobra.NoArgs}, func(plugins []host.Declaration) {
+	return a.declarationsCommand(&cobra.Command{
+		Use:     "list",
+		Short:   "List the installed plugins",
+		Example: "  kmend plugin list\n  kmend plugin list --plugin-path mask-iban",
+		Args:    takes(0, 0),
+	}, func(plugins []host.Declaration) {
 		var table strings.Builder
 		w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 		_, _ = fmt.Fprintln(w, "NAME\tVERSION\tSUMMARY") // a builder cannot fail
@@ -94,9 +102,10 @@ func (a *app) listCommand() *cobra.Command {
 func (a *app) describeCommand() *cobra.Command {
 	var markdown bool
 	cmd := a.declarationsCommand(&cobra.Command{
-		Use:   "describe [NAME | PATH]",
-		Short: "Show a plugin's settings, defaults and help; without a name, every plugin's",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "describe [NAME | PATH]",
+		Short:   "Show a plugin's settings, defaults and help; without a name, every plugin's",
+		Example: "  kmend plugin describe strip-null\n  kmend plugin describe ./kmend-plugin-mine --markdown",
+		Args:    takes(0, 1),
 	}, func(plugins []host.Declaration) {
 		for i, p := range plugins {
 			if i > 0 {

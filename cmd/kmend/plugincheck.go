@@ -29,7 +29,7 @@ sizes, and whether a second pass changes anything.
 Exit codes: 0 all passed, 1 a check failed, 4 a plugin lacked its settings.`,
 		Example: `  kmend plugin check ./kmend-plugin-mine --records testdata/in.jsonl
   kmend plugin check bin/kmend-plugin-redact --updater redact --set literals=example`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o, err := f.options(a)
 			if err != nil {

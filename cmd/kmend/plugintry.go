@@ -29,7 +29,7 @@ prints the results in that form. On a terminal it shows what changed instead.
 Failed records go to standard error, with exit code 4.`,
 		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders | kmend plugin try --updater ./kmend-plugin-mine
   echo '{"value":"{\"note\":\"secret\"}"}' | kmend plugin try --updater redact --set literals=secret`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := f.options(a)
 			if err != nil {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host/explain"
@@ -17,7 +19,7 @@ receipts say where the cluster keeps its replicas.
 Exit codes: 0 a clean run of the same selection covers every replica of every
 selected partition, 4 something is not covered, and is listed.`,
 		Example: "  kmend receipts broker-1.json broker-2.json broker-3.json",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			c, err := offline.Receipts(paths)
 			if err != nil {

@@ -19,7 +19,9 @@ the writes that it holds and removes it. No plugin is needed.
 
 It does not mend the records that the rewrite had yet to reach: for those, run
 the rewrite again.`,
-		Args: cobra.NoArgs,
+		Example: `  kmend recover --data-dir /var/lib/kafka
+  kmend recover --broker-config /etc/kafka/server.properties --live`,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dirs, brokerConfigs, err := dataDirs.paths()
 			if err != nil {

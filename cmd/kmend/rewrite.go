@@ -48,8 +48,9 @@ consumers have stored still hold the old records.`,
 		Example: `  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
   kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt --live --receipt broker-1.json
   kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20 --updater destroy
-  kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run`,
-		Args: cobra.NoArgs,
+  kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run
+  kmend rewrite --data-dir /var/lib/kafka --config mask.json --plugin-path mask-iban`,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return withRemedy(a.rewrite(cmd, &f)) },
 	}
 	f.source.register(cmd)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
@@ -36,15 +35,17 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	root := &cobra.Command{
 		Use:   "kmend",
 		Short: "Mend bad records in Apache Kafka, in flight and on disk",
-		Long: `kmend mends bad records in Apache Kafka. A fix is a plugin, and the same plugin
-runs from one topic to another and on a broker's disk:
-
-  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
+		Example: `  # A secret has leaked into a topic. On each broker, find it, then mask it:
   kmend scan    --data-dir /var/lib/kafka --secret-file leak.txt
   kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
-  kmend rewrite --data-dir /var/lib/kafka --topic orders --offset-min 10 --offset-max 20 --updater destroy
 
-With --data-dir and no command, kmend means "kmend rewrite".
+  # Keep a copy of a topic without NUL characters:
+  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
+
+  # Write a fix of your own:
+  kmend plugin new mask-iban`,
+		Long: `A fix is a plugin, and the same plugin runs from one topic to another and on a
+broker's disk. With --data-dir and no command, kmend means "kmend rewrite".
 
 Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found records,
 4 something was unreadable or left unchanged, 5 refused with nothing touched.`,
@@ -52,12 +53,12 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
 			level, ok := logLevels[strings.ToLower(strings.TrimSpace(logLevel))]
 			if !ok {
 				return explain.Usagef("--log-level is %q; it must be trace, debug, info, warn or error", logLevel)
-			}
-			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
-				return err
 			}
 			format := strings.ToLower(strings.TrimSpace(logFormat))
 			if a.jsonLog = format == "json"; !a.jsonLog && format != "text" {
@@ -76,6 +77,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.AddCommand(a.commands()...)
+	leadWithExamples(root)
 	root.SetArgs(withDefaultCommand(root, args))
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -86,8 +88,11 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 }
 
 // withDefaultCommand reads flags without a command as "rewrite", the way that
-// kafka-record-updater is called.
+// kafka-record-updater is called, and "version" as the flag.
 func withDefaultCommand(root *cobra.Command, args []string) []string {
+	if slices.Equal(args, []string{"version"}) {
+		return []string{"--version"}
+	}
 	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
 		return append([]string{}, args...) // cobra takes nil to mean os.Args
 	}
@@ -117,16 +122,6 @@ func onlyFlags(root *cobra.Command, args []string) bool {
 		}
 	}
 	return true
-}
-
-func suggestFlag(cmd *cobra.Command, err error) error {
-	var unknown *pflag.NotExistError
-	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
-		return err
-	}
-	var names []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	return explain.Usagef("%w%s", err, explain.DidYouMean("--"+unknown.GetSpecifiedName(), names))
 }
 
 func buildVersion() string {

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -21,6 +23,14 @@ func TestWrongUsageIsExit2(t *testing.T) {
 		"stream --updater a --updater-class b":    "--updater is given 2 times",
 		"stream --updater a --set hunter2":        "--set takes KEY=VALUE",
 		"stream --config /no/such\x1b[2J.json":    `"/no/such\x1b[2J.json": no such file`,
+		"stream --topic a":                        `(did you mean "--from"?)`,
+		"scan --topics a":                         `(did you mean "--topic"?)`,
+		"stream --to clean.":                      "single quotes",
+		"stream --to=-clean":                      "single quotes",
+		"stream --to _clean.${topic}":             "missing bootstrap.servers",
+		"scan --data-dir x leak.txt":              `"leak.txt" belongs to no flag`,
+		"plugin new":                              "usage: kmend plugin new NAME",
+		"plugin lst":                              `(did you mean "list"?)`,
 		"--json stream --plugin-timeout sometime": "--plugin-timeout",
 	} {
 		var stdout, stderr bytes.Buffer
@@ -37,6 +47,24 @@ func TestHelpNeedsNoCommand(t *testing.T) {
 		if code := run(context.Background(), args, nil, &out, &out); code != 0 || !strings.Contains(out.String(), "Available Commands") {
 			t.Errorf("%q gave exit %d and\n%s", args, code, &out)
 		}
+	}
+}
+
+func TestVersionIsAlsoACommand(t *testing.T) {
+	var out bytes.Buffer
+	if code := run(context.Background(), []string{"version"}, nil, &out, &out); code != 0 || !strings.HasPrefix(out.String(), "kmend version") {
+		t.Errorf("exit %d and\n%s", code, &out)
+	}
+}
+
+func TestOnlyCtrlCCutsAStopShort(t *testing.T) {
+	signals := make(chan os.Signal, 4)
+	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
+		signals <- sig
+	}
+	close(signals)
+	if awaitInterrupt(signals); len(signals) != 1 {
+		t.Errorf("ended at signal %d of 4, want the third", 4-len(signals))
 	}
 }
 

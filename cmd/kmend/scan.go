@@ -32,7 +32,7 @@ Exit codes: 0 everything was read and nothing found, 3 records were found,
 4 something was damaged, unreadable or out of reach.`,
 		Example: `  kmend scan --data-dir /var/lib/kafka --secret-file leak.txt
   kmend scan --data-dir /var/lib/kafka --topic orders --since 7d --updater strip-null`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.scan(cmd, &f) },
 	}
 	f.source.register(cmd)

@@ -34,8 +34,8 @@ FILE is a Kafka Connect configuration, as for --config. Flags win over it.
 SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 		Example: `  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
   kmend stream --for-sink orders-sink.json --command-config client.properties --to 'clean.${topic}' --updater strip-null
-  kmend stream mask.json --dry-run`,
-		Args: cobra.MaximumNArgs(1),
+  kmend stream mask.json --plugin-path mask-iban --dry-run`,
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				if f.chain.configFile != "" {
@@ -76,6 +76,11 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 
 // streamOptions lays the flags over the file's keys.
 func (f *streamFlags) streamOptions(cmd *cobra.Command, config host.Config) (o stream.Options, err error) {
+	// Kafka would take "clean.", which is what a shell makes of "clean.${topic}".
+	if strings.TrimLeft(strings.TrimRight(f.to, ".-_"), ".-") != f.to {
+		return o, explain.Usagef("--to is %q, as if a shell had expanded ${topic}; put it in single quotes\n"+
+			"if that name is meant, give it as --property output.topic=NAME", f.to)
+	}
 	if len(f.from) > 0 || f.fromRegex != "" {
 		delete(config, "topics")
 		delete(config, "topics.regex")

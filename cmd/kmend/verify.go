@@ -18,7 +18,7 @@ changes nothing, and is safe beside a running broker.
 Exit codes: 0 nothing is damaged, 4 something is damaged, unreadable or out of reach.`,
 		Example: `  kmend verify --data-dir /var/lib/kafka
   kmend verify --broker-config /etc/kafka/server.properties --topic orders`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.verify(cmd, &f) },
 	}
 	f.register(cmd)

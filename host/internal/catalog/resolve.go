@@ -68,6 +68,9 @@ func notFound(name string, known []string, binaries []*Binary, dirs []string) er
 	if strings.HasPrefix(name, "org.apache.kafka.connect.") || strings.HasPrefix(name, "io.confluent.") || strings.HasPrefix(name, "io.debezium.") || strings.Contains(name, "$") {
 		message += "\n  kmend cannot run Java classes, and has only some of Connect's transforms; leave this one in the sink"
 	}
+	if strings.HasPrefix(name, binaryPrefix) {
+		message += "\n  that is a file's name; --updater takes its path, such as ./" + explain.Text(name)
+	}
 	for _, b := range binaries {
 		if b.Err != nil {
 			message += fmt.Sprintf("\n  it may be in %q, which %v", b.Path, b.Err)
@@ -84,7 +87,7 @@ func names(binaries ...*Binary) string {
 	var all []string
 	for _, b := range binaries {
 		for _, p := range b.Plugins {
-			all = append(all, explain.Text(p.GetName()))
+			all = append(all, explain.Text(SimpleName(p.GetName())))
 		}
 	}
 	if len(all) == 0 {

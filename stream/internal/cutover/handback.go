@@ -98,7 +98,7 @@ func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had cl
 	}
 	if len(ranges) == 0 {
 		h.Cluster.Log.Warn("the sink's group has no offsets on an output that kmend knows of, so kmend cannot tell whether the sink has read it; "+
-			"back on its own topics, it starts behind all that kmend has handled", "group", h.To)
+			"back on its own topics, it skips all that kmend has handled", "group", h.To)
 		return nil
 	}
 	// Offsets alone do not tell, since transactions end in markers that no sink commits.
