@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -23,17 +22,6 @@ func shell(t *testing.T, bin, dir, line string) string {
 	out, err := proc.Output(cmd)
 	suite.Must(t, err)
 	return out
-}
-
-// commandsOf returns the lines of a page's shell blocks.
-func commandsOf(t *testing.T, page string) (lines []string) {
-	t.Helper()
-	text, err := os.ReadFile(page)
-	suite.Must(t, err)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(string(text), -1) {
-		lines = append(lines, strings.Split(block[1], "\n")...)
-	}
-	return lines
 }
 
 // Each project is made by the manual's command, and then follows its own README.
@@ -59,7 +47,7 @@ func TestFromPluginNewToBothHosts(t *testing.T) {
 	}
 
 	var rewrites []func()
-	for _, create := range commandsOf(t, suite.Root(t, "docs", "writing-plugins.md")) {
+	for _, create := range readPage(t, suite.Root(t, "docs", "writing-plugins.md")).commands() {
 		if !strings.HasPrefix(create, "kmend plugin new ") {
 			continue
 		}
@@ -67,7 +55,7 @@ func TestFromPluginNewToBothHosts(t *testing.T) {
 		shell(t, bin, home, create)
 		project := filepath.Join(home, name)
 		here := strings.NewReplacer("localhost:9092", broker.Addr, "/var/lib/kafka", broker.LogDir, "clean.orders", name+" --until-end --name "+name)
-		for _, line := range commandsOf(t, filepath.Join(project, "README.md")) {
+		for _, line := range readPage(t, filepath.Join(project, "README.md")).commands() {
 			if line = here.Replace(line); strings.HasPrefix(line, "kmend rewrite") {
 				// The second project is given a setting, and so has work left on disk.
 				rewrites = append(rewrites, func() { shell(t, bin, project, line+" --set 'word="+word+"'") })

@@ -1,0 +1,204 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/kmend/kmend/e2e/internal/kafka"
+	"github.com/kmend/kmend/e2e/internal/proc"
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+func inTopic(topic string) edit { return func(r *kafka.Record) { r.Topic = topic } }
+
+func replacing(old, replacement string) edit {
+	return func(r *kafka.Record) { r.Value = bytes.ReplaceAll(r.Value, []byte(old), []byte(replacement)) }
+}
+
+func starring(text string) edit { return replacing(text, strings.Repeat("*", len(text))) }
+
+func TestManualJobs(t *testing.T) {
+	suite.Need(t, "java", "javac", "curl")
+	t.Parallel()
+	const secret = "sk_test_4f9a1c7e2b8d6035e1"
+	stored, err := kafka.Dump(t, suite.Root(t, "examples", "demo", "logdir"))
+	suite.Must(t, err)
+	demo, stripNull := plain(stored), replacing(`\u0000`, "")
+
+	job := func(path string, steps func(*testing.T, *pageUser)) {
+		t.Run(filepath.Base(path), func(t *testing.T) { steps(t, follow(t, path)) })
+	}
+	copies := func(u *pageUser, p pipe, output string, e edit) {
+		u.stream(output, len(demo), nil)
+		kafka.Same(u.t, output, p.broker.Consume(u.t, output), edited(demo, e, inTopic(output)))
+	}
+	holds := func(t *testing.T, logDir string, edits ...edit) {
+		kafka.Same(t, "the log dir", readBack(t, logDir, stored), edited(demo, edits...))
+	}
+
+	job("README.md", func(t *testing.T, u *pageUser) {
+		p := u.inFlight(demo)
+		copies(u, p, p.to, stripNull)
+		logDir := u.onDisk()
+		u.save("leak.txt", secret)
+		u.run("kmend rewrite", 0, "changed 1,")
+		holds(t, logDir, starring(secret))
+	})
+
+	job("docs/leaked-secret.md", func(t *testing.T, u *pageUser) {
+		logDir := u.onDisk()
+		u.save("leak.txt", secret)
+		u.run("kmend scan", 3, "topic orders partition 0 offset 3")
+		u.run("kmend rewrite", 0, "changed 1,")
+		u.run("kmend scan", 0, "Clean")
+		u.run("kmend verify", 0, "No damage")
+		u.run("--receipt", 0)
+		u.run("kmend receipts", 0, "Clean")
+		holds(t, logDir, starring(secret))
+	})
+
+	job("docs/migrating.md", func(t *testing.T, u *pageUser) {
+		logDir := u.onDisk()
+		u.run("--dry-run", 0, "would change 3,")
+		u.run("--updater-class destroy", 0, "changed 3,")
+		holds(t, logDir, within("orders", 0, 1, 3, destroy))
+
+		p := u.inFlight(demo)
+		u.save("strip.properties", u.block("properties"))
+		copies(u, p, p.to, stripNull)
+		logDir = u.onDisk()
+		u.save("strip.properties", u.block("properties"))
+		u.run("kmend rewrite", 0, "changed 2,")
+		holds(t, logDir, stripNullOnDisk)
+	})
+
+	job("docs/writing-plugins.md", func(t *testing.T, u *pageUser) {
+		u.run("kmend plugin new", 0)
+		u.dir = filepath.Join(u.dir, strings.TrimPrefix(u.next("cd "), "cd "))
+		source, err := os.ReadFile(filepath.Join(u.dir, "main.go"))
+		suite.Must(t, err)
+		if !strings.Contains(string(source), u.block("go")) {
+			t.Error("the page shows other code than the new project has")
+		}
+		u.run("go test", 0, "ok")
+		u.run("go build", 0)
+		u.onDisk()
+		u.run("kmend plugin try", 0, "leave at the door")
+		u.run("kmend plugin check", 0, "pass")
+
+		word := []string{`"secret"`, `"door"`}
+		p := u.inFlight(demo, word...)
+		u.save("mask.json", u.block("json"))
+		copies(u, p, "masked."+p.from, starring("door"))
+		logDir := u.onDisk(word...)
+		u.save("mask.json", u.block("json"))
+		u.run("kmend rewrite", 0, "changed 1,")
+		holds(t, logDir, starring("door"))
+		u.run("--lang python", 0) // TestFromPluginNewToBothHosts goes on from here
+	})
+
+	job("docs/erasure.md", followErasure)
+	job("docs/stuck-sink.md", func(t *testing.T, u *pageUser) { followStuckSink(t, u, demo, stripNull) })
+}
+
+func followErasure(t *testing.T, u *pageUser) {
+	logDir, stored := onlyPartition(t, "cdc-json-0")
+	u.here = strings.NewReplacer("/var/lib/kafka", logDir, "--topic users", "--topic cdc-json", "user_id", "id")
+	u.save("ids.txt", "1000\n1003\n999999\n")
+	u.run("kmend scan", 3)
+	u.run("kmend rewrite", 0, "left 0", "never seen: 1.")
+
+	type row struct {
+		ID    int
+		Email string
+	}
+	type event struct {
+		Before, After row
+		Op            string
+	}
+	decode := func(r kafka.Record) event {
+		var envelope struct{ Payload event }
+		if r.Value != nil {
+			suite.Must(t, json.Unmarshal(r.Value, &envelope))
+		}
+		return envelope.Payload
+	}
+	erased := 0
+	for i, r := range readBack(t, logDir, stored) {
+		was := decode(stored[i].Record)
+		if id := max(was.Before.ID, was.After.ID); id != 1000 && id != 1003 {
+			if !r.Equal(stored[i].Record) {
+				t.Errorf("offset %d, of user %d, changed", r.Offset, id)
+			}
+			continue
+		}
+		erased++
+		blank := func(r row) row { return row{0, strings.Repeat("*", len(r.Email))} }
+		if got, want := decode(r), (event{blank(was.Before), blank(was.After), was.Op}); got != want {
+			t.Errorf("offset %d is %+v, want %+v", r.Offset, got, want)
+		}
+	}
+	if erased == 0 {
+		t.Error("the fixture has none of the listed users")
+	}
+}
+
+// The sink here discards its records; TestStuckSink counts the rows of a real one.
+func followStuckSink(t *testing.T, u *pageUser, records []kafka.Record, mend edit) {
+	worker := kafka.Shared(t).StartConnect(t, kafka.ConnectOptions{})
+	p := u.inFlight(records, "$CONNECT", worker.URL)
+	name := p.from + "-sink"
+	caughtUp := func(topic string) {
+		suite.Eventually(t, "the sink to commit all of "+topic, func() bool {
+			return maps.Equal(p.broker.Committed(t, "connect-"+name, topic), p.broker.EndOffsets(t, topic))
+		})
+	}
+	stop := func() {
+		u.run("/stop", 0)
+		suite.Eventually(t, "the sink to stop", func() bool {
+			_, status := worker.Do(t, http.MethodGet, "/connectors/"+name+"/status", "")
+			return strings.Contains(status, `"tasks":[]`)
+		})
+	}
+	produce := func() { p.broker.Produce(t, edited(records, inTopic(p.from))) }
+	worker.Configure(t, name, map[string]string{
+		"connector.class": "IdleSink", "topics": p.from,
+		"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "false",
+	})
+	caughtUp(p.from)
+
+	u.save("client.properties", u.block("properties"))
+	u.run("> orders-sink.json", 0)
+	stop()
+	produce()
+	u.stream(p.to, len(records), func(stream *proc.Process) {
+		suite.Eventually(t, "the sink's new settings", func() bool { return strings.HasSuffix(stream.Stdout(), "}\n") })
+		_, patch, _ := strings.Cut(stream.Stdout(), "\n")
+		var printed, shown any
+		suite.Must(t, json.Unmarshal([]byte(patch), &printed))
+		suite.Must(t, json.Unmarshal([]byte(u.block("json")), &shown))
+		if !reflect.DeepEqual(printed, shown) {
+			t.Errorf("the page shows %v, but kmend prints %v", shown, printed)
+		}
+		u.save("patch.json", patch)
+		u.run("PATCH", 0)
+		u.run("/resume", 0)
+		caughtUp(p.to)
+	})
+	kafka.Same(t, p.to, p.broker.Consume(t, p.to), edited(records, mend, inTopic(p.to)))
+
+	stop()
+	u.run("kmend handback", 0, fmt.Sprint("offset ", len(records), " -> ", 2*len(records)))
+	u.run("@orders-sink.json", 0)
+	u.run("/resume", 0)
+	produce()
+	caughtUp(p.from)
+}
