@@ -2,11 +2,13 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -56,7 +58,12 @@ func TestMistakesInFilesArePlacedAndNotQuoted(t *testing.T) {
 		"// note\n{\"a\": \"hunter2\"}":          "line 1, column 1: JSON allows no comments",
 		"{\"a\": \"hunter2\"\n\"b\": 1}":         "line 2, column 1: this is not valid JSON",
 		`{"a": "hunter2\d"}`:                     `column 16: in JSON, write a backslash as \\`,
-		"{\"a\": \"hunter2\"\n":                  "line 1, column 16: the file ends early",
+		"{\"a\": \"hunter2\"\n":                  "line 1, column 16: the JSON ends early",
+		"{\r\"a\": \"hunter2\",\r}":              "line 2, column 15: remove this trailing comma",
+		"{\"a\": \x93hunter2\x94}":               "line 1, column 7: replace this quote",
+		"\u200b{\"a\": \"hunter2\"}":             "line 1, column 1: remove the invisible",
+		`transforms.a.regex=hunter2\d{16}`:       `"transforms.a.regex" has a single backslash`,
+		`Topics.regex=hunter2-\w+`:               "single backslash",
 		`["hunter2"]`:                            "one JSON object",
 		`{"topics": ["hunter2"]}`:                `the value of "topics" must be a string`,
 		`{"name": "a", "config": {"name": "b"}}`: "differ",
@@ -74,6 +81,22 @@ func TestMistakesInFilesArePlacedAndNotQuoted(t *testing.T) {
 		_, err := ReadConfig(path)
 		if !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestStrayCharactersInProperties(t *testing.T) {
+	for text, want := range map[string]Config{
+		"topics=a, \\  \n   b\nname=n":               {"topics": "a, b", "name": "n"},
+		"  name=\\ \n  topics=a":                     {"name": "", "topics": "a"},
+		"name=n\\\\ \n  topics=a":                    {"name": `n\`, "topics": "a"},
+		"\ufeffname=n\r\n\ufefftopics=a":             {"name": "n", "topics": "a"},
+		`sasl.password=a\d`:                          {"sasl.password": "ad"},
+		`transforms.a.regex=\\d\t\u0041\.`:           {"transforms.a.regex": "\\d\tA."},
+		"connector.class=C\ntransforms.a.regex=\\d+": {"connector.class": "C", "transforms.a.regex": "d+"},
+	} {
+		if got, err := parseConfig([]byte(text)); err != nil || !maps.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
 }
@@ -115,6 +138,32 @@ func FuzzParseConfig(f *testing.F) {
 		}
 		if _, err := newPlan(Options{Config: config}); err != nil && !errors.Is(err, explain.ErrUsage) {
 			t.Fatalf("%v is not a usage error", err)
+		}
+	})
+}
+
+// Java's own writer escapes every character but ASCII's letters and digits.
+func FuzzProperties(f *testing.F) {
+	f.Add("a.b", "x\\ \n 😀", "# note \\")
+	f.Fuzz(func(t *testing.T, key, value, comment string) {
+		if key == "" || !utf8.ValidString(key+"="+value) || strings.ContainsAny(comment, "\r\n") {
+			return
+		}
+		escaped := func(s string) (out string) {
+			for _, r := range s {
+				if r > ' ' && r < 0x7f && !strings.ContainsRune(`\=:#!`, r) {
+					out += string(r)
+					continue
+				}
+				for _, unit := range utf16.AppendRune(nil, r) {
+					out += fmt.Sprintf(`\u%04x`, unit)
+				}
+			}
+			return out
+		}
+		text := "#" + comment + "\n" + escaped(key) + " = \\\n  " + escaped(value)
+		if got, err := parseChainProperties([]byte(text)); err != nil || !maps.Equal(got, map[string]string{key: value}) {
+			t.Fatalf("%q: got %q, %v", text, got, err)
 		}
 	})
 }

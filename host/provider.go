@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 // reference is Connect's ${provider:[path:]key}. ${topic} is none.
@@ -55,24 +56,29 @@ func provide(provider, argument string) (string, error) {
 	case provider == "directory":
 		path = filepath.Join(path, key)
 	}
-	text, err := readFile(path)
+	text, err := textfile.Read(path, maxConfigFile)
 	if err == nil {
-		text, err = toUTF8(text)
+		text, err = textfile.Decode(text)
 	}
 	if err != nil {
 		return "", fmt.Errorf("file %q: %w", path, err)
 	}
 	if provider == "directory" {
-		return strings.TrimRight(string(text), "\r\n"), nil
+		return strings.TrimSpace(string(text)), nil
 	}
 	values, err := parseProperties(text)
 	if err != nil {
 		return "", fmt.Errorf("file %q: %w", path, err)
 	}
-	if value, ok := values[strings.TrimSpace(key)]; ok {
-		return value, nil
+	key = strings.TrimSpace(key)
+	spellings := []string{key}
+	if _, ok := values[key]; !ok {
+		spellings = slices.DeleteFunc(slices.Collect(maps.Keys(values)), func(k string) bool { return !strings.EqualFold(strings.TrimSpace(k), key) })
 	}
-	return "", fmt.Errorf("file %q has no key %q", path, key)
+	if len(spellings) != 1 {
+		return "", fmt.Errorf("file %q has no key %q; it must have a line KEY=VALUE", path, key)
+	}
+	return strings.TrimSpace(values[spellings[0]]), nil
 }
 
 // chainPrefixes begin the keys that a chain reads.

@@ -11,7 +11,7 @@ import (
 
 func TestExpand(t *testing.T) {
 	dir := t.TempDir()
-	for name, text := range map[string]string{"p": "\ufeffUser = a\r\nuser=hunter2\r\nmore=${env:X}\r\n", "token": "hunter2\n"} {
+	for name, text := range map[string]string{"p": "\ufeffUser = a\r\nuser=hunter2\r\nmore=${env:X} \r\n", "token": "hunter2 \r\n"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -21,6 +21,7 @@ func TestExpand(t *testing.T) {
 		{value: "a${env:KMEND_X}.${topic}${1}", want: "ahunter2.${topic}${1}"},
 		{value: "${file:DIR/p:User}:${FILE:DIR/p:user}", want: "a:hunter2"},
 		{value: "${file:DIR/p:more}", want: "${env:X}"},
+		{value: "${file:DIR/p:MORE}", want: "${env:X}"},
 		{value: "${directory:DIR:token}", want: "hunter2"},
 		{value: "${env:KMEND_X}${env:KMEND_UNSET}", fault: `"KMEND_UNSET" is not set`},
 		{value: "${env:KMEND_UNSET:-hunter2}", fault: "no default"},

@@ -61,7 +61,7 @@ func newSchemas(o Options) (*Schemas, error) {
 	s.key.name, s.value.name = "key", "value"
 	var folder []registry.Source
 	if o.SchemaDir != "" {
-		f, err := registry.OpenFolder(o.SchemaDir, toUTF8)
+		f, err := registry.OpenFolder(o.SchemaDir)
 		if err != nil {
 			return nil, explain.Usagef("--schema-dir %q: %w", o.SchemaDir, err)
 		}

@@ -13,9 +13,14 @@ import (
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
-const derSequence = 0x30
+const (
+	derSequence = 0x30
+	pemBegin    = "-----BEGIN "
+)
 
 var errKeyPassword = errors.New("the private key cannot be opened; check ssl.key.password")
 
@@ -24,11 +29,12 @@ func (p passwords) wrong() error {
 }
 
 func decode(content []byte, p passwords) (store, error) {
+	text, _ := textfile.Decode(content) // nil for a binary store
 	switch {
 	case bytes.HasPrefix(content, []byte{0xfe, 0xed, 0xfe, 0xed}):
 		return decodeJKS(content, p)
-	case bytes.Contains(content, []byte("-----BEGIN ")):
-		return decodePEM(content, p)
+	case bytes.Contains(text, []byte(pemBegin)):
+		return decodePEM(text, p)
 	case len(content) > 0 && content[0] == derSequence:
 		if certs, err := x509.ParseCertificates(content); err == nil {
 			return store{certs: certs}, nil
@@ -91,10 +97,17 @@ func decodePKCS12(content []byte, p passwords) (store, error) {
 }
 
 // pemBlock is looser than encoding/pem: in a properties file, a block is all on one line.
-var pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END [A-Z0-9 ]+-----`)
+var pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 .#]+)-----(.*?)-----END [A-Z0-9 .#]+-----`)
+
+// spelledLineEnds are left in a block that was copied out of JSON.
+var spelledLineEnds = strings.NewReplacer(`\n`, "", `\r`, "")
 
 func decodePEM(content []byte, p passwords) (s store, err error) {
-	for _, m := range pemBlock.FindAllSubmatch(content, -1) {
+	blocks := pemBlock.FindAllSubmatch(content, -1)
+	if len(blocks) != bytes.Count(content, []byte(pemBegin)) {
+		return s, errors.New("a block lacks its -----END line, or its -----BEGIN line is damaged; copy it again")
+	}
+	for _, m := range blocks {
 		kind := string(m[1])
 		if isKey := strings.HasSuffix(kind, "PRIVATE KEY"); kind != "CERTIFICATE" && (!isKey || !p.withKeys) {
 			continue
@@ -102,7 +115,7 @@ func decodePEM(content []byte, p passwords) (s store, err error) {
 		if block, _ := pem.Decode(m[0]); block != nil && len(block.Headers) > 0 {
 			return s, errors.New("its key has OpenSSL's old encryption; convert it with openssl pkcs8 -topk8")
 		}
-		der, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(string(m[2])), ""))
+		der, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(spelledLineEnds.Replace(string(m[2]))), ""))
 		if err != nil {
 			return s, fmt.Errorf("a %s block is not base64; copy it again", kind)
 		}

@@ -6,13 +6,11 @@ import (
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
+
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 // maxStore is many times the size of all public CAs together.
@@ -101,7 +99,7 @@ func load(settings map[string]string, p passwords, fileKey string, textKeys ...s
 		return s, from, fmt.Errorf("both %s and %s are set; remove one", fileKey, from)
 	case path != "":
 		from = fmt.Sprintf("%s %q", fileKey, path)
-		content, err = readStore(path)
+		content, err = textfile.Read(path, maxStore)
 	case from == "":
 		return s, "", nil
 	}
@@ -112,19 +110,4 @@ func load(settings map[string]string, p passwords, fileKey string, textKeys ...s
 		err = fmt.Errorf("%s: %w", from, err)
 	}
 	return s, from, err
-}
-
-func readStore(path string) (content []byte, err error) {
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		content, err = io.ReadAll(io.LimitReader(file, maxStore+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, pathErr.Err
-	}
-	if len(content) > maxStore {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB; is it the right file?", maxStore>>20)
-	}
-	return content, err
 }

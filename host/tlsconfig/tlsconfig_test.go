@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -62,10 +64,16 @@ func TestACommonNameCountsOnlyWithoutOtherNames(t *testing.T) {
 func TestFaultsNameTheirSetting(t *testing.T) {
 	_, cert := selfSigned(t, time.Hour, "a")
 	_, expired := selfSigned(t, -time.Hour, "a")
-	private := encryptedKey(t)
+	private, inUTF16 := encryptedKey(t), filepath.Join(t.TempDir(), "ca.pem")
+	if err := os.WriteFile(inUTF16, []byte("\xff\xfe"+strings.Join(strings.Split(cert, ""), "\x00")+"\x00"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct{ key, value, want string }{
 		{"ssl.keystore.type", "PEM", ""},
 		{"ssl.keystore.key", strings.ReplaceAll(private, "\n", "\r\n"), ""},
+		{"ssl.keystore.key", strings.ReplaceAll(private, "\n", `\n`), ""},
+		{"ssl.truststore.location", inUTF16, ""},
+		{"ssl.truststore.certificates", cert + cert[:100], "lacks its -----END line"},
 		{"ssl.key.password", "hunter2x", "check ssl.key.password"},
 		{"ssl.keystore.key", "", "0 private keys"},
 		{"ssl.keystore.certificate.chain", "", "no certificate for its private key"},

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"regexp/syntax"
 	"strconv"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/kmend/kmend/sdk/match"
 	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 type redact struct {
@@ -61,21 +60,16 @@ func (p *redact) Validate() error {
 	return nil
 }
 
-// maxFile is above ParseList's limit, so that it refuses what was cut off here.
-const maxFile = 128 << 20
+// maxFile is ParseList's limit.
+const maxFile = 64 << 20
 
 func (p *redact) Open(context.Context) error {
 	if p.File == "" {
 		return nil
 	}
-	f, err := os.Open(p.File)
+	list, err := textfile.Read(p.File, maxFile)
 	if err != nil {
-		return fmt.Errorf("cannot read the file of secrets: %w", err)
-	}
-	defer f.Close()
-	list, err := io.ReadAll(io.LimitReader(f, maxFile))
-	if err != nil {
-		return fmt.Errorf("cannot read the file of secrets: %w", err)
+		return fmt.Errorf("cannot read the file of secrets %q: %w", p.File, err)
 	}
 	return p.load(p.File, list)
 }

@@ -10,19 +10,18 @@ import (
 	"iter"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 // maxLine allows for the largest record in base64.
 const maxLine = MaxRecord / 2 * 3
 
 // line is a record in the form of "kmend dump".
-type line[Bytes any] struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-	Timestamp int64  `json:"timestamp"`
+type line[Bytes, Number any] struct {
+	Topic     Bytes  `json:"topic"`
+	Partition Number `json:"partition"`
+	Offset    Number `json:"offset"`
+	Timestamp Number `json:"timestamp"`
 	Key       Bytes  `json:"key"`
 	Value     Bytes  `json:"value"`
 
@@ -51,7 +50,7 @@ func AppendLines(dst []byte, records ...Record) []byte {
 	encoder.SetEscapeHTML(false)
 	for i := range records {
 		r := &records[i]
-		l := line[any]{r.Topic, r.Partition, r.Offset, r.Timestamp, spell(r.Key), spell(r.Value), []lineHeader[any]{}}
+		l := line[any, int64]{r.Topic, int64(r.Partition), r.Offset, r.Timestamp, spell(r.Key), spell(r.Value), []lineHeader[any]{}}
 		for _, h := range r.Headers {
 			l.Headers = append(l.Headers, lineHeader[any]{spell(h.Name), spell(h.Value)})
 		}
@@ -62,23 +61,22 @@ func AppendLines(dst []byte, records ...Record) []byte {
 
 // ReadLines reads what [AppendLines] writes, and ends with the first error. A
 // line needs only "value"; its topic is then "test" and its offset its number
-// from 0. UTF-16 needs its byte order mark. Errors name the line, and never quote a value.
+// from 0. A number or a boolean stands for its text, and a string of digits for a
+// number. Errors name the line, and never quote a value.
 func ReadLines(in io.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+		lines := bufio.NewScanner(textfile.NewReader(in))
 		lines.Buffer(nil, maxLine)
 		lines.Split(anyLineEnd())
 		number, offset := 0, int64(0)
 		for lines.Scan() {
 			number++
-			text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark)))
-			if len(text) == 0 {
+			text := bytes.TrimPrefix(lines.Bytes(), []byte(byteOrderMark))
+			if len(bytes.TrimSpace(text)) == 0 {
 				continue
 			}
-			r, err := parseLine(text, offset)
-			if offset++; err != nil {
-				err = fmt.Errorf("line %d: %w", number, err)
-			}
+			r, err := parseLine(text, number, offset)
+			offset++
 			if !yield(r, err) || err != nil {
 				return
 			}
@@ -125,6 +123,8 @@ func (r *readBytes) UnmarshalJSON(text []byte) error {
 		if plain != nil {
 			r.b = append([]byte{}, *plain...)
 		}
+	case text[0] != '{' && text[0] != '[':
+		r.b = bytes.Clone(text)
 	case json.Unmarshal(text, &encoded) == nil && len(encoded) == 1 && encoded["base64"] != nil:
 		r.b = encoded["base64"]
 	default:
@@ -133,11 +133,35 @@ func (r *readBytes) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-func parseLine(text []byte, offset int64) (Record, error) {
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return Record{}, errors.New(`it is not UTF-8; save it so, and write other bytes as {"base64": "…"}`)
+// readNumber may stand in quotes, or end in ".0". Null leaves it as it is.
+type readNumber int64
+
+func (n *readNumber) UnmarshalJSON(text []byte) error {
+	if json.Unmarshal(bytes.TrimSuffix(bytes.Trim(text, `"`), []byte(".0")), (*int64)(n)) != nil {
+		return errNotNumber
 	}
-	l := line[readBytes]{Topic: "test", Offset: offset, Timestamp: NoTimestamp}
+	return nil
+}
+
+var errNotNumber = errors.New("partition, offset and timestamp must be whole numbers; see what kmend dump prints")
+
+func parseLine(text []byte, number int, offset int64) (Record, error) {
+	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return Record{}, fmt.Errorf(`line %d: it is not UTF-8; save it so, and write other bytes as {"base64": "…"}`, number)
+	}
+	// No-break spaces around the object are harmless, but its columns count from the line's start.
+	if !json.Valid(bytes.TrimSpace(text)) {
+		return Record{}, fmt.Errorf(`%w (each line must be one JSON object with "value")`, textfile.CheckJSON(text, number))
+	}
+	r, err := parseRecord(bytes.TrimSpace(text), offset)
+	if err != nil {
+		return Record{}, fmt.Errorf("line %d: %w", number, err)
+	}
+	return r, nil
+}
+
+func parseRecord(text []byte, offset int64) (Record, error) {
+	l := line[readBytes, readNumber]{Offset: readNumber(offset), Timestamp: NoTimestamp}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&l)
@@ -145,12 +169,17 @@ func parseLine(text []byte, offset int64) (Record, error) {
 		return Record{}, fmt.Errorf("its %s has the wrong type; see what kmend dump prints", wrong.Field)
 	}
 	switch {
-	case errors.Is(err, errNotBytes):
+	case errors.Is(err, errNotBytes), errors.Is(err, errNotNumber):
 		return Record{}, err
-	case err != nil || int(decoder.InputOffset()) < len(text) || !l.Value.given:
+	case err != nil || !l.Value.given:
 		return Record{}, errors.New(`it must be one JSON object with "value", and at most topic, partition, offset, timestamp, key and headers`)
+	case readNumber(int32(l.Partition)) != l.Partition || !utf8.Valid(l.Topic.b):
+		return Record{}, errors.New("its topic or partition is none that Kafka could have; see what kmend dump prints")
 	}
-	r := Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp, Key: l.Key.b, Value: l.Value.b}
+	r := Record{Topic: "test", Partition: int32(l.Partition), Offset: int64(l.Offset), Timestamp: int64(l.Timestamp), Key: l.Key.b, Value: l.Value.b}
+	if l.Topic.b != nil {
+		r.Topic = string(l.Topic.b)
+	}
 	for _, h := range l.Headers {
 		r.Headers = append(r.Headers, Header{append([]byte{}, h.Name.b...), h.Value.b})
 	}

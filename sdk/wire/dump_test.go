@@ -36,7 +36,7 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 	}
 	for _, text := range []string{
 		first + "\n" + second, byteOrderMark + first + "\r\n" + second + "\r\n", first + "\r" + second + "\r",
-		"\n  " + first + "\t\n\n" + `{ "Value" : null }` + "\n\n", utf16(true), utf16(false),
+		"\n  " + first + "\t\n\n" + `{ "Value" : null }` + "\n\n", utf16(true), utf16(false), utf16(true)[2:], utf16(false)[2:],
 	} {
 		if got, err := readAll(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v", text, got, err)
@@ -44,19 +44,33 @@ func TestLinesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestNumbersAndStringsStandForEachOther(t *testing.T) {
+	got, err := readAll(`{"topic":7,"partition":"2","offset":3.0,"timestamp":null,"key":1.50,"value":true}`)
+	want := []Record{{Topic: "7", Partition: 2, Offset: 3, Timestamp: NoTimestamp, Key: []byte("1.50"), Value: []byte("true")}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAWrongLineIsPlacedAndNotQuoted(t *testing.T) {
 	for line, want := range map[string]string{
-		`hunter2`:                          "one JSON object",
-		`{"key":"hunter2"}`:                `with "value"`,
-		`{"value":"a","hunter2":1}`:        "at most topic",
-		`{"value":"a"} {"value":"b"}`:      "one JSON object",
-		`{"value":{"hunter2":1}}`:          "write JSON as a string",
-		`{"value":{"base64":"hunter2!"}}`:  "base64",
-		`{"value":"a","offset":"hunter2"}`: "offset has the wrong type",
-		"{\"value\":\"hunter2\xe9\"}":      "not UTF-8",
+		` {"value":"hunter2",}`:                "line 3, column 20: remove this trailing comma",
+		`{"value":"hunter2"},`:                 "line 3, column 20: remove this trailing comma",
+		`{"value":“hunter2”}`:                  "line 3, column 10: replace this quote",
+		`{"value":"hunter2”}`:                  "line 3, column 18: replace this quote",
+		`{"value":"a","partition":4294967296}`: "none that Kafka could have",
+		`{"value":"a","headers":"hunter2"}`:    "headers has the wrong type",
+		`hunter2`:                              "one JSON object",
+		`{"key":"hunter2"}`:                    `with "value"`,
+		`{"value":"a","hunter2":1}`:            "at most topic",
+		`{"value":"a"} {"value":"b"}`:          "one JSON object",
+		`{"value":{"hunter2":1}}`:              "write JSON as a string",
+		`{"value":{"base64":"hunter2!"}}`:      "base64",
+		`{"value":"a","offset":"hunter2"}`:     "must be whole numbers",
+		"{\"value\":\"hunter2\xe9\"}":          "not UTF-8",
 	} {
 		got, err := readAll("{\"value\":null}\n\n" + line)
-		if len(got) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 3: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if len(got) != 1 || err == nil || !strings.HasPrefix(err.Error(), "line 3") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", line, err)
 		}
 	}

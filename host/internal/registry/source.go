@@ -17,10 +17,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kmend/kmend/sdk/schema"
+	"github.com/kmend/kmend/sdk/textfile"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-const maxReferences = 10_000
+const (
+	maxReferences = 10_000
+	maxFolder     = 16 * schema.MaxSize
+)
 
 // ID names a schema by its GUID or, if that is empty, by its number.
 type ID struct {
@@ -63,13 +67,17 @@ type Folder struct {
 	references map[wire.Encoding][]string
 }
 
-// OpenFolder reads the whole folder. decode turns a file into UTF-8.
-func OpenFolder(dir string, decode func([]byte) ([]byte, error)) (*Folder, error) {
+// OpenFolder reads the whole folder, except what is hidden.
+func OpenFolder(dir string) (*Folder, error) {
 	f := &Folder{dir, map[string]*Definition{}, map[wire.Encoding][]string{}}
 	files, size := os.DirFS(dir), int64(0)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), ".") {
-			return fs.SkipDir // such as a Kubernetes volume's second copy
+		// Such as a Kubernetes volume's second copy, or the ._ files of macOS.
+		if err == nil && name != "." && strings.HasPrefix(entry.Name(), ".") {
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
 		}
 		encoding, ok := extensions[strings.ToLower(path.Ext(name))]
 		if err != nil || !ok || entry.IsDir() {
@@ -77,17 +85,22 @@ func OpenFolder(dir string, decode func([]byte) ([]byte, error)) (*Folder, error
 		}
 		if info, err := fs.Stat(files, name); err != nil {
 			return err
-		} else if size += info.Size(); size > 16*schema.MaxSize || !info.Mode().IsRegular() {
-			return fmt.Errorf("%q is no plain file, or the schemas exceed %d MiB in all", name, 16*schema.MaxSize>>20)
+		} else if !info.Mode().IsRegular() {
+			return fmt.Errorf("%q is no plain file; remove it", name)
+		} else if size += info.Size(); size > maxFolder {
+			return fmt.Errorf("its schemas are larger than the limit of %d MiB in all; leave out those of other topics", maxFolder>>20)
 		}
 		text, err := fs.ReadFile(files, name)
 		if err == nil {
-			text, err = decode(text)
+			text, err = textfile.Decode(text)
+		}
+		if err == nil {
+			err = f.add(strings.ToLower(strings.TrimSuffix(name, path.Ext(name))), encoding, string(text))
 		}
 		if err != nil {
 			return fmt.Errorf("%q: %w", name, err)
 		}
-		return f.add(strings.ToLower(strings.TrimSuffix(name, path.Ext(name))), encoding, string(text))
+		return nil
 	})
 	if err == nil && len(f.schemas) == 0 {
 		err = errors.New("it holds no <id>.avsc, <id>.proto or <id>.json")
@@ -97,8 +110,13 @@ func OpenFolder(dir string, decode func([]byte) ([]byte, error)) (*Folder, error
 
 func (f *Folder) add(stem string, encoding wire.Encoding, text string) error {
 	if !idName.MatchString(stem) {
+		if encoding == wire.JSON { // no reference is followed from one JSON Schema to another
+			return nil
+		}
+		// A fault here would fail every schema, and later on its file has no name.
+		_, err := schema.Compile(encoding, text)
 		f.references[encoding] = append(f.references[encoding], text)
-		return nil
+		return err
 	}
 	if n, err := strconv.ParseUint(stem, 10, 32); err == nil {
 		stem = strconv.FormatUint(n, 10)
@@ -112,7 +130,7 @@ func (f *Folder) add(stem string, encoding wire.Encoding, text string) error {
 		Type   wire.Encoding `json:"schemaType"`
 	}
 	if answer.Type = wire.Avro; json.Unmarshal([]byte(text), &answer) == nil && answer.Schema != "" {
-		encoding, text = answer.Type, answer.Schema
+		encoding, text = wire.Encoding(strings.ToUpper(string(answer.Type))), answer.Schema
 	}
 	f.schemas[stem] = &Definition{Encoding: encoding, Text: text}
 	return nil

@@ -6,29 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"reflect"
 	"slices"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 const maxSize = 512 << 20
 
 // Read returns the receipt in a file. A shell may have saved it as UTF-16 on its way.
 func Read(path string) (*Receipt, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, bare(err)
+	text, err := textfile.Read(path, maxSize)
+	if err == nil {
+		text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text)))
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > maxSize {
-		return nil, fmt.Errorf("it is larger than the %d MiB that a receipt may have", maxSize>>20)
-	}
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxSize), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return nil, bare(err)
+		return nil, err
 	}
 	return parse(text)
 }

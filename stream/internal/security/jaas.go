@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // jaasEntry is one login module with its options.
@@ -15,8 +17,8 @@ type jaasEntry struct {
 }
 
 var (
-	jaasStart  = regexp.MustCompile(`^\s*((?:[\w$]+\.)*[\w$]+)\s+(\w+)`)
-	jaasOption = regexp.MustCompile(`^\s*([\w.$-]+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"'“”‘’]+)`)
+	jaasStart  = regexp.MustCompile(`^[\s\pZ]*((?:[\w$]+\.)*[\w$]+)[\s\pZ]+(\w+)`)
+	jaasOption = regexp.MustCompile(`^[\s\pZ]*([\w.$-]+)[\s\pZ]*=[\s\pZ]*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s\pZ;"'“”„‘’]+)`)
 	jaasEscape = regexp.MustCompile(`\\.`)
 	jaasFlags  = []string{"required", "requisite", "sufficient", "optional"}
 	// The options whose spelling is put right; those of extensions keep their own.
@@ -33,6 +35,7 @@ func parseJAAS(text string) (jaasEntry, error) {
 	if start == nil || !slices.Contains(jaasFlags, strings.ToLower(start[2])) {
 		return entry, errors.New(`it must start with a login module's class and "required"; is a line not continued with a backslash?`)
 	}
+	whole := text
 	entry.module, text = start[1], text[len(start[0]):]
 	for m := jaasOption.FindStringSubmatch(text); m != nil; m = jaasOption.FindStringSubmatch(text) {
 		name, value := m[1], m[2]
@@ -45,7 +48,14 @@ func parseJAAS(text string) (jaasEntry, error) {
 		entry.options[name], text = value, text[len(m[0]):]
 	}
 	if rest := strings.TrimSpace(text); rest != "" && rest != ";" {
-		return entry, fmt.Errorf(`what follows its first %d options is not name="value"; check the quotes, and give one login module`, len(entry.options))
+		at, cause := len(whole)-len(strings.TrimLeftFunc(text, unicode.IsSpace)), `this is not name="value"; check the quotes, and give one login module`
+		if whole[at] == ',' {
+			cause = "remove this comma; options stand apart by spaces"
+		} else if curly := strings.IndexAny(whole, "“”„‘’"); curly >= 0 {
+			// It may lie before the mistake: one that should close a value makes it run on.
+			at, cause = curly, `replace this quote with a plain "`
+		}
+		return entry, fmt.Errorf("character %d of the value: %s", utf8.RuneCountInString(whole[:at])+1, cause)
 	}
 	return entry, nil
 }

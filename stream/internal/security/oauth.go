@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -17,12 +16,15 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/kmend/kmend/host/tlsconfig"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 const (
 	endpointKey     = "sasl.oauthbearer.token.endpoint.url"
 	clientIDKey     = "sasl.oauthbearer.client.credentials.client.id"
 	clientSecretKey = "sasl.oauthbearer.client.credentials.client.secret"
+
+	maxTokenFile = 1 << 20
 )
 
 // oauthTokens gets tokens by the client credentials grant, or from a file: URL.
@@ -37,9 +39,12 @@ func oauthTokens(settings, options map[string]string) (*tokenCache, error) {
 	switch {
 	case err == nil && endpoint.Scheme == "file":
 		cache.fetch = func(context.Context) (string, time.Time, error) {
-			token, err := os.ReadFile(endpoint.Path)
+			token, err := textfile.Read(endpoint.Path, maxTokenFile)
+			if err == nil {
+				token, err = textfile.Decode(token)
+			}
 			if err != nil {
-				err = deniedf("%s: %v", endpointKey, err)
+				err = deniedf("%s: file %q: %v", endpointKey, endpoint.Path, err)
 			}
 			return strings.TrimSpace(string(token)), time.Time{}, err
 		}

@@ -21,8 +21,11 @@ func TestJAAS(t *testing.T) {
 		"M  Required\n\tUserName = 'u' password=p-1.x extension_aB='\\t'": "M map[extension_aB:\t password:p-1.x username:u]",
 		`M required;`:                                      "M map[]",
 		`M username="hunter2";`:                            "must start",
-		`M required password="hunter2;`:                    "first 0 options",
-		`M required username="u" password=“hunter2”;`:      "first 1 options",
+		`M required password="hunter2;`:                    "character 12 of the value: this is not name=",
+		`M required username="u" password=“hunter2”;`:      "character 34 of the value: replace this quote",
+		`M required username="u” password="hunter2";`:      "character 23 of the value: replace this quote",
+		`M required username="u", password="hunter2";`:     "character 24 of the value: remove this comma",
+		"M\u00a0required\u00a0username=u\u00a0;":           "M map[username:u]",
 		`M required password="hunter2"; N required a="b";`: "one login module",
 	} {
 		entry, err := parseJAAS(text)
