@@ -21,6 +21,7 @@ const (
 	ReasonTieredStorage  Reason = "tiered_storage"
 	ReasonUndecodable    Reason = "undecodable"
 	ReasonUnknownPath    Reason = "unknown_path"
+	ReasonOtherSpelling  Reason = "other_spelling"
 	ReasonNoMetadata     Reason = "no_metadata"
 	ReasonPendingJournal Reason = "pending_journal"
 	ReasonForeignFile    Reason = "foreign_file"

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,8 @@ import (
 )
 
 // Condition selects the records whose value has one of Values at Path, which may
-// hold wildcards. A number matches any spelling of it; all else matches as text.
+// hold wildcards. A number matches any spelling of it, and a UUID in either case;
+// all else matches as text.
 type Condition struct {
 	Path string
 	// Each value has one or more readings, such as with and without quotes.
@@ -40,8 +42,11 @@ type condition struct {
 	// byText and byNumber lead to indexes of seen.
 	byText   map[string]int
 	byNumber map[string][]int
-	seen     []atomic.Bool
-	met      atomic.Bool // some record had a value at the path
+	// byLikeness has the values that differ from their likeness.
+	byLikeness map[string]int
+	// resembled marks the values that a record had in another spelling.
+	seen, resembled []atomic.Bool
+	met             atomic.Bool // some record had a value at the path
 }
 
 // newConditions joins those with one path.
@@ -57,14 +62,14 @@ func newConditions(given []Condition) (all []*condition, err error) {
 		}
 		i := slices.IndexFunc(all, func(c *condition) bool { return c.path == string(path) })
 		if i < 0 {
-			i, all = len(all), append(all, &condition{path: string(path), byText: map[string]int{}, byNumber: map[string][]int{}})
+			i, all = len(all), append(all, &condition{path: string(path), byText: map[string]int{}, byNumber: map[string][]int{}, byLikeness: map[string]int{}})
 		}
 		for _, value := range g.Values {
 			all[i].add(value)
 		}
 	}
 	for _, c := range all {
-		c.seen = make([]atomic.Bool, c.listed)
+		c.seen, c.resembled = make([]atomic.Bool, c.listed), make([]atomic.Bool, c.listed)
 	}
 	return all, nil
 }
@@ -86,6 +91,9 @@ func (c *condition) add(readings []string) {
 		if number, ok := canonical(text); ok {
 			c.byNumber[number] = append(c.byNumber[number], index)
 		}
+		if like := likeness(text); like != text {
+			c.byLikeness[like] = index
+		}
 	}
 }
 
@@ -94,7 +102,7 @@ var decimal = regexp.MustCompile(`^([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,9}))?$`
 // canonical spells equal numbers alike, without rounding.
 func canonical(text string) (string, bool) {
 	sign, digits, exponent := "", text, 0
-	if strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+	if !isDigits(text) {
 		m := decimal.FindStringSubmatch(text)
 		if m == nil {
 			return "", false
@@ -115,23 +123,83 @@ func (c *condition) matches(f *payload.Field) bool {
 	if !ok {
 		return false
 	}
-	set := func(b *atomic.Bool) {
-		if !b.Load() { // a store would have the workers contend for every record
-			b.Store(true)
+	if raise(&c.met); !number {
+		if index, listed := c.byText[text]; listed {
+			raise(&c.seen[index])
+			return true
+		}
+		return c.matchesLoosely(text)
+	}
+	value, _ := canonical(text)
+	indexes := c.byNumber[value]
+	for _, index := range indexes {
+		raise(&c.seen[index])
+	}
+	if index, like := c.byLikeness[text]; like && len(indexes) == 0 {
+		raise(&c.resembled[index])
+	}
+	return len(indexes) > 0
+}
+
+func raise(b *atomic.Bool) {
+	if !b.Load() { // a store would have the workers contend for every record
+		b.Store(true)
+	}
+}
+
+var (
+	uuid          = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	groupedDigits = regexp.MustCompile(`^\d{1,3}([,.' ]\d{3})+$`)
+)
+
+// likeness undoes what spreadsheets and databases do to a listed value.
+func likeness(text string) string {
+	if !isDigits(text) && groupedDigits.MatchString(text) {
+		return strings.Map(func(r rune) rune {
+			if r < '0' {
+				return -1
+			}
+			return r
+		}, text)
+	}
+	return strings.ToLower(text)
+}
+
+func isDigits(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// matchesLoosely is for a text that is not listed. Only of a UUID is it certain that
+// another spelling means the same; any other is noted, and selects nothing.
+func (c *condition) matchesLoosely(text string) bool {
+	lower := strings.ToLower(text)
+	index, like := c.byLikeness[lower]
+	if !like && lower != text {
+		index, like = c.byText[lower]
+	}
+	switch {
+	case like && uuid.MatchString(text):
+		raise(&c.seen[index])
+		return true
+	case like:
+		raise(&c.resembled[index])
+	case len(c.byNumber) > 0 && isDigits(text): // leading zeros may be lost
+		value, _ := canonical(text)
+		for _, index := range c.byNumber[value] {
+			raise(&c.resembled[index])
 		}
 	}
-	if set(&c.met); !number {
-		index, listed := c.byText[text]
-		if listed {
-			set(&c.seen[index])
+	return false
+}
+
+// onlyResembled counts the values that records had in other spellings alone, and numbers the first from 1.
+func (c *condition) onlyResembled() (count, first int) {
+	for i := range c.seen {
+		if c.resembled[i].Load() && !c.seen[i].Load() {
+			count, first = count+1, cmp.Or(first, i+1)
 		}
-		return listed
 	}
-	text, _ = canonical(text)
-	for _, index := range c.byNumber[text] {
-		set(&c.seen[index])
-	}
-	return len(c.byNumber[text]) > 0
+	return count, first
 }
 
 func (c *condition) result() ConditionResult {
@@ -203,6 +271,11 @@ func (r *run) reportConditions() {
 		if read > 0 && !c.met.Load() {
 			r.report.problem(Problem{Reason: ReasonUnknownPath, File: r.dirs[0].Path, Message: fmt.Sprintf(
 				"no visited record has a string, number or boolean at %q; check the path against kmend dump, and write list.* for a list's elements", c.path)})
+		}
+		if count, first := c.onlyResembled(); count > 0 {
+			r.report.problem(Problem{Reason: ReasonOtherSpelling, File: r.dirs[0].Path, Message: fmt.Sprintf(
+				"records have %d of the values for %q only with other letter case, leading zeros or separators, and were not selected; the first is value number %d. "+
+					"Spell them as kmend dump does or, if those are other ids, take them off the list", count, c.path, first)})
 		}
 	}
 }

@@ -13,6 +13,7 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 	for i, value := range []string{
 		`{"id":70}`, `{"id":"70"}`, `{"id":7.0e1,"ok":true}`, `{"id":"070"}`, `{"id":700}`, `{"id":9007199254740993}`, `{"id":9007199254740992}`,
 		`{"id":null}`, `{"id":[70]}`, `{"u":{"id":70}}`, `{"schema":null,"payload":{"id":-0.50}}`, "",
+		`{"id":"Ada@x.test"}`, `{"id":"0e1a5c3b-aaaa-4bbb-8ccc-0123456789ab"}`, `{"id":"00815"}`, `{"id":12345}`,
 	} {
 		records = append(records, host.Record{Offset: int64(i), Value: []byte(value)})
 	}
@@ -34,6 +35,11 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 		{[]Condition{where("id", "70"), where("ok", "true")}, "[2] [{id 1 0} {ok 1 0}] []"},
 		{[]Condition{where("*.id,id.*", "70")}, "[8 9] [{*.id,id.* 1 0}] []"},
 		{[]Condition{where("id", "null")}, "[] [{id 1 1}] []"},
+		{[]Condition{where("id", "0E1A5C3B-AAAA-4BBB-8CCC-0123456789AB")}, "[13] [{id 1 0}] []"},
+		{[]Condition{where("id", "ada@x.test")}, "[] [{id 1 1}] [other_spelling]"},
+		{[]Condition{where("id", "ADA@X.TEST")}, "[] [{id 1 1}] [other_spelling]"},
+		{[]Condition{where("id", "815")}, "[] [{id 1 1}] [other_spelling]"},
+		{[]Condition{where("id", "12,345")}, "[] [{id 1 1}] [other_spelling]"},
 		{[]Condition{where("ID", "70")}, "[] [{ID 1 1}] [unknown_path]"},
 	} {
 		s, matches, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Where: c.where}}})

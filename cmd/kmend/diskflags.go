@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -135,7 +134,9 @@ func (f *selectionFlags) readLists(s *offline.Selection, stdin io.Reader) (err e
 		s.Where[i].Values, err = readLists("--where-in", s.Where[i].Values[0], stdin, match.ParseLines)
 	}
 	if err == nil {
-		s.Keys, err = readLists("--key-file", f.keyFiles, stdin, match.ParseList)
+		var keys [][]string
+		keys, err = readLists("--key-file", f.keyFiles, stdin, match.ParseLines)
+		s.Keys = slices.Concat(keys...)
 	}
 	if s.Keys = append(s.Keys, f.keys...); err == nil {
 		s.Secrets, err = readLists("--secret-file", f.secretFiles, stdin, match.ParseList)
@@ -143,8 +144,8 @@ func (f *selectionFlags) readLists(s *offline.Selection, stdin io.Reader) (err e
 	return err
 }
 
-// maxListFile is above what a list may hold, so that an endless input ends with that limit's error.
-const maxListFile = 256 << 20
+// maxListFile is the parser's limit. With one byte more, an endless input gets that limit's error.
+const maxListFile = 64 << 20
 
 // readLists names a file that cannot be opened by its number: what was typed
 // may be the secret itself.
@@ -158,9 +159,6 @@ func readLists[T any](flag string, paths []string, stdin io.Reader, parse func([
 		}
 		data, err := io.ReadAll(io.LimitReader(in, maxListFile+1))
 		_ = in.Close()
-		if err == nil && len(data) > maxListFile {
-			err = fmt.Errorf("it is larger than %d MiB; is it the right file?", maxListFile>>20)
-		}
 		var list []T
 		if err == nil {
 			list, err = parse(data)

@@ -2,17 +2,16 @@ package match
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 const (
@@ -23,19 +22,21 @@ const (
 	saveAsUTF8    = "save the list as UTF-8, one item a line"
 )
 
-// ParseList reads a list of one item a line, in UTF-8 or UTF-16, with any line
+// ParseList reads a list of one secret a line, in UTF-8 or UTF-16, with any line
 // ends. It skips blank lines, and drops spaces and invisible characters around an
 // item. There are no comments.
 //
 // Where a line can be read in several ways, all are returned: with and without
-// quotes around it, with and without invisible characters in it, and with accents
-// composed and decomposed. The other readings follow the last line's item, so that
-// the nth item is that of the nth line with text.
+// quotes or separators around it, with and without invisible characters in it, and
+// with accents composed and decomposed. The other readings follow the last line's
+// item, so that the nth item is that of the nth line with text. A result can be
+// joined by line breaks and parsed again.
 //
-// What cannot be read with certainty is an error, as is a list with no item, over
-// 1,000,000 of them, or over 64 MiB. Errors name the line and never quote it.
+// What cannot be read with certainty is an error, such as a table or NAME=secret;
+// in quotes, any line is one item. So is a list with no item, over 1,000,000 of
+// them, or over 64 MiB. Errors name the line and never quote it.
 func ParseList(data []byte) ([]string, error) {
-	lines, err := ParseLines(data)
+	lines, err := parseLines(data, true)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +47,10 @@ func ParseList(data []byte) ([]string, error) {
 	return appendNew(items, others), nil
 }
 
-// ParseLines is [ParseList] with the readings of each line kept together.
-func ParseLines(data []byte) (items [][]string, err error) {
+// ParseLines is [ParseList] for keys and ids, with the readings of each line kept together.
+func ParseLines(data []byte) (items [][]string, err error) { return parseLines(data, false) }
+
+func parseLines(data []byte, secrets bool) (items [][]string, err error) {
 	if len(data) > maxListBytes {
 		return nil, fmt.Errorf("the list is over %d MiB; split it over several runs", maxListBytes>>20)
 	}
@@ -55,33 +58,55 @@ func ParseLines(data []byte) (items [][]string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	number := 0
-	for line := range strings.SplitSeq(lineEnds.Replace(text), "\n") {
+	// Lines that are readings of earlier ones stand as they are.
+	derived, form, number := map[string]bool{}, listForm{secrets: secrets}, 0
+	for line := range strings.SplitSeq(text, "\n") {
 		number++
 		// The second prefix is a byte order mark that was once taken for Latin-1.
 		item := strings.TrimFunc(strings.TrimPrefix(line, "\u00ef\u00bb\u00bf"), isPadding)
 		if item == "" {
 			continue
 		}
-		if fault := lineFault(item); fault != "" {
+		if derived[item] {
+			delete(derived, item) // a repeat counts towards the limit
+			items = append(items, []string{item})
+			continue
+		}
+		all, fault := readLine(item, secrets)
+		if fault = cmp.Or(fault, form.add(number, item)); fault != "" {
 			return nil, fmt.Errorf("line %d %s", number, fault)
 		}
-		all := readings(item)
-		if items = append(items, all); len(items) > maxListItems {
+		if items = append(items, all); form.lines > maxListItems {
 			return nil, fmt.Errorf("the list has over %d items; split it over several runs", maxListItems)
 		}
-		if slices.Contains(all, "") {
-			return nil, fmt.Errorf("line %d holds only quotes; put the item between them, or remove the line", number)
-		}
-		if slices.ContainsFunc(all, func(s string) bool { return lineFault(s) != "" }) {
-			return nil, fmt.Errorf("line %d is in quotes and holds an escape such as \\n; remove the quotes, "+
-				"and if that is a line break, give each part its own line", number)
+		for _, other := range all[1:] {
+			derived[other] = true
 		}
 	}
 	if len(items) == 0 {
 		return nil, errors.New("the list is empty; give one item a line")
 	}
+	if err := form.check(); err != nil {
+		return nil, err
+	}
 	return items, nil
+}
+
+func readLine(item string, secret bool) (all []string, fault string) {
+	if fault := lineFault(item); fault != "" {
+		return nil, fault
+	}
+	all = readings(item)
+	if slices.Contains(all, "") {
+		return nil, "holds only quotes; put the item between them, or remove the line"
+	}
+	if slices.ContainsFunc(all, func(s string) bool { return lineFault(s) != "" }) {
+		return nil, `is in quotes and holds an escape such as \n; remove the quotes, and if that is a line break, give each part its own line`
+	}
+	if bare := withoutRemains(item); bare != item && bare != "" && (!secret || len(bare) >= minSecret && strings.Trim(bare, "*") != "") {
+		all = appendNew(all, slices.DeleteFunc(readings(bare), func(s string) bool { return s == "" || lineFault(s) != "" }))
+	}
+	return all, ""
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -106,57 +131,6 @@ func lineFault(item string) string {
 	return ""
 }
 
-// readings returns item and what else it may stand for. Each is its own reading or
-// leads to no new one, so that a parsed list can be joined and parsed again.
-func readings(item string) []string {
-	all := []string{item}
-	add := func(s string) {
-		if s = strings.TrimFunc(s, isPadding); !slices.Contains(all, s) {
-			all = append(all, s)
-		}
-	}
-	const maxReadings = 64 // only a line of nothing but quotes comes near
-	for i := 0; i < min(len(all), maxReadings); i++ {
-		s := all[i]
-		if inner, ok := unquote(s); ok {
-			add(inner)
-			var unescaped string
-			if json.Unmarshal([]byte(`"`+inner+`"`), &unescaped) == nil {
-				add(unescaped)
-			}
-		}
-		if strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
-			add(strings.Map(visible, s))
-			add(norm.NFC.String(s))
-			add(norm.NFD.String(s))
-		}
-	}
-	return all
-}
-
-func visible(r rune) rune {
-	switch {
-	case isInvisible(r):
-		return -1
-	case unicode.Is(unicode.Zs, r):
-		return ' '
-	}
-	return r
-}
-
-const quotes = "\"'`\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
-
-// unquote takes off quotes, and the comma that follows them in a copied array.
-func unquote(s string) (inner string, ok bool) {
-	s = strings.TrimRight(s, ",; ")
-	first, open := utf8.DecodeRuneInString(s)
-	last, end := utf8.DecodeLastRuneInString(s)
-	if open+end > len(s) || !strings.ContainsRune(quotes, first) || !strings.ContainsRune(quotes, last) {
-		return "", false
-	}
-	return s[open : len(s)-end], true
-}
-
 func appendNew(items, others []string) []string {
 	if len(others) == 0 {
 		return items
@@ -173,48 +147,35 @@ func appendNew(items, others []string) []string {
 	return items
 }
 
-// decodeList converts UTF-16, which is known by its mark or by its zero bytes.
+// decodeList is stricter than [textfile.Decode], since a misread item is never
+// found: it guesses no code page, and looks for a change of encoding.
 func decodeList(data []byte) (string, error) {
-	var zeros [2]int
-	for i, c := range data {
-		if c == 0 {
-			zeros[i%2]++
+	decoded, err := io.ReadAll(textfile.NewReader(bytes.NewReader(data)))
+	if err != nil {
+		return "", err
+	}
+	for _, magic := range []string{`{\rtf`, "PK\x03\x04", "\xd0\xcf\x11\xe0", "%PDF-"} {
+		if bytes.HasPrefix(data, []byte(magic)) {
+			return "", errors.New("it is a document or a workbook, not plain text; " + saveAsUTF8)
 		}
 	}
-	var order binary.ByteOrder = binary.LittleEndian
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	case !has(data[:min(len(data), 64)], 0):
-		return string(data), nil
-	case zeros[0] > zeros[1]:
-		order = binary.BigEndian
+	text := lineEnds.Replace(string(decoded))
+	if bytes.HasSuffix(data, decoded) { // it was no UTF-16
+		return text, nil
 	}
-	units := make([]uint16, 0, len(data)/2)
-	line, suspects := 1, 0
-	for ; len(data) >= 2; data = data[2:] {
-		u := order.Uint16(data)
+	suspects := 0
+	for at, r := range text {
 		// Bytes of another encoding, or of the other byte order, read as East Asian
 		// text: two bytes of text, or one that is followed by a zero.
-		foreign := isTextByte(byte(u>>8)) && (isTextByte(byte(u)) || byte(u) == 0) && !utf16.IsSurrogate(rune(u)) && u != 0xfeff
-		if foreign && !isPadding(rune(u)) && !strings.ContainsRune(quotes, rune(u)) {
-			suspects++
-		} else {
+		foreign := r < utf8.RuneError && isTextByte(byte(r>>8)) && (isTextByte(byte(r)) || byte(r) == 0)
+		if suspects++; !foreign || isPadding(r) || strings.ContainsRune(quotes, r) {
 			suspects = 0
 		}
-		if suspects > 1 || u == 0xfffe || u>>8 == '\n' || u>>8 == '\r' {
-			return "", fmt.Errorf("line %d may not be UTF-16 like the rest, as when two files are joined; %s", line, saveAsUTF8)
+		if suspects > 1 || r == 0xfffe || r>>8 == '\n' || r>>8 == '\r' {
+			return "", fmt.Errorf("line %d may not be UTF-16 like the rest, as when two files are joined; %s", strings.Count(text[:at], "\n")+1, saveAsUTF8)
 		}
-		if u == '\r' || u == '\n' && (len(units) == 0 || units[len(units)-1] != '\r') {
-			line++
-		}
-		units = append(units, u)
 	}
-	if len(data) > 0 {
-		return "", fmt.Errorf("line %d ends in half a UTF-16 character; %s", line, saveAsUTF8)
-	}
-	return string(utf16.Decode(units)), nil
+	return text, nil
 }
 
 func isTextByte(c byte) bool { return c >= ' ' || c == '\n' || c == '\r' || c == '\t' }

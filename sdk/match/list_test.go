@@ -2,6 +2,7 @@ package match
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -44,15 +45,25 @@ func TestOrdinaryListsReadAlike(t *testing.T) {
 
 func TestAmbiguousLinesGiveEveryReading(t *testing.T) {
 	for list, want := range map[string][]string{
-		"\"abcd\"\nefgh":     {`"abcd"`, "efgh", "abcd"},
-		`'abcd',`:            {`'abcd',`, "abcd"},
-		"“abcd”":             {"“abcd”", "abcd"},
-		`"a\/cd"`:            {`"a\/cd"`, `a\/cd`, "a/cd"},
-		"ab\u200bcd":         {"ab\u200bcd", "abcd"},
-		"ab\u00a0cd":         {"ab\u00a0cd", "ab cd"},
-		"caf\u00e9":          {"caf\u00e9", "cafe\u0301"},
-		"#abc\n7":            {"#abc", "7"},
-		le("\ufeffпарол😀\n"): {"парол😀"},
+		"\"abcd\"\nefgh":         {`"abcd"`, "efgh", "abcd"},
+		`'abcd',`:                {`'abcd',`, "abcd"},
+		"“abcd”":                 {"“abcd”", "abcd"},
+		`"a\/cd"`:                {`"a\/cd"`, `a\/cd`, "a/cd"},
+		"ab\u200bcd":             {"ab\u200bcd", "abcd"},
+		"ab\u00a0cd":             {"ab\u00a0cd", "ab cd"},
+		"caf\u00e9":              {"caf\u00e9", "cafe\u0301"},
+		`"ab""cd"`:               {`"ab""cd"`, `ab""cd`, `ab"cd`},
+		`="0042"`:                {`="0042"`, "0042"},
+		"abcd;;\n,efgh":          {"abcd;;", ",efgh", "abcd", "efgh"},
+		`abcd",`:                 {`abcd",`, "abcd"},
+		"abc,":                   {"abc,"},
+		`"pin=12;"`:              {`"pin=12;"`, "pin=12;"},
+		"ab,cd":                  {"ab,cd"},
+		"'API_KEY=a,b'\n\"c,d\"": {"'API_KEY=a,b'", `"c,d"`, "API_KEY=a,b", "c,d"},
+		"c2VjcmV0key==":          {"c2VjcmV0key=="},
+		"abc\u00c3\u0178":        {"abc\u00c3\u0178", "abcA\u0303Y\u0308", "abc\u00df"},
+		"#abc\n7":                {"#abc", "7"},
+		le("\ufeffпарол😀\n"):     {"парол😀"},
 	} {
 		if got, err := ParseList([]byte(list)); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", list, got, err, want)
@@ -67,6 +78,16 @@ func TestListErrorsNameTheLine(t *testing.T) {
 		"\ufeff \r\n\u200b":                   "empty",
 		"zq9a\r\n\r\nzq9\xe9":                 "line 3 is not UTF-8",
 		"zq9a\ufeffzq9b":                      "line 1 has a byte order mark",
+		"Key ID,Secret key\r\nzq9a,zq9b":      "line 1 has several columns",
+		"Title\n\nid;note\nzq9a;\nzq9b;x":     "line 3 has several columns",
+		"\"zq9a\"\t1\n\"zq9b\"\t2":            "line 1 has several columns",
+		`["zq9a", "zq9b"]`:                    "JSON array",
+		"zq9a\n4.11111E+15":                   "line 2 is a number that a spreadsheet has rounded",
+		"export A=zq9a":                       "line 1 looks like NAME=secret",
+		"aws_secret_access_key = zq9a":        "looks like NAME=secret",
+		"Password: zq9a":                      "looks like NAME=secret",
+		"{\\rtf1\\ansi\n\\f0 zq9a}":           "not plain text",
+		"PK\x03\x04\x14\x00zq9a":              "not plain text",
 		"zq9\ufffd":                           "line 1 holds U+FFFD",
 		"zq9a\nzq9\x1b[0m":                    "line 2 holds a control",
 		"zq9a\n\"\"":                          "line 2 holds only quotes",
@@ -77,13 +98,28 @@ func TestListErrorsNameTheLine(t *testing.T) {
 		le("\ufeffzq9a\n") + be("\ufeffzq9b"): "line 2 may not be UTF-16",
 		"zq9a\r\n" + le("\ufeffzq9b"):         "line 1 may not be UTF-16",
 		long + le("zq9b"):                     "line 2 holds a control",
-		le("\ufeffzq9a") + "z":                "line 1 ends in half",
+		le("\ufeffzq9a") + "z":                "line 1 holds U+FFFD",
 		le("\ufeffzq9a") + "\x00\xd8":         "line 1 holds U+FFFD",
 		"\xff\xfe\x00\x00z\x00\x00\x00":       "line 1 holds a control",
 		strings.Repeat("z\n", maxListItems+1): "over 1000000 items",
 	} {
 		if _, err := ParseList([]byte(list)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "zq9") {
 			t.Errorf("%.40q: got %v, want %q", list, err, want)
+		}
+	}
+}
+
+func TestListsOfIDs(t *testing.T) {
+	for list, want := range map[string]string{
+		"7,\n'08\n9":                     "[[7, 7] ['08 08] [9]] <nil>",
+		"user_id=7":                      "[[user_id=7]] <nil>",
+		`{"a":1,"b":2}`:                  `[[{"a":1,"b":2}]] <nil>`,
+		"Ada\nChen\nLovelace, Ada\nOmar": "[[Ada] [Chen] [Lovelace, Ada] [Omar]] <nil>",
+		"7, 8, 9":                        "line 1 has several columns",
+		"7,Ada":                          "line 1 has several columns",
+	} {
+		if got := fmt.Sprint(ParseLines([]byte(list))); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s", list, got)
 		}
 	}
 }
