@@ -34,7 +34,7 @@ test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
 	cd e2e && $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
 
 chaos: ## Stream a million records through kills, pauses and restarts; SEED=N picks the schedule
-	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(GO) test -timeout 1h -v -run Chaos
+	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(GO) test -timeout 1h -v -run 'Chaos|KafkaSplits'
 
 stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
 	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress

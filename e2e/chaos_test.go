@@ -61,7 +61,8 @@ var faults = map[string]func(*chaos){
 	},
 	"kill plugins":  func(c *chaos) { c.signalPlugins(syscall.SIGKILL) },
 	"pause plugins": func(c *chaos) { c.signalPlugins(syscall.SIGSTOP) },
-	"kill a broker": func(c *chaos) { b := c.broker(); b.Kill(); b.Start(c) },
+	// Back before it is fenced, a broker can split a transaction; see split_test.go.
+	"kill a broker": func(c *chaos) { b := c.broker(); b.Kill(); time.Sleep(3 * time.Second); b.Start(c) },
 	"stop a broker": func(c *chaos) { b := c.broker(); b.Stop(c); b.Start(c) },
 	"pause a broker": func(c *chaos) {
 		b := c.broker()
@@ -159,7 +160,7 @@ func TestChaos(t *testing.T) {
 		schedule = append(schedule, round...)
 	}
 	var step atomic.Int64
-	fed := feed(t, first.Client(t, kgo.SeedBrokers(servers...)), each, len(schedule), &step)
+	fed := feed(t, first.Client(t, kgo.SeedBrokers(servers...), kgo.StopProducerOnDataLossDetected()), each, len(schedule), &step)
 	for _, name := range schedule {
 		step.Add(1)
 		time.Sleep(time.Duration(1500+c.random.IntN(1500)) * time.Millisecond)

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -120,6 +122,25 @@ func TestOffsetOutOfRangeStopsTheStream(t *testing.T) {
 	}
 	r.expect("out", numbered("", 0, 0, 3))
 	r.expectCommitted(3)
+}
+
+// A deposed leader's log may end before an offset that its successor has.
+func TestAnOffsetBeyondTheEndStopsTheStreamOnlyIfItStaysSo(t *testing.T) {
+	r := newRig(t, 1)
+	r.produce(numbered("in", 0, 0, 3)...)
+	r.runToEnd()
+	r.produce(numbered("in", 0, 3, 6)...)
+	r.fault(kmsg.Fetch, "", kerr.OffsetOutOfRange, 3)
+	r.runToEnd()
+	r.expect("out", numbered("", 0, 0, 6))
+
+	r.produce(numbered("in", 0, 6, 9)...)
+	r.timing.gone = 20 * time.Millisecond
+	r.fault(kmsg.Fetch, "", kerr.OffsetOutOfRange, 1000)
+	r.runToError("offset 6 is out of range: the log ends before it", "which doubles")
+	if p := r.takeProblems(); len(p) != 1 || p[0].Reason != "offset_out_of_range" {
+		t.Errorf("got %+v", p)
+	}
 }
 
 // The other copy holds one partition and never commits, as if it waited for

@@ -136,7 +136,11 @@ func (r *runner) explainGap(err error) error {
 		return err
 	}
 	r.problems.report(Problem{Reason: "offset_out_of_range", Message: gap.Error(), Topic: gap.Partition.Topic, Partition: gap.Partition.ID, Offset: gap.Offset})
-	return fmt.Errorf("%w. To go on from the earliest record that is left, stop all copies and run: %s", err, explain.Command(
+	remedy := "To go on from the earliest record that is left"
+	if !gap.Deleted {
+		remedy = "To read the whole partition again, which doubles what the output has of it"
+	}
+	return fmt.Errorf("%w. %s, stop all copies and run: %s", err, remedy, explain.Command(
 		"kafka-consumer-groups.sh", "--bootstrap-server", r.settings.Cluster.Bootstrap[0], "--group", r.settings.Group.ID,
 		"--topic", fmt.Sprintf("%s:%d", gap.Partition.Topic, gap.Partition.ID), "--reset-offsets", "--to-earliest", "--execute"))
 }

@@ -3,11 +3,15 @@ package stream
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -177,4 +181,101 @@ func TestOffsetsAreNotTakenFromADeposedCoordinator(t *testing.T) {
 	_, err := run.stop()
 	r.must(err)
 	r.expect("out", numbered("", 0, 0, 3))
+}
+
+// It answers for the last transaction that it knows of, while the real one stays open.
+func TestACommitIsNotTakenFromACoordinatorThatMissedItsTransaction(t *testing.T) {
+	r := newRig(t, 1).exactlyOnce()
+	r.options.UntilEnd = false
+	run := r.start()
+	send := func(i int) {
+		r.produce(numbered("in", 0, i, i+1)...)
+		r.await("the commit", func() bool { return r.committed(0) == int64(i+1) })
+	}
+	send(0)
+	keeper := r.kafka.CoordinatorFor("kmend-test:in:0")
+	deposed := (keeper + 1) % int32(len(r.kafka.ListenAddrs()))
+	r.fault(kmsg.EndTxn, "", kerr.NotCoordinator, 1)
+	r.kafka.ControlKey(int16(kmsg.FindCoordinator), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if request.(*kmsg.FindCoordinatorRequest).CoordinatorType != 1 {
+			return nil, nil, false
+		}
+		addr := netip.MustParseAddrPort(r.kafka.ListenAddrs()[deposed])
+		response := request.ResponseKind().(*kmsg.FindCoordinatorResponse)
+		response.NodeID, response.Host, response.Port = deposed, addr.Addr().String(), int32(addr.Port())
+		return response, nil, true
+	})
+	var lied atomic.Bool
+	r.kafka.ControlKey(int16(kmsg.EndTxn), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		return request.ResponseKind(), nil, r.kafka.CurrentNode() == deposed && !lied.Swap(true)
+	})
+	send(1)
+	send(2)
+	_, err := run.stop()
+	r.must(err)
+	if r.expect("out", numbered("", 0, 0, 3)); !lied.Load() {
+		t.Error("the deposed coordinator was not asked")
+	}
+}
+
+func TestATransactionIsNeverAbortedOnceItsCommitWasAskedFor(t *testing.T) {
+	r := newRig(t, 1).exactlyOnce()
+	r.options.UntilEnd, r.timing.stopDrain = false, 50*time.Millisecond
+	var commits, aborts atomic.Int32
+	r.kafka.ControlKey(int16(kmsg.EndTxn), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.kafka.KeepControl()
+		if request.(*kmsg.EndTxnRequest).Commit {
+			commits.Add(1)
+			return nil, errors.New("hang up"), true
+		}
+		aborts.Add(min(1, commits.Load()))
+		return nil, nil, false
+	})
+	r.produce(numbered("in", 0, 0, 1)...)
+	run := r.start()
+	r.await("the commit is asked for", func() bool { return commits.Load() > 0 })
+	if _, err := run.stop(); err == nil || aborts.Load() > 0 {
+		t.Errorf("%d aborts followed the commit, and the stream ended with %v", aborts.Load(), err)
+	}
+}
+
+func TestARepeatedProofOfTheCoordinatorIsFencedAtTheGroup(t *testing.T) {
+	r := newRig(t, 1).exactlyOnce()
+	r.produce(numbered("in", 0, 0, 1)...)
+	var proofs []int16 // by epoch
+	r.kafka.ControlKey(int16(kmsg.TxnOffsetCommit), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.kafka.KeepControl()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		commit := request.(*kmsg.TxnOffsetCommitRequest)
+		if commit.Topics[0].Partitions[0].Offset == 0 {
+			proofs = append(proofs, commit.ProducerEpoch)
+		}
+		return nil, errors.New("hang up"), len(proofs) == 1
+	})
+	r.runToEnd()
+	if r.expect("out", numbered("", 0, 0, 1)); !slices.Equal(proofs, []int16{0, 0, 1}) {
+		t.Errorf("the epochs are %v", proofs)
+	}
+}
+
+func TestACommitThatASuccessorCarriesOutIsCounted(t *testing.T) {
+	r := newRig(t, 1).exactlyOnce()
+	r.produce(numbered("in", 0, 0, 5)...)
+	const id = "kmend-test:in:0"
+	r.kafka.ControlKey(int16(kmsg.EndTxn), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if !request.(*kmsg.EndTxnRequest).Commit {
+			return nil, nil, false
+		}
+		r.kafka.SleepControl(func() {
+			for old := r.kafka.CoordinatorFor(id); r.kafka.CoordinatorFor(id) == old; {
+				r.kafka.RehashCoordinators()
+			}
+		})
+		return nil, errors.New("hang up"), true
+	})
+	if summary := r.runToEnd(); summary.Written != 5 {
+		t.Errorf("got %+v", summary)
+	}
+	r.expect("out", numbered("", 0, 0, 5))
 }

@@ -244,3 +244,13 @@ func (c *Cluster) prefer(addr string) {
 		c.addrs[0], c.addrs[i] = c.addrs[i], c.addrs[0]
 	}
 }
+
+// Shun makes addr the last broker that [Cluster.Any] asks. One that is cut off
+// from its cluster goes on naming itself as leader and coordinator.
+func (c *Cluster) Shun(addr string) {
+	c.addrsMu.Lock()
+	defer c.addrsMu.Unlock()
+	if i := slices.Index(c.addrs, addr); i >= 0 {
+		c.addrs = append(slices.Delete(c.addrs, i, i+1), addr)
+	}
+}

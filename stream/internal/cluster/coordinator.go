@@ -50,6 +50,7 @@ func (c *Coordinator) Ask(ctx context.Context, doing string, request func(*saram
 		}
 		if err != nil {
 			c.addr.Store(nil)
+			c.cluster.Shun(addr)
 			return err
 		}
 		return busy

@@ -8,7 +8,12 @@ import (
 )
 
 // minRetryDelay keeps a delay of 0 from spinning.
-const minRetryDelay = 10 * time.Millisecond
+const (
+	minRetryDelay = 10 * time.Millisecond
+	// transactionTimeout outlasts the 9 s that a dead coordinator keeps its place, so
+	// that a commit can be repeated to its successor before that aborts it.
+	transactionTimeout = 30 * time.Second
+)
 
 // Delivery says how records reach the output.
 type Delivery struct {
@@ -33,7 +38,7 @@ func (p *parser) delivery(secondCluster bool) Delivery {
 	const timeout = producerPrefix + "transaction.timeout.ms"
 	d := Delivery{
 		ExactlyOnce:        p.choice("processing.guarantee", "at_least_once", "exactly_once_v2") == "exactly_once_v2",
-		TransactionTimeout: p.millis(timeout, p.take(timeout), 10*time.Second),
+		TransactionTimeout: p.millis(timeout, p.take(timeout), transactionTimeout),
 		ByKey:              p.choice("output.partitioning", "source", "key") == "key",
 	}
 	if d.ExactlyOnce && secondCluster {

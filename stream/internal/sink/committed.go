@@ -10,10 +10,10 @@ import (
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
-var errMoved = fmt.Errorf("%w: the group's coordinator has moved", ErrLost)
+var errMoved = fmt.Errorf("%w: a coordinator has moved", ErrLost)
 
 // Committed returns the group's offsets for those partitions that have one, and
-// never old ones. Call it on a new transactional producer.
+// never old ones. No transaction of this producer may be open.
 //
 // A coordinator that was deposed while paused or cut off still answers reads,
 // and records would be written twice from what it says. But it can store
@@ -22,12 +22,16 @@ var errMoved = fmt.Errorf("%w: the group's coordinator has moved", ErrLost)
 func (p *Producer) Committed(ctx context.Context, partitions []cluster.Partition) (offsets cluster.Offsets, err error) {
 	t := p.txn
 	defer p.Abort(ctx)
-	proven, err := p.stage(ctx, cluster.Offsets{partitions[0]: 0})
-	if err != nil {
-		return nil, err
-	}
-	if err := p.end(ctx, false); err != nil {
-		return nil, err
+	// A late copy of a repeated request would leave its 0 for the next commit. One
+	// more round, under a new epoch, makes the group refuse it.
+	var proven string
+	for proven == "" || t.doubt {
+		if proven, err = p.stage(ctx, cluster.Offsets{partitions[0]: 0}); err != nil {
+			return nil, err
+		}
+		if err := p.end(ctx, false); err != nil {
+			return nil, err
+		}
 	}
 	t.doubt = true // nothing of this transaction may act on the next
 	err = t.ask(ctx, t.groupCoordinator, "read the offsets of group "+t.Group.ID, func(b *sarama.Broker) (err error) {

@@ -243,6 +243,7 @@ func (p *Producer) settle(t *partition, verdict error) error {
 		p.retire(t)
 		return verdict
 	default:
+		p.cluster.Shun(t.leader)
 		t.leader, t.unsure = "", t.unsure || !cluster.Busy(verdict)
 		return cluster.Needs(verdict, "Write", t.name.Topic)
 	}

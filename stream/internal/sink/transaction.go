@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -36,6 +38,11 @@ type transaction struct {
 
 	open  bool
 	added map[cluster.Partition]bool
+	// keeper is the coordinator that has stored the latest addition to the transaction.
+	keeper string
+	// decided says that a commit was asked for. Kafka may have carried out a part
+	// of it and then forgotten it, so the transaction is never aborted after that.
+	decided bool
 	// doubt says that a request was repeated. Its first copy may still arrive, and
 	// would act on the next transaction unless that has a new epoch.
 	doubt bool
@@ -160,7 +167,14 @@ func (p *Producer) Commit(ctx context.Context, offsets cluster.Offsets) error {
 	if _, err := p.stage(ctx, offsets); err != nil {
 		return err
 	}
-	return p.end(ctx, true)
+	if err := p.end(ctx, true); !errors.Is(err, errMoved) {
+		return err
+	}
+	stored, err := p.Committed(ctx, slices.Collect(maps.Keys(offsets)))
+	if err == nil && !maps.Equal(stored, offsets) {
+		return errMoved
+	}
+	return err
 }
 
 // stage puts offsets in the transaction, and returns the address of the coordinator that has stored them.
@@ -176,6 +190,7 @@ func (p *Producer) stage(ctx context.Context, offsets cluster.Offsets) (addr str
 		if err != nil {
 			return err
 		}
+		t.keeper = b.Addr()
 		return t.groupCoordinator.Denied(cluster.Code(response.Err))
 	}); err != nil {
 		return "", err
@@ -224,21 +239,25 @@ func (p *Producer) commitOffsets(b *sarama.Broker, offsets cluster.Offsets) erro
 }
 
 // Abort spares readers the wait for the transaction's timeout, which has the same effect
-// if this fails. It tries even if ctx has ended. The producer must not be used afterwards.
+// if this fails. It tries even if ctx has ended. If a commit is unanswered, it repeats
+// that instead. The producer must not be used afterwards.
 func (p *Producer) Abort(ctx context.Context) {
 	if !p.txn.open {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
-	if err := p.end(ctx, false); err != nil {
-		p.cluster.Log.Debug("could not abort the transaction", "error", explain.Text(err.Error()))
+	if err := p.end(ctx, p.txn.decided); err != nil {
+		p.cluster.Log.Debug("could not end the transaction", "error", explain.Text(err.Error()))
 	}
 }
 
 func (p *Producer) end(ctx context.Context, commit bool) error {
 	t := p.txn
+	t.decided = commit
+	var ender string
 	err := t.ask(ctx, t.coordinator, "end the transaction", func(b *sarama.Broker) error {
+		ender = b.Addr()
 		response, err := b.EndTxn(&sarama.EndTxnRequest{
 			Version: 3, TransactionalID: t.ID, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch, TransactionResult: commit,
 		})
@@ -247,9 +266,16 @@ func (p *Producer) end(ctx context.Context, commit bool) error {
 		}
 		return cluster.Code(response.Err)
 	})
-	if err == nil {
-		t.open = false
-		clear(t.added)
+	if err != nil && !errors.Is(err, ErrLost) {
+		return err
+	}
+	t.open, t.decided = false, false
+	clear(t.added)
+	// A deposed coordinator that never heard of this transaction takes the request
+	// for a repeat of the last one that it ended, and agrees.
+	if err == nil && ender != t.keeper {
+		t.doubt = true
+		return errMoved
 	}
 	return err
 }

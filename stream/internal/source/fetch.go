@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -129,6 +130,7 @@ func (f *fetch) read(response *sarama.FetchResponse, cursors []*cursor) {
 			f.faults = append(f.faults, fault{c, err})
 			continue
 		}
+		c.beyondSince = time.Time{}
 		if next := f.chunk.add(c.Partition, block, c.offset, c.End); next > c.offset {
 			c.Start, c.offset, c.stalls, moved = next, next, 0, true
 		} else if c.offset >= c.End {

@@ -37,6 +37,8 @@ type cursor struct {
 	done    bool
 	stalls  int  // fetches in a row that brought only a piece of a batch
 	suspect bool // an undecodable batch lies ahead, so it is read a batch at a time
+	// beyondSince is when leaders began to say that the log ends before offset.
+	beyondSince time.Time
 }
 
 // Reader reads its ranges once.
@@ -154,12 +156,31 @@ func (r *Reader) handle(ctx context.Context, c *cursor, err error) error {
 	case outOfRange && c.Start == Earliest: // retention moved the start before we read anything
 		c.offset = Earliest
 	case outOfRange:
-		return &OutOfRangeError{c.Partition, c.offset}
+		if err := r.confirmGap(ctx, c); err != nil {
+			return err
+		}
 	case !cluster.Transient(err):
 		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, cluster.Needs(err, "Read", c.Partition.Topic))
 	}
+	r.cluster.Shun(c.leader.Addr)
 	c.leader = cluster.Leader{}
 	r.retryLater(fmt.Errorf("%v: %w", c.Partition, err))
+	return nil
+}
+
+// confirmGap returns an error if c's offset is out of range for good. One beyond
+// the end may be only that of a deposed leader's log, so it is tried for a while.
+func (r *Reader) confirmGap(ctx context.Context, c *cursor) error {
+	starts, err := r.cluster.ListOffsets(ctx, []cluster.Partition{c.Partition}, cluster.Start)
+	if err != nil {
+		return err
+	}
+	if c.beyondSince.IsZero() {
+		c.beyondSince = time.Now()
+	}
+	if deleted := c.offset < starts[c.Partition]; deleted || time.Since(c.beyondSince) >= r.cluster.GoneAfter {
+		return &OutOfRangeError{c.Partition, c.offset, deleted}
+	}
 	return nil
 }
 
@@ -207,8 +228,13 @@ func (r *Reader) findLeaders(ctx context.Context) error {
 type OutOfRangeError struct {
 	Partition cluster.Partition
 	Offset    int64
+	Deleted   bool // it lies before the log's start, not beyond its end
 }
 
 func (e *OutOfRangeError) Error() string {
-	return fmt.Sprintf("%v offset %d is out of range: records were deleted before they were read, or the topic was truncated or created anew", e.Partition, e.Offset)
+	why := "the log ends before it, so the topic was truncated or created anew"
+	if e.Deleted {
+		why = "records were deleted before they were read"
+	}
+	return fmt.Sprintf("%v offset %d is out of range: %s", e.Partition, e.Offset, why)
 }

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kmend/kmend/e2e/internal/kafka"
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+// This pins a fault of Kafka's that docs/stream.md warns of; kmend takes no part.
+// A coordinator that restarts before it is fenced acts on a decision to commit
+// that no other replica has. Its successor knows nothing of that, so the rest of
+// the transaction is committed only if the producer asks again.
+func TestKafkaSplitsATransactionUnlessItsCommitIsRepeated(t *testing.T) {
+	if os.Getenv("CHAOS_SEED") == "" {
+		t.Skip("make chaos runs this")
+	}
+	brokers := kafka.NewCluster(t, 3, kafka.Options{Settings: map[string]string{"broker.session.timeout.ms": "30000", "replica.lag.time.max.ms": "90000"}})
+	bystander, coordinator, successor := brokers[0], brokers[1], brokers[2]
+	for _, b := range brokers {
+		b.Start(t)
+	}
+	begin := func(id string) *kgo.Client {
+		client := bystander.Client(t, kgo.TransactionalID(id), kgo.TransactionTimeout(5*time.Minute), kgo.RequestRetries(1000), kgo.RetryTimeout(suite.Patience))
+		t.Cleanup(client.Close)
+		suite.Must(t, client.BeginTransaction())
+		suite.Must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: id + "-far"}, &kgo.Record{Topic: id + "-near"}).FirstErr())
+		return client
+	}
+	ids := []string{"repeated", "abandoned"}
+	for _, id := range ids {
+		bystander.CreateTopic(t, id+"-far", 1, nil)
+		bystander.CreateTopic(t, id+"-near", 1, nil)
+		bystander.Reassign(t, []int32{1}, id+"-far")
+		coordinator.Lead(t, id+"-near", []int32{2, 3})
+	}
+	repeated, abandoned := begin("repeated"), begin("abandoned")
+	coordinator.Lead(t, "__transaction_state", []int32{2, 3})
+	time.Sleep(3 * time.Second) // to load the transactions
+
+	successor.Signal(syscall.SIGSTOP)
+	time.Sleep(time.Second) // its last fetch expires
+	brief, giveUp := context.WithTimeout(t.Context(), 2*time.Second)
+	defer giveUp()
+	healed := make(chan error, 1)
+	go func() { healed <- repeated.EndTransaction(t.Context(), kgo.TryCommit) }()
+	if abandoned.EndTransaction(brief, kgo.TryCommit) == nil {
+		t.Fatal("the commit was replicated")
+	}
+	coordinator.Kill()
+	successor.Signal(syscall.SIGCONT)
+	coordinator.Start(t)
+	suite.Must(t, <-healed)
+	suite.Must(t, begin("abandoned").EndTransaction(t.Context(), kgo.TryAbort)) // as whoever takes over the id does
+
+	for topic, want := range map[string]int{"repeated-far": 1, "repeated-near": 1, "abandoned-far": 1, "abandoned-near": 0} {
+		got := 0
+		if bystander.EachCommitted(t, topic, func(kafka.Record) { got++ }); got != want {
+			t.Errorf("%s has %d committed records, not %d", topic, got, want)
+		}
+	}
+}
