@@ -2,11 +2,11 @@ package schema
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kmend/kmend/sdk/wire"
@@ -20,18 +20,18 @@ var avroPrimitives = map[string]wire.Kind{
 	"float": wire.KindFloat, "double": wire.KindDouble, "string": wire.KindString, "bytes": wire.KindBytes,
 }
 
-type avroCompiler struct {
-	table
-	err error // the first
-}
+type avroCompiler struct{ table }
 
 func compileAvro(text string, references []string) (types []wire.Type, root int, err error) {
 	c := avroCompiler{table: table{named: map[string]int{}}}
 	// The schema itself comes last, so that its definitions win.
-	for _, each := range append(slices.Clone(references), text) {
-		var tree any
-		if err := json.Unmarshal([]byte(each), &tree); err != nil {
-			return nil, 0, fmt.Errorf("it or a reference is not JSON: %w", err)
+	for i, each := range append(slices.Clone(references), text) {
+		tree, err := parseJSON(each)
+		if err != nil && i < len(references) {
+			err = fmt.Errorf("in a reference, %w", err)
+		}
+		if err != nil {
+			return nil, 0, err
 		}
 		root = c.compile(tree, "", 0)
 	}
@@ -39,9 +39,19 @@ func compileAvro(text string, references []string) (types []wire.Type, root int,
 		// Like Java, look for a name that its namespace lacks among those without one.
 		if bare, ok := c.named[name[strings.LastIndexByte(name, '.')+1:]]; ok && c.types[index].Kind == wire.KindUndefined {
 			c.types[index] = c.types[bare]
+			c.spendOnCopy(&c.types[bare])
 		}
 	}
 	return c.types, root, c.err
+}
+
+// spendOnCopy counts what a plugin will be sent twice.
+func (c *avroCompiler) spendOnCopy(typ *wire.Type) {
+	const overhead = 32
+	for i := 0; i < len(typ.Fields) && c.spend(overhead+len(typ.Fields[i].Name)); i++ {
+	}
+	for i := 0; i < len(typ.Symbols) && c.spend(overhead+len(typ.Symbols[i].Name)); i++ {
+	}
 }
 
 func (c *avroCompiler) fail(text string) int {
@@ -51,14 +61,14 @@ func (c *avroCompiler) fail(text string) int {
 
 func (c *avroCompiler) compile(tree any, namespace string, depth int) int {
 	if depth > maxDepth {
-		return c.fail(fmt.Sprintf("it nests deeper than the limit of %d levels", maxDepth))
+		return c.fail(errTooDeep.Error())
 	}
 	switch tree := tree.(type) {
 	case string:
 		if kind, ok := avroPrimitives[tree]; ok {
 			return c.add(wire.Type{Kind: kind})
 		}
-		return c.name(fullName(tree, namespace))
+		return c.name(c.fullName(tree, namespace))
 	case []any:
 		union := wire.Type{Kind: wire.KindUnion}
 		for _, branch := range tree {
@@ -74,11 +84,11 @@ func (c *avroCompiler) compile(tree any, namespace string, depth int) int {
 	return c.fail("a type is missing, or is no name, list or object")
 }
 
-func fullName(name, namespace string) string {
+func (c *avroCompiler) fullName(name, namespace string) string {
 	if namespace == "" || strings.Contains(name, ".") {
 		return strings.TrimPrefix(name, ".")
 	}
-	return namespace + "." + name
+	return c.join(namespace, name)
 }
 
 func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) int {
@@ -88,7 +98,7 @@ func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) 
 	case tree["connect.name"] == embeddedJSON:
 		typ.Logical = "json"
 	case logical == "decimal" || logical == "uuid":
-		scale, _ := tree["scale"].(float64)
+		scale, _ := number(tree["scale"])
 		typ.Logical, typ.Scale = logical, int(min(max(scale, 0), maxScale))
 	}
 	switch {
@@ -101,13 +111,13 @@ func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) 
 	case kind == "map":
 		return c.mapOf(c.add(wire.Type{Kind: wire.KindString}), c.compile(tree["values"], namespace, depth))
 	case kind != "record" && kind != "error" && kind != "enum" && kind != "fixed":
-		return c.name(fullName(kind, namespace))
+		return c.name(c.fullName(kind, namespace))
 	}
 	name, _ := tree["name"].(string)
 	if own, ok := tree["namespace"].(string); ok {
 		namespace = own
 	}
-	name = fullName(name, namespace)
+	name = c.fullName(name, namespace)
 	index := c.name(name)
 	c.define(&typ, kind, tree, name[:max(0, strings.LastIndexByte(name, '.'))], depth)
 	c.types[index] = typ
@@ -117,7 +127,7 @@ func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) 
 func (c *avroCompiler) define(typ *wire.Type, kind string, tree map[string]any, namespace string, depth int) {
 	switch kind {
 	case "fixed":
-		size, ok := tree["size"].(float64)
+		size, ok := number(tree["size"])
 		if !ok || size < 0 || size > math.MaxInt32 {
 			c.fail("a fixed has no size")
 			return
@@ -140,4 +150,14 @@ func (c *avroCompiler) define(typ *wire.Type, kind string, tree map[string]any, 
 			typ.Fields = append(typ.Fields, wire.Field{Name: name, Type: c.compile(members["type"], namespace, depth)})
 		}
 	}
+}
+
+// number takes one in quotes too.
+func number(value any) (float64, bool) {
+	if text, ok := value.(string); ok {
+		n, err := strconv.Atoi(text)
+		return float64(n), err == nil
+	}
+	n, ok := value.(float64)
+	return n, ok
 }

@@ -1,71 +1,99 @@
 package schema
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
-// maxVisits bounds the search of a JSON Schema whose references fan out.
-const maxVisits = 1 << 20
+// visitCost lets the search of a JSON Schema whose references fan out end within a million places.
+const visitCost = maxExpansion >> 20
+
+// parseJSON allows comments, as Avro's own parser does.
+func parseJSON(text string) (tree any, err error) {
+	b := []byte(text)
+	if !json.Valid(b) {
+		b = stringOrComment.ReplaceAllFunc(b, func(found []byte) []byte {
+			if found[0] != '/' {
+				return found
+			}
+			return bytes.Map(func(r rune) rune { // so that places stay the same
+				if r == '\n' {
+					return r
+				}
+				return ' '
+			}, found)
+		})
+	}
+	if err := json.Unmarshal(b, &tree); err != nil {
+		return nil, cmp.Or(textfile.CheckJSON(b, 1), err)
+	}
+	return tree, nil
+}
 
 // embeddedPaths finds the strings of a JSON Schema that are marked as JSON. It
 // follows each reference within a text once on a path, and none between texts.
 func embeddedPaths(text string) ([]string, error) {
-	s := jsonSearch{following: map[string]bool{}}
-	if err := json.Unmarshal([]byte(text), &s.root); err != nil {
-		return nil, fmt.Errorf("it is not JSON: %w", err)
+	root, err := parseJSON(text)
+	if err != nil || !strings.Contains(text, embeddedJSON) {
+		return nil, err
 	}
-	if !strings.Contains(text, embeddedJSON) {
-		return nil, nil
-	}
-	if s.search(s.root, nil); s.visits > maxVisits {
-		return nil, errors.New("its references lead to more than a million places")
-	}
+	s := jsonSearch{root: root, following: map[string]bool{}}
+	s.search(root, "", 0)
 	slices.Sort(s.found)
-	return slices.Compact(s.found), nil
+	return slices.Compact(s.found), s.err
 }
 
 type jsonSearch struct {
+	budget
 	root      any
 	following map[string]bool
-	visits    int
 	found     []string
 }
 
-func (s *jsonSearch) search(tree any, path []string) {
+func (s *jsonSearch) search(tree any, path string, depth int) {
 	node, _ := tree.(map[string]any)
-	if s.visits++; node == nil || s.visits > maxVisits {
+	if node != nil && depth > maxDepth {
+		s.err = cmp.Or(s.err, errTooDeep)
+	}
+	if !s.spend(visitCost) || node == nil {
 		return
 	}
 	if node["title"] == embeddedJSON {
-		s.found = append(s.found, strings.Join(path, "."))
+		s.found = append(s.found, path)
 	}
-	if ref, _ := node["$ref"].(string); strings.HasPrefix(ref, "#") && !s.following[ref] && len(s.following) < maxDepth {
+	if ref, _ := node["$ref"].(string); s.spend(len(ref)) && strings.HasPrefix(ref, "#") && !s.following[ref] {
 		target := s.root
 		for _, name := range strings.Split(ref, "/")[1:] {
 			members, _ := target.(map[string]any)
-			target = members[strings.NewReplacer("~1", "/", "~0", "~").Replace(name)]
+			target = members[strings.ReplaceAll(strings.ReplaceAll(name, "~1", "/"), "~0", "~")]
 		}
 		s.following[ref] = true
-		s.search(target, path)
+		s.search(target, path, depth+1)
 		delete(s.following, ref)
 	}
 	for _, keyword := range []string{"oneOf", "anyOf", "allOf"} {
 		branches, _ := node[keyword].([]any)
 		for _, branch := range branches {
-			s.search(branch, path)
+			s.search(branch, path, depth+1)
 		}
 	}
 	properties, _ := node["properties"].(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		s.search(properties[name], append(path, "`"+strings.ReplaceAll(name, "`", "``")+"`"))
+		s.search(properties[name], s.join(path, "`"+strings.ReplaceAll(name, "`", "``")+"`"), depth+1)
 	}
-	s.search(node["items"], append(path, "*"))
+	elements := []any{node["items"]}
 	if len(properties) == 0 {
-		s.search(node["additionalProperties"], append(path, "*"))
+		elements = append(elements, node["additionalProperties"])
+	}
+	for _, element := range elements {
+		if element != nil {
+			s.search(element, s.join(path, "*"), depth+1)
+		}
 	}
 }

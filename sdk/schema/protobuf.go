@@ -76,10 +76,12 @@ func compileProtobuf(text string, references []string) ([]wire.Type, []message, 
 	for _, file := range slices.Backward(files) {
 		messages = c.declare(file.GetPackage(), file.GetMessageType(), file.GetEnumType(), file.GetSyntax() == "proto3")
 	}
-	for _, name := range c.order {
+	// A name that is declared twice is defined once.
+	slices.Sort(c.order)
+	for _, name := range slices.Compact(c.order) {
 		c.define(name)
 	}
-	return c.types, messages, nil
+	return c.types, messages, c.err
 }
 
 // parseProtobuf also takes a descriptor in base64, as some clients register it.
@@ -88,18 +90,8 @@ func parseProtobuf(text string) (*pb.FileDescriptorProto, error) {
 		file := new(pb.FileDescriptorProto)
 		return file, proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(raw, file)
 	}
-	// The parser's passes recurse without a bound. Brackets in comments only make this stricter.
-	depth := 0
-	for _, c := range []byte(text) {
-		switch c {
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth = max(0, depth-1)
-		}
-		if depth > maxDepth {
-			return nil, fmt.Errorf("it nests deeper than the limit of %d levels", maxDepth)
-		}
+	if tooDeep(text) {
+		return nil, errTooDeep
 	}
 	handler := reporter.NewHandler(nil)
 	tree, err := parser.Parse("schema", strings.NewReader(text), handler)
@@ -111,6 +103,26 @@ func parseProtobuf(text string) (*pb.FileDescriptorProto, error) {
 		return nil, err
 	}
 	return result.FileDescriptorProto(), nil
+}
+
+// tooDeep guards the parser, whose passes recurse without a bound.
+func tooDeep(text string) bool {
+	if strings.Count(text, "{")+strings.Count(text, "[")+strings.Count(text, "<") <= maxDepth {
+		return false
+	}
+	depth := 0
+	for _, c := range stringOrComment.ReplaceAllLiteral([]byte(text), nil) {
+		switch c {
+		case '{', '[', '<':
+			depth++
+		case '}', ']', '>':
+			depth = max(0, depth-1)
+		}
+		if depth > maxDepth {
+			return true
+		}
+	}
+	return false
 }
 
 // standardImport returns nil for any other file. Types that then lack a
@@ -130,8 +142,6 @@ func standardImport(name string) *pb.FileDescriptorProto {
 	return protodesc.ToFileDescriptorProto(found.Desc)
 }
 
-func join(scope, name string) string { return strings.TrimPrefix(scope+"."+name, ".") }
-
 // declare returns the messages that stand in the text, and so not the entries of map<…>.
 func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto, enums []*pb.EnumDescriptorProto, implicit bool) (written []message) {
 	for _, enum := range enums {
@@ -139,11 +149,11 @@ func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto,
 		for _, value := range enum.GetValue() {
 			typ.Symbols = append(typ.Symbols, wire.Symbol{Name: value.GetName(), Number: value.GetNumber()})
 		}
-		index := c.name(join(scope, enum.GetName()))
+		index := c.name(c.join(scope, enum.GetName()))
 		c.types[index] = typ
 	}
 	for _, m := range messages {
-		name := join(scope, m.GetName())
+		name := c.join(scope, m.GetName())
 		c.declared[name], c.order = declaration{m, implicit || isMapEntry(m)}, append(c.order, name)
 		declared := message{c.name(name), c.declare(name, m.GetNestedType(), m.GetEnumType(), implicit)}
 		if !m.GetOptions().GetMapEntry() {
@@ -194,10 +204,11 @@ func (c *protobufCompiler) resolve(name, scope string) string {
 	if full, ok := strings.CutPrefix(name, "."); ok {
 		return full
 	}
-	for ; scope != ""; scope = scope[:max(0, strings.LastIndexByte(scope, '.'))] {
-		index, known := c.named[join(scope, name)]
-		if _, isMessage := c.declared[join(scope, name)]; isMessage || known && c.types[index].Kind == wire.KindEnum {
-			return join(scope, name)
+	for ; scope != "" && c.err == nil; scope = scope[:max(0, strings.LastIndexByte(scope, '.'))] {
+		full := c.join(scope, name)
+		index, known := c.named[full]
+		if _, isMessage := c.declared[full]; isMessage || known && c.types[index].Kind == wire.KindEnum {
+			return full
 		}
 	}
 	return name

@@ -7,6 +7,7 @@ package schema
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -16,6 +17,9 @@ const (
 	MaxSize = 16 << 20
 	// maxDepth bounds the nesting of a schema's text.
 	maxDepth = 1000
+	// maxExpansion bounds the bytes of the full names and paths that are made from
+	// a schema: a short text can repeat a long prefix very often.
+	maxExpansion = 16 * MaxSize
 
 	// embeddedJSON is Debezium's name for a string that holds JSON.
 	embeddedJSON = "io.debezium.data.Json"
@@ -84,9 +88,36 @@ func (c *Compiled) Layout(start int, indexes ...int) (*wire.Schema, error) {
 	return &layout, nil
 }
 
+var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d levels", maxDepth)
+
+// budget holds a compiler's first error, after which its work is cheap and worthless.
+type budget struct {
+	spent int
+	err   error
+}
+
+func (b *budget) spend(size int) bool {
+	if b.spent += size; b.spent > maxExpansion && b.err == nil {
+		b.err = fmt.Errorf("its names and paths, written out, exceed the limit of %d MiB", maxExpansion>>20)
+	}
+	return b.err == nil
+}
+
+// join returns a name's full form.
+func (b *budget) join(scope, name string) string {
+	if !b.spend(len(scope)+len(name)) || scope == "" {
+		return name
+	}
+	return scope + "." + name
+}
+
+// stringOrComment takes what is left open to the end of its line or of the text.
+var stringOrComment = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|//.*|/\*(?s:.*?)(?:\*/|$)`)
+
 // table gives types their indexes. A name gets one when it is first used, so
 // definitions may come in any order, and refer to themselves.
 type table struct {
+	budget
 	types []wire.Type
 	named map[string]int
 }

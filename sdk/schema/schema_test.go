@@ -49,6 +49,10 @@ func TestCompile(t *testing.T) {
 			`{"type":"enum","name":"E","namespace":"b","symbols":["X"]}`, nil, "{e:enum m:map{key:string value:b.Lost}}"},
 		{wire.Avro, `{"type":"record","name":"a.R","fields":[{"name":"e","type":"E"}]}`, `{"type":"enum","name":"E","symbols":[]}`, nil, "{e:enum}"},
 		{wire.Avro, `{"type":"string","connect.name":"io.debezium.data.Json"}`, "", nil, "stringjson"},
+		{wire.Avro, "/* It's\n licensed. */ {\"doc\":\"http://a\", // \"b\n\"type\":\"string\"}", "", nil, "string"},
+		{wire.Avro, "/* é\n */ {\"type\":\"string\",}", "", nil, "line 2, column 21: remove this trailing comma"},
+		{wire.Avro, `"E"`, `{“type”:"enum"}`, nil, "in a reference, line 1, column 2: replace this quote"},
+		{wire.Avro, `{"type":"fixed","name":"F","size":"16","logicalType":"uuid"}`, "", nil, "uuid"},
 		{wire.Avro, `{"type":"array"}`, "", nil, "a type is missing"},
 		{wire.Avro, strings.Repeat(`{"type":"array","items":`, 2000) + `"int"` + strings.Repeat("}", 2000), "", nil, "limit of 1000"},
 
@@ -61,7 +65,9 @@ func TestCompile(t *testing.T) {
 			message M { google.protobuf.StringValue s = 1; google.type.Date d = 2; x.Y y = 3; }`, "", nil, "{s?:{value:string} d?:{year:int32 month:int32 day:int32} y:x.Y}"},
 		{wire.Protobuf, proto3 + `message M {}`, "", []int{1}, "no message at the indexes [1]"},
 		{wire.Protobuf, `message {`, "", nil, "syntax error"},
-		{wire.Protobuf, strings.Repeat("message M {", 1_000_000), "", nil, "limit of 1000"},
+		{wire.Protobuf, strings.Repeat("message M { /* } */", 2000), "", nil, "limit of 1000"},
+		{wire.Protobuf, "option a = {" + strings.Repeat(`s:">" b:<`, 2000), "", nil, "limit of 1000"},
+		{wire.Protobuf, "// " + strings.Repeat("{", 2000) + "\nmessage M {}", "", nil, "{}"},
 
 		{wire.JSON, `{"properties":{"a":{"$ref":"#/definitions/V"},"l":{"items":{"$ref":"#/definitions/V"}}},"definitions":{"V":{"properties":{
 			"doc":{"oneOf":[{"type":"null"},{"type":"string","title":"io.debezium.data.Json"}]},"self":{"$ref":"#/definitions/V"}}}}}`, "", nil, "[`a`.`doc` `l`.*.`doc`]"},
@@ -74,7 +80,7 @@ func TestCompile(t *testing.T) {
 			layout, err = compiled.Layout(0, c.indexes...)
 		}
 		switch {
-		case err != nil && !strings.Contains(err.Error(), c.want):
+		case err != nil && (!strings.Contains(err.Error(), c.want) || !strings.Contains(c.want, " ")):
 			t.Errorf("%.200s: %v", c.text, err)
 		case err != nil:
 		case c.encoding == wire.JSON && fmt.Sprint(layout.EmbeddedJSON) != c.want:
@@ -96,6 +102,7 @@ func TestEveryBuiltInFileParses(t *testing.T) {
 func FuzzCompile(f *testing.F) {
 	f.Add(`{"type":"record","name":"a.L","fields":[{"name":"n","type":["null","L",{"type":"map","values":{"type":"fixed","name":"F","size":2}}]}]}`)
 	f.Add(`syntax = "proto2"; message M { map<string, M> m = 1; optional group G = 2 { repeated E e = 1; } enum E { X = -1; } }`)
+	f.Add(`{"properties":{"a":{"$ref":"#/d"}},"d":{"items":{"oneOf":[{"$ref":"#"},{"title":"io.debezium.data.Json"}]}}} // c`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, encoding := range []wire.Encoding{wire.Avro, wire.Protobuf, wire.JSON} {
 			compiled, err := Compile(encoding, text)
