@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -17,11 +19,34 @@ func decodes(part payload.Part) bool {
 	return part.EditFields(payload.Fields{}, func(*payload.Field) error { return nil }) == nil
 }
 
+// maskAll masks all of an Avro or Protobuf part. It takes the strings that are
+// marked as JSON for bytes, so as to see each as a whole, with its numbers.
+func (p *redact) maskAll(d *sdk.Data, schema *wire.Schema) error {
+	if schema != p.lastSchema {
+		flat := *schema
+		flat.Types = slices.Clone(flat.Types)
+		for i, typ := range flat.Types {
+			if typ.Kind == wire.KindString && typ.Logical == "json" {
+				flat.Types[i] = wire.Type{Kind: wire.KindBytes}
+			}
+		}
+		p.lastSchema, p.flatSchema = schema, &flat
+	}
+	r := sdk.NewRecord(sdk.Origin{ValueSchema: p.flatSchema})
+	r.Value = *d
+	err := p.maskBinary(payload.Value(r), payload.Fields{})
+	if err == nil {
+		*d = r.Value
+	}
+	return err
+}
+
 // maskBinary masks Avro or Protobuf value by value, and so never a length. A
 // number is not stored as its digits, so it counts only in fields that are named.
 func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 	text := func(s *payload.String) error {
-		if b := []byte(s.Text()); p.matcher.Mask(b, byte(p.Blank)) {
+		if b := []byte(s.Text()); p.matcher.Match(b) {
+			p.maskKeepingJSON(b, isContainer(b))
 			s.Set(string(b))
 		}
 		return nil
@@ -29,19 +54,29 @@ func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 	if err := part.EditStrings(fields, text); err != nil {
 		return err
 	}
-	if err := part.EditNames(fields, text); err != nil {
-		return err
-	}
-	return part.EditScalars(fields, func(f *payload.Field) error {
+	err := part.EditScalars(fields, func(f *payload.Field) error {
 		b, isBytes := f.Value().([]byte)
 		switch digits, number, _ := f.Text(); {
 		case number && p.hasFields && p.matcher.Match([]byte(digits)) && isBytes:
 			f.Set(make([]byte, len(b)))
 		case number && p.hasFields && p.matcher.Match([]byte(digits)):
 			f.Set(0)
-		case isBytes && !number && p.matcher.Mask(b, byte(p.Blank)):
+		case isBytes && !number && p.matcher.Match(b):
+			p.maskKeepingJSON(b, true)
 			f.Set(b)
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return part.EditNames(fields, text) // last, since paths lead through names
+}
+
+// maskKeepingJSON masks b as JSON, if it may be that and is. Where JSON cannot
+// be kept, as when the secret is a part of its syntax, the secret still goes.
+func (p *redact) maskKeepingJSON(b []byte, mayBeJSON bool) {
+	if !mayBeJSON || !isJSON(b) || p.maskJSON(b, 0) != nil {
+		p.matcher.Mask(b, byte(p.Blank))
+	}
 }

@@ -72,7 +72,13 @@ func (p *redact) maskFields(r *sdk.Record) error {
 
 func (p *redact) maskToken(k kind, tok []byte) {
 	if k != number {
-		p.matcher.Mask(tok, byte(p.Blank))
+		if !p.matcher.Match(tok) {
+			return
+		}
+		inner, found := unfold(tok, []token{{kind: k, end: len(tok)}}, maxEmbedding)
+		if !found || p.maskTokens(tok, 0, inner, func([]byte) bool { return true }) != nil {
+			p.matcher.Mask(tok, byte(p.Blank))
+		}
 		return
 	}
 	old, masked := bytes.Clone(tok), bytes.Clone(tok)

@@ -18,10 +18,20 @@ func (p *redact) styles() []style {
 	return []style{{byte(p.Blank), '0'}, {byte(p.Blank), '1'}, {byte(p.Blank), 0}, {'*', 0}, {'#', 0}}
 }
 
-// maskJSON masks the JSON at b[start:] as a whole, as a scan sees it, and then
-// takes over only the changes inside strings and numbers.
+// maskJSON masks the JSON at b[start:]. JSON inside its strings stays JSON too,
+// unless the match needs that JSON's syntax to go.
 func (p *redact) maskJSON(b []byte, start int) error {
 	tokens := tokenize(b, start, nil)
+	valid := func(out []byte) bool { return isJSON(out[start:]) }
+	if inner, found := unfold(b, tokens, maxEmbedding); found && p.maskTokens(b, start, inner, valid) == nil {
+		return nil
+	}
+	return p.maskTokens(b, start, tokens, valid)
+}
+
+// maskTokens masks b[start:] as a whole, as a scan sees it, and then takes over
+// only the changes inside the tokens. After an error b is as it was.
+func (p *redact) maskTokens(b []byte, start int, tokens []token, valid func([]byte) bool) error {
 	for _, s := range p.styles() {
 		masked, out := bytes.Clone(b), bytes.Clone(b)
 		p.matcher.Mask(masked[start:], s.blank)
@@ -40,7 +50,7 @@ func (p *redact) maskJSON(b []byte, start int) error {
 		if err := separateNames(tokens, b, out); err != nil {
 			return err
 		}
-		if !p.matcher.Match(out) && isJSON(out[start:]) {
+		if !p.matcher.Match(out) && valid(out) {
 			copy(b, out)
 			return nil
 		}

@@ -52,7 +52,7 @@ func (p *redact) maskPart(name string, d *sdk.Data, part payload.Part, format sd
 	}
 	fits := isBinary(schema) && decodes(part)
 	if fits {
-		if err := p.maskBinary(part, payload.Fields{}); err != nil {
+		if err := p.maskAll(d, schema); err != nil {
 			return false, fmt.Errorf("cannot be masked: %w", err)
 		}
 	}

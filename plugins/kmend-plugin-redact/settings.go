@@ -12,6 +12,7 @@ import (
 	"github.com/kmend/kmend/sdk/match"
 	"github.com/kmend/kmend/sdk/payload"
 	"github.com/kmend/kmend/sdk/textfile"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 type redact struct {
@@ -26,6 +27,8 @@ type redact struct {
 	regexOnly *match.Matcher // nil without a regex
 	hasFields bool
 	warned    bool
+	// flatSchema is what maskAll made of lastSchema.
+	lastSchema, flatSchema *wire.Schema
 }
 
 func (p *redact) Validate() error {

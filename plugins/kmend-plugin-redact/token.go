@@ -78,7 +78,12 @@ func (t *tokenizer) value(s *selection) {
 		}
 		t.pos++
 	case '"':
-		t.quoted(token{kind: text, selected: selected})
+		tok := t.quoted(token{kind: text, selected: selected})
+		if s != nil && !selected { // a path leads into the string
+			if inner, ok := embedded(t.b, tok, s, 1); ok {
+				t.tokens = append(t.tokens[:len(t.tokens)-1], inner...)
+			}
+		}
 	default:
 		for t.pos < len(t.b) && strings.IndexByte(" \t\r\n,]}", t.b[t.pos]) < 0 {
 			t.pos++

@@ -54,8 +54,9 @@ type jsonWalker struct {
 	*selection
 	visitor
 	embedded []fieldpath.Path // of the strings that hold JSON, where no envelope tells
-	// padded adds spaces behind a string whose text keeps its length and whose
-	// spelling shrinks. A host can pad JSON on disk, but not JSON inside Avro.
+	// padded adds spaces behind a number that shrinks, and behind a string whose
+	// text keeps its length and whose spelling shrinks.
+	// A host can pad JSON on disk, but not JSON inside Avro.
 	padded bool
 
 	current String
@@ -251,8 +252,12 @@ func (w *jsonWalker) editField(schema *envelope.Schema, edit func(*Field) error)
 		})
 		return err
 	}
-	w.cut(w.Pos, w.Pos+len(at.Skip()))
-	w.out, err = appendJSON(w.out, value)
+	size := len(at.Skip())
+	w.cut(w.Pos, w.Pos+size)
+	end := len(w.out) + size
+	if w.out, err = appendJSON(w.out, value); err == nil && w.padded && f.digits != nil && len(w.out) < end {
+		w.out = append(w.out, bytes.Repeat([]byte(" "), end-len(w.out))...)
+	}
 	return err
 }
 

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/sdktest"
+)
+
+// A carrier puts a text into the field doc of a record.
+type carrier struct {
+	marked bool // as JSON, so that paths lead into it
+	record func(t testing.TB, doc string) *sdk.Record
+}
+
+func inAvro(typ string) func(testing.TB, string) *sdk.Record {
+	return func(t testing.TB, doc string) *sdk.Record {
+		return sdktest.Avro(t, `{"type":"record","name":"R","fields":[{"name":"doc","type":["null",`+typ+`]}]}`, append(binary.AppendVarint([]byte{2}, int64(len(doc))), doc...))
+	}
+}
+
+func inJSON(before, after string) func(testing.TB, string) *sdk.Record {
+	return func(_ testing.TB, doc string) *sdk.Record {
+		quoted, _ := json.Marshal(doc)
+		return sdktest.Value(before + string(quoted) + after)
+	}
+}
+
+var carriers = map[string]carrier{
+	"marked Avro": {true, inAvro(`{"type":"string","connect.name":"io.debezium.data.Json"}`)},
+	"Avro string": {false, inAvro(`"string"`)},
+	"Avro bytes":  {false, inAvro(`"bytes"`)},
+	"marked Protobuf": {true, func(t testing.TB, doc string) *sdk.Record {
+		const schema = `syntax = "proto3"; message M { string doc = 1 [(m) = "io.debezium.data.Json"]; }`
+		return sdktest.Protobuf(t, schema, append(binary.AppendUvarint([]byte{0x0a}, uint64(len(doc))), doc...))
+	}},
+	"JSON":     {false, inJSON(`{"doc":`, `}`)},
+	"envelope": {true, inJSON(`{"schema":{"type":"struct","fields":[{"type":"string","name":"io.debezium.data.Json","field":"doc"}]},"payload":{"doc":`, `}}`)},
+}
+
+func valueOf(r *sdk.Record) string {
+	b, _ := r.Value.Get()
+	return string(b)
+}
+
+func TestEmbeddedJSONStaysJSON(t *testing.T) {
+	const doc = `{"n":4242,"s":"a 4242","deep":"[4242]"}`
+	for name, c := range carriers {
+		check := func(s settings, in string, want ...string) {
+			t.Helper()
+			r := c.record(t, in)
+			err := s.start(t).Mend(t.Context(), r)
+			for _, w := range want {
+				if err == nil && valueOf(r) == valueOf(c.record(t, w)) {
+					return
+				}
+			}
+			t.Errorf("%s, %+v: got %q, %v", name, s, valueOf(r), err)
+		}
+		check(settings{literals: "4242"}, doc, `{"n":1000,"s":"a ****","deep":"[1000]"}`)
+		check(settings{literals: "4242", fields: "doc"}, doc, `{"n":1000,"s":"a ****","deep":"[1000]"}`, `{"n":0   ,"s":"a ****","deep":"[1000]"}`)
+		check(settings{regex: `\d{16}`}, `[4111111111111111]`, `[0               ]`)
+		check(settings{literals: "true"}, `[true]`, `[****]`)
+		if c.marked {
+			check(settings{literals: "4242", fields: "doc.n"}, doc, strings.Replace(doc, "4242", "1000", 1), strings.Replace(doc, "4242", "0   ", 1))
+		}
+		if c.marked && name != "envelope" {
+			check(settings{literals: "4242"}, `4242`, `1000`)
+		}
+	}
+}
+
+// The secret is some digits of a document. With fields, a number that becomes 0 may still match.
+func FuzzEmbeddedJSON(f *testing.F) {
+	f.Add(`{"a":[-12345.5e10,"x12345\n"],"12345":"{\"b\":12345}"}`, uint16(2345))
+	f.Fuzz(func(t *testing.T, doc string, digits uint16) {
+		secret := strconv.Itoa(1000 + int(digits-1000)%9000)
+		if !isContainer([]byte(doc)) || !json.Valid([]byte(doc)) || !utf8.ValidString(doc) {
+			return
+		}
+		for name, c := range carriers {
+			for _, fields := range []string{"", "doc"} {
+				p, r := settings{literals: secret, fields: fields}.start(t), c.record(t, doc)
+				before := valueOf(r)
+				if p.Mend(t.Context(), r) != nil {
+					continue
+				}
+				after := valueOf(r)
+				got := after[max(0, len(after)-len(doc)):]
+				if after[0] == '{' {
+					_ = json.NewDecoder(strings.NewReader(after[strings.Index(after, `"doc":`)+len(`"doc":`):])).Decode(&got) // if it fails, so does the check
+				}
+				if len(after) != len(before) || !json.Valid([]byte(got)) || fields == "" && p.matcher.Match([]byte(after)) {
+					t.Fatalf("%s, fields %q: %s in %q gave %q", name, fields, secret, doc, after)
+				}
+			}
+		}
+	})
+}
