@@ -1,9 +1,17 @@
 # Run "make help" for the targets; docs/contributing.md explains them.
 
+VERSION  := 1.0.0
+PREFIX   ?= /usr/local
 GO       ?= go
 FUZZTIME ?= 20s
 TOOLS    := $(CURDIR)/.tools
 VENV     := $(TOOLS)/venv/bin
+
+# With -trimpath, what is compiled does not depend on where the clone is. Building, linting, the tools and the
+# end-to-end tests all use these settings, so that Go compiles each package once for all of them.
+STATIC   := CGO_ENABLED=0 GOFLAGS='$(sort $(shell $(GO) env GOFLAGS) -trimpath)'
+BUILD    := $(STATIC) $(GO) build -ldflags '-s -X main.version=$(VERSION)'
+PROGRAMS := ./cmd/kmend ./plugins/...
 
 # Developer tools are pinned here, not in go.mod, so that plugin authors do not inherit them.
 tool.golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -15,10 +23,12 @@ tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 .PHONY: build demo test test-unit test-python test-e2e chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
-	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/kmend ./plugins/...
+	$(BUILD) -o bin/ $(PROGRAMS)
 
 demo: build ## Mend a topic and a log dir, showing before and after; needs only Go
-	@CGO_ENABLED=0 $(GO) run ./examples/demo -kmend bin/kmend
+	@$(STATIC) $(GO) run ./examples/demo -kmend bin/kmend
+
+include packaging/packaging.mk
 
 test: test-unit test-python test-e2e ## Run every test
 
@@ -31,10 +41,10 @@ test-python: ## Run the Python SDK's tests
 
 # Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
 test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
-	cd e2e && $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
+	cd e2e && $(STATIC) $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
 
 chaos: ## Stream a million records through kills, pauses and restarts; SEED=N picks the schedule
-	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(GO) test -timeout 1h -v -run 'Chaos|KafkaSplits'
+	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(STATIC) $(GO) test -timeout 1h -v -run 'Chaos|KafkaSplits'
 
 stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
 	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress
@@ -50,9 +60,10 @@ bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds b
 
 lint: tool-golangci-lint lint-python ## Check format, vet, the macOS build, the import rules and the Python
 	@files=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
-	CGO_ENABLED=0 $(GO) vet ./...
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 $(GO) build ./...
-	CGO_ENABLED=0 "$(TOOLS)/golangci-lint" run --allow-serial-runners
+	$(STATIC) $(GO) vet ./...
+	$(STATIC) GOOS=darwin GOARCH=arm64 $(GO) build ./...
+	$(STATIC) "$(TOOLS)/golangci-lint" run --allow-serial-runners
+	cd packaging && $(STATIC) "$(TOOLS)/golangci-lint" run --allow-serial-runners
 
 # The scaffold's Python is checked as users get it.
 lint-python: tool-python
@@ -79,11 +90,11 @@ fuzz: ## Run every fuzz target for FUZZTIME
 		$(GO) test "$$(dirname "$$file")" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s </dev/null || exit 1; \
 	done
 
-clean: ## Remove bin/
-	rm -rf bin
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist $(STAGE)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 tool-python:
 	@test "$$(cat "$(VENV)/pinned" 2>/dev/null)" = '$(tool.python)' || \
@@ -92,4 +103,4 @@ tool-python:
 # Installs a tool into .tools/, unless the pinned version is already there.
 tool-%:
 	@$(GO) version -m "$(TOOLS)/$*" 2>/dev/null | awk '$$1 == "path" { p = $$2 } $$1 == "mod" { print p "@" $$3 }' | grep -qxF '$(tool.$*)' || \
-		{ echo "installing $(tool.$*)"; CGO_ENABLED=0 GOBIN="$(TOOLS)" $(GO) install $(tool.$*); }
+		{ echo "installing $(tool.$*)"; $(STATIC) GOBIN="$(TOOLS)" $(GO) install $(tool.$*); }

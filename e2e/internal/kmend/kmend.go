@@ -25,7 +25,7 @@ var build struct {
 // Build compiles packages of this repository, as "make build" does, into dir.
 func Build(t testing.TB, dir string, packages ...string) error {
 	t.Helper()
-	cmd := exec.Command("go", append([]string{"build", "-o", dir + "/"}, packages...)...)
+	cmd := exec.Command("go", append([]string{"build", "-trimpath", "-ldflags=-s", "-o", dir + "/"}, packages...)...)
 	cmd.Dir, cmd.Env = suite.Root(t), append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
