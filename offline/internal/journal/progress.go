@@ -1,12 +1,16 @@
 package journal
 
 import (
+	"bufio"
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -207,7 +211,7 @@ func (p *Progress) index(f *found, job Job, file *os.File, size int64) error {
 			// Each frame is synced before the next is written. So only the last
 			// can be torn, and then its edits never began.
 			if _, _, after := readFrame(file, next, size); after != nil {
-				return nil
+				return checkTorn(file, f.end, size)
 			}
 		}
 		if err != nil {
@@ -222,6 +226,25 @@ func (p *Progress) index(f *found, job Job, file *os.File, size int64) error {
 			r.at = next - int64(len(runs.data)) - r.size
 			p.runs[key] = append(p.runs[key], r)
 		}
+	}
+	return nil
+}
+
+// checkTorn refuses a bad frame if a whole one ends the file after it. Its own
+// length may be what is damaged, and then tells nothing of where the next starts.
+func checkTorn(file io.ReaderAt, at, size int64) error {
+	in := bufio.NewReader(io.NewSectionReader(file, at, size-at))
+	for ; size-at > frameHeader; at++ {
+		length, err := in.Peek(4)
+		if err != nil {
+			return err
+		}
+		if int64(binary.BigEndian.Uint32(length)) == size-at-frameHeader {
+			if _, _, err := readFrame(file, at, size); !errors.Is(err, errBadFrame) {
+				return cmp.Or(err, errBadFrame)
+			}
+		}
+		_, _ = in.Discard(1) // it has been peeked at
 	}
 	return nil
 }
