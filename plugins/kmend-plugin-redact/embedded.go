@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -12,21 +13,23 @@ const maxEmbedding = 4
 // unfold puts the tokens of the JSON that a string holds in that string's place,
 // so many levels deep, and reports whether there was such a string.
 func unfold(b []byte, tokens []token, levels int) (all []token, found bool) {
-	for _, t := range tokens {
+	done := 0
+	for i, t := range tokens {
 		if inner, ok := embedded(b, t, nil, levels); ok {
-			all, found = append(all, inner...), true
-		} else {
-			all = append(all, t)
+			all, done = append(append(all, tokens[done:i]...), inner...), i+1
 		}
 	}
-	return all, found
+	if done == 0 {
+		return tokens, false
+	}
+	return append(all, tokens[done:]...), true
 }
 
 // embedded returns the tokens of the object or array that a string holds, with
 // their places in b.
 func embedded(b []byte, t token, s *selection, levels int) (tokens []token, ok bool) {
 	spelled := b[t.start:t.end]
-	if levels == 0 || t.kind != text || !isContainer(spelled) && (len(spelled) == 0 || spelled[0] != '\\' && spelled[0] != ' ') {
+	if levels == 0 || t.kind != text || !isContainer(spelled) && !bytes.HasPrefix(bytes.TrimLeft(spelled, " "), []byte(`\`)) {
 		return nil, false
 	}
 	inner, places := unescape(spelled)
