@@ -2,6 +2,8 @@ package offline
 
 import (
 	"fmt"
+	"math/big"
+	"regexp"
 	"testing"
 
 	"github.com/kmend/kmend/host"
@@ -62,6 +64,27 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 		t.Errorf("a value that cannot be read gave %+v", problems)
 	}
 }
+
+// Two numbers are spelled alike just if they are equal.
+func FuzzCanonical(f *testing.F) {
+	f.Add("070", "7.0e1")
+	f.Add("-.50", "-5E-1")
+	f.Add("-0", "+0.e9")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		x, okX := canonical(a)
+		y, okY := canonical(b)
+		if !okX || !okY || longExponent.MatchString(a+" "+b) {
+			return
+		}
+		p, okP := new(big.Rat).SetString(a)
+		q, okQ := new(big.Rat).SetString(b)
+		if !okP || !okQ || (x == y) != (p.Cmp(q) == 0) {
+			t.Fatalf("%q is %s, and %q is %s", a, x, b, y)
+		}
+	})
+}
+
+var longExponent = regexp.MustCompile(`[eE].?\d{4}`)
 
 func BenchmarkWhere(b *testing.B) {
 	for _, listed := range []int{1, 50_000, 1_000_000} {
