@@ -143,12 +143,16 @@ func (w *walk) run(ctx context.Context, s *step) error {
 					Reason: fmt.Sprintf("the record has %d bytes; plugins take at most %d", size, wire.MaxRecord)})
 				continue
 			}
-			if filled += size; filled > frameSize && len(w.frame) > 0 {
-				break
-			}
 			key, value, err := w.schemas.layouts(ctx, r)
 			if err != nil {
 				return fmt.Errorf("at topic %s, partition %d, offset %d: %w", explain.Text(w.records[next].Topic), r.Partition, r.Offset, err)
+			}
+			// Where a schema is declared, a value without one is for the plugin to fail.
+			if key == nil && value == nil && !w.schemas.value.declared() && !s.triggeredBy(r.Value) {
+				continue
+			}
+			if filled += size; filled > frameSize && len(w.frame) > 0 {
+				break
 			}
 			w.frame, w.layouts = append(w.frame, next), append(w.layouts, [2]*layout{key, value})
 		}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"reflect"
 	"runtime"
 	"slices"
@@ -269,5 +271,27 @@ func BenchmarkMend(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(in)), "ns/record")
 		})
+	}
+}
+
+func TestAStepGetsOnlyValuesWithATriggerOrASchema(t *testing.T) {
+	const framed = "\x00\x00\x00\x00\x01e"
+	schemas := t.TempDir()
+	if err := os.WriteFile(filepath.Join(schemas, "1.avsc"), []byte(`"int"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for converter, want := range map[string][]string{
+		"": {"ax!?", "b", "cyz!?", "yd", framed + "!?"},
+		"value.converter=io.confluent.connect.avro.AvroConverter": {"ax!?", "b!?", "cyz!?", "yd!?", framed + "!?"},
+	} {
+		// The second step is triggered by what the first has written.
+		config := with(steps("do=append text=! when=x,yz", "do=append text=? when=!"), strings.Fields(converter)...)
+		got := []string{"ax", "b", "cyz", "yd", framed}
+		for _, o := range mend(t, new(rig).openWith(t, host.Options{Config: config, SchemaDir: schemas}), records(got...)) {
+			got[o.Index] = string(o.Record.Value)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q", converter, got)
+		}
 	}
 }

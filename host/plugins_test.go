@@ -30,7 +30,11 @@ type actor struct {
 	At    int64  `key:"at"`   // the only offset to act on, or -1
 	Once  string `key:"once"` // a file whose creation uses up the act
 	Token string `key:"token,secret"`
+
+	When []string `key:"when"` // its triggers, which it does not heed itself
 }
+
+func (a *actor) Triggers() []string { return a.When }
 
 func (a *actor) Validate() error {
 	if acts[a.Do] == nil && !strings.HasPrefix(a.Do, "fail-") {

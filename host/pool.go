@@ -70,13 +70,14 @@ func (p *pool) configure(ctx context.Context, process *proc.Process) error {
 
 func (p *pool) open(ctx context.Context, process *proc.Process) (*worker, error) {
 	for _, s := range p.steps {
-		problems, err := process.Open(ctx, s.id)
+		triggers, problems, err := process.Open(ctx, s.id)
 		if err != nil {
 			return nil, fmt.Errorf("%s, while opening, %w", s, err)
 		}
 		if err := s.rejection(problems); err != nil {
 			return nil, err
 		}
+		s.firstOpen.Do(func() { s.triggers = triggers })
 	}
 	return &worker{Process: process, reported: time.Now(), knows: map[uint32]bool{}}, nil
 }

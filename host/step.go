@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/catalog"
@@ -43,6 +45,18 @@ type step struct {
 
 	pool      *pool
 	configure *pb.ConfigureRequest
+	firstOpen sync.Once
+	triggers  [][]byte
+}
+
+// triggeredBy reports whether the plugin may have work in a value that has no schema.
+func (s *step) triggeredBy(value []byte) bool {
+	for _, trigger := range s.triggers {
+		if bytes.Contains(value, trigger) {
+			return true
+		}
+	}
+	return len(s.triggers) == 0
 }
 
 // byPath is never true for a step of a file, which could then run any program that it likes.

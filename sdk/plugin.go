@@ -36,7 +36,7 @@ import "context"
 // copies of it, and repeats records after a crash or a dry run: the result must
 // depend on the record and the settings alone.
 //
-// A plugin may also implement [Validator], [Opener] and [io.Closer].
+// A plugin may also implement [Validator], [Opener], [Triggered] and [io.Closer].
 type Plugin interface {
 	// Mend changes the record in place, or leaves it alone. An error fails this
 	// record and discards its changes. Users see the error's text, so it
@@ -55,6 +55,17 @@ type Validator interface {
 // it opens in a Close method.
 type Opener interface {
 	Open(ctx context.Context) error
+}
+
+// Triggered is a plugin that has work only in values that hold certain bytes.
+// The host then spares it the other records, which makes those nearly free.
+//
+// Triggers runs once, after Open. If it returns any, Mend must leave alone every
+// record that has no schema and none of them in its value, since it may never see
+// those. They are compared with the stored bytes: in JSON, add a backslash for text
+// that may be escaped. Package sdktest fails a test in which Mend breaks this.
+type Triggered interface {
+	Triggers() []string
 }
 
 // Spec declares a plugin.

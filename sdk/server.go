@@ -110,9 +110,17 @@ func withStep[T any](ctx context.Context, s *server, id uint32, f func(context.C
 func (s *server) Open(ctx context.Context, q *pb.StepRequest) (*pb.StepResponse, error) {
 	return withStep(ctx, s, q.GetStep(), func(ctx context.Context, st *step) (*pb.StepResponse, error) {
 		if o, ok := st.plugin.(Opener); ok {
-			return answer(o.Open(ctx)), nil
+			if err := o.Open(ctx); err != nil {
+				return answer(err), nil
+			}
 		}
-		return answer(nil), nil
+		response := answer(nil)
+		if t, ok := st.plugin.(Triggered); ok {
+			for _, trigger := range t.Triggers() {
+				response.Triggers = append(response.Triggers, []byte(trigger))
+			}
+		}
+		return response, nil
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // cost is what one run took.
 type cost struct {
 	cpu, wall float64 // seconds; cpu is user and system time, of the program and its children
-	peak      float64 // MiB: the sum of each process's highest resident size
+	peak      float64 // MiB: the most that the running processes' highest resident sizes came to
 }
 
 // watch follows a program that was started at began to its end.
@@ -23,21 +23,19 @@ type cost struct {
 // Peaks are sampled, as the kernel keeps only the largest child's. Memory that
 // two processes share counts twice.
 func watch(p *proc.Process, began time.Time) cost {
-	peaks := map[int]float64{}
+	var peak float64
 	for tick := time.Tick(25 * time.Millisecond); !p.Ended(); {
+		var sum float64
 		for _, pid := range family(p.Pid()) {
-			peaks[pid] = max(peaks[pid], peakOf(pid))
+			sum += peakOf(pid)
 		}
+		peak = max(peak, sum)
 		select {
 		case <-tick:
 		case <-p.Done():
 		}
 	}
-	c := cost{cpu: p.CPU().Seconds(), wall: time.Since(began).Seconds()}
-	for _, peak := range peaks {
-		c.peak += peak
-	}
-	return c
+	return cost{cpu: p.CPU().Seconds(), wall: time.Since(began).Seconds(), peak: peak}
 }
 
 // family lists a process and its descendants.

@@ -39,6 +39,14 @@ func (p *stripNull) Validate() error {
 	return nil
 }
 
+// Triggers has none with fields, whose paths must meet records for a misspelt one to be noticed.
+func (p *stripNull) Triggers() []string {
+	if paths, _ := p.Fields.MarshalText(); p.Keys || len(paths) > 0 && string(paths) != "*" {
+		return nil
+	}
+	return []string{`\`, p.stripper.target} // every other spelling has an escape
+}
+
 func (p *stripNull) Mend(ctx context.Context, r *sdk.Record) error {
 	if !p.selects(ctx, r.Topic()) {
 		return nil

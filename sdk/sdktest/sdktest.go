@@ -8,13 +8,16 @@
 package sdktest
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/internal/settings"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // Config holds a plugin's settings, as users write them.
@@ -26,6 +29,8 @@ type Runner struct {
 	spec   sdk.Spec
 	config Config
 	plugin sdk.Plugin
+
+	triggers []string
 }
 
 // Validate returns what kmend would say against the declaration or the settings.
@@ -69,14 +74,29 @@ func Start(t testing.TB, spec sdk.Spec, config Config) *Runner {
 			}
 		})
 	}
-	return &Runner{t, spec, config, plugin}
+	r := &Runner{t: t, spec: spec, config: config, plugin: plugin}
+	if triggered, ok := plugin.(sdk.Triggered); ok {
+		r.triggers = triggered.Triggers()
+	}
+	return r
 }
 
 // Mend returns what the plugin makes of a copy of the record, or its error.
 func (r *Runner) Mend(record *sdk.Record) (*sdk.Record, error) {
 	mended := fromWire(toWire(record), record.Origin())
-	if err := r.plugin.Mend(r.t.Context(), mended); err != nil {
+	err := r.plugin.Mend(r.t.Context(), mended)
+	if before, after := toWire(record), toWire(mended); r.spared(record) && (err != nil || mended.Dropped() || !wire.Same(&before, &after)) {
+		r.t.Errorf("plugin %s acted on a record whose value holds none of its Triggers, which kmend would not have given it", r.spec.Name)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return mended, nil
+}
+
+// spared reports whether a host may keep the record from the plugin.
+func (r *Runner) spared(record *sdk.Record) bool {
+	value, _ := record.Value.Get()
+	return len(r.triggers) > 0 && record.Origin().KeySchema == nil && record.Origin().ValueSchema == nil &&
+		!slices.ContainsFunc(r.triggers, func(trigger string) bool { return bytes.Contains(value, []byte(trigger)) })
 }

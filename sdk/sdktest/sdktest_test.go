@@ -96,3 +96,17 @@ func TestProtobuf(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
+
+type triggered struct{ mender }
+
+func (triggered) Triggers() []string { return []string{"x", "bc"} }
+
+func TestActingWithoutATriggerFailsTheTest(t *testing.T) {
+	for value, wrong := range map[string]bool{"abc": false, "x": false, "": false, "acb": true} {
+		w := &witness{TB: t}
+		_, err := sdktest.Start(w, sdk.Spec{Name: "m", New: func() sdk.Plugin { return triggered{star} }}, nil).Mend(sdktest.Value(value))
+		if got := w.said.String(); err != nil || strings.Contains(got, "none of its Triggers") != wrong {
+			t.Errorf("%q: got %q, %v", value, got, err)
+		}
+	}
+}

@@ -54,9 +54,11 @@ func (p *Process) Configure(ctx context.Context, request *pb.ConfigureRequest) (
 	return p.problems(call(ctx, p, p.setupTimeout(), p.rpc.Configure, request))
 }
 
-// Open readies a configured step, and returns why the plugin could not.
-func (p *Process) Open(ctx context.Context, step uint32) (problems []string, err error) {
-	return p.problems(call(ctx, p, p.setupTimeout(), p.rpc.Open, &pb.StepRequest{Step: step}))
+// Open readies a configured step, and returns its triggers or why the plugin could not.
+func (p *Process) Open(ctx context.Context, step uint32) (triggers [][]byte, problems []string, err error) {
+	response, err := call(ctx, p, p.setupTimeout(), p.rpc.Open, &pb.StepRequest{Step: step})
+	problems, err = p.problems(response, err)
+	return response.GetTriggers(), problems, err
 }
 
 // Close ends a step, and returns why the plugin could not.

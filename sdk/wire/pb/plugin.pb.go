@@ -480,7 +480,10 @@ func (x *StepRequest) GetStep() uint32 {
 type StepResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty on success.
-	Problems      []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Only from Open. If there are any, the step leaves alone each record that has no
+	// schema and none of these in its value, and the host need not send those.
+	Triggers      [][]byte `protobuf:"bytes,2,rep,name=triggers,proto3" json:"triggers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +521,13 @@ func (*StepResponse) Descriptor() ([]byte, []int) {
 func (x *StepResponse) GetProblems() []string {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *StepResponse) GetTriggers() [][]byte {
+	if x != nil {
+		return x.Triggers
 	}
 	return nil
 }
@@ -951,9 +961,10 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"!\n" +
 	"\vStepRequest\x12\x12\n" +
-	"\x04step\x18\x01 \x01(\rR\x04step\"*\n" +
+	"\x04step\x18\x01 \x01(\rR\x04step\"F\n" +
 	"\fStepResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x89\x02\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\x12\x1a\n" +
+	"\btriggers\x18\x02 \x03(\fR\btriggers\"\x89\x02\n" +
 	"\vMendRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x1b\n" +
 	"\tlog_level\x18\x02 \x01(\x11R\blogLevel\x12\x18\n" +
