@@ -62,8 +62,7 @@ func parseLines(data []byte, secrets bool) (items [][]string, err error) {
 	derived, form, number := map[string]bool{}, listForm{secrets: secrets}, 0
 	for line := range strings.SplitSeq(text, "\n") {
 		number++
-		// The second prefix is a byte order mark that was once taken for Latin-1.
-		item := strings.TrimFunc(strings.TrimPrefix(line, "\u00ef\u00bb\u00bf"), isPadding)
+		item := trim(line)
 		if item == "" {
 			continue
 		}
@@ -103,13 +102,21 @@ func readLine(item string, secret bool) (all []string, fault string) {
 	if slices.ContainsFunc(all, func(s string) bool { return lineFault(s) != "" }) {
 		return nil, `is in quotes and holds an escape such as \n; remove the quotes, and if that is a line break, give each part its own line`
 	}
-	if bare := withoutRemains(item); bare != item && bare != "" && (!secret || len(bare) >= minSecret && strings.Trim(bare, "*") != "") {
+	if bare := trim(withoutRemains(item)); bare != item && bare != "" && (!secret || len(bare) >= minSecret && strings.Trim(bare, "*") != "") {
 		all = appendNew(all, slices.DeleteFunc(readings(bare), func(s string) bool { return s == "" || lineFault(s) != "" }))
 	}
 	return all, ""
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// trim also drops byte order marks that were once taken for Latin-1.
+func trim(s string) string {
+	for marked := true; marked; {
+		s, marked = strings.CutPrefix(strings.TrimFunc(s, isPadding), "\u00ef\u00bb\u00bf")
+	}
+	return s
+}
 
 func isPadding(r rune) bool { return unicode.IsSpace(r) || isInvisible(r) }
 

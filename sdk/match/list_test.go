@@ -26,6 +26,7 @@ var ordinaryLists = map[string]string{
 	"CR":              "zq9-one\rzq9 two\r",
 	"mark":            "\ufeffzq9-one\nzq9 two",
 	"converted mark":  "ï»¿zq9-one\nzq9 two",
+	"converted twice": " ï»¿\ufeffï»¿zq9-one\nzq9 two",
 	"padding":         "\n \tzq9-one\u00a0\n\u200b\n\u200ezq9 two\u200b \n\n",
 	"joined":          "\ufeffzq9-one\r\n\ufeffzq9 two\r\n",
 	"UTF-16":          le("\ufeffzq9-one\r\nzq9 two\r\n"),
@@ -142,6 +143,7 @@ func FuzzParseList(f *testing.F) {
 		f.Add([]byte(list))
 	}
 	f.Add([]byte("'\"a\u200bé\\/\"',\n"))
+	f.Add([]byte("\"ï»¿abcd\"\n,ï»¿efgh"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		items, err := ParseList(data)
 		if err != nil {

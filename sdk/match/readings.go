@@ -15,7 +15,7 @@ import (
 func readings(item string) []string {
 	all := []string{item}
 	add := func(s string) {
-		if s = strings.TrimFunc(s, isPadding); !slices.Contains(all, s) {
+		if s = trim(s); !slices.Contains(all, s) {
 			all = append(all, s)
 		}
 	}
@@ -35,7 +35,7 @@ func readings(item string) []string {
 			add(norm.NFC.String(s))
 			add(norm.NFD.String(s))
 			// UTF-8 that a tool took for Windows-1252, as Windows PowerShell does.
-			if raw, err := charmap.Windows1252.NewEncoder().String(s); err == nil && lineFault(raw) == "" && strings.TrimFunc(raw, isPadding) != "" {
+			if raw, err := charmap.Windows1252.NewEncoder().String(s); err == nil && lineFault(raw) == "" && trim(raw) != "" {
 				add(raw)
 			}
 		}
