@@ -10,12 +10,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/oauth2"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/sdk/schema"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -105,6 +107,9 @@ func diagnose(err error) (cause string, outage bool) {
 		}
 		return cause + "; check the URL", false
 	}
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return fmt.Sprintf("its answer is larger than the limit of %d MiB; check the URL", maxAnswer>>20), false
+	}
 	failed, ok := errors.AsType[*url.Error](err)
 	if !ok {
 		return "its answer is cut off or not a registry's; check the URL", errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(net.Error))
@@ -148,15 +153,19 @@ func (c *Client) Find(ctx context.Context, id ID) (*Definition, error) {
 // define gathers all that a schema refers to. What is missing fails only the records that need it.
 func define(s sr.Schema, version func(subject string, version int) (sr.SubjectSchema, bool, error)) (*Definition, error) {
 	d := &Definition{Encoding: wire.Encoding(s.Type.String()), Text: s.Schema, registered: &s}
-	seen := map[sr.SchemaReference]bool{}
-	for queue := s.References; len(queue) > 0 && len(seen) < maxReferences; queue = queue[1:] {
+	seen, size := map[sr.SchemaReference]bool{}, 0
+	// Once it is too large, the compiler refuses it, and the rest need not be fetched.
+	for queue := slices.Clone(s.References); len(queue) > 0 && size <= schema.MaxSize; queue = queue[1:] {
 		if ref := (sr.SchemaReference{Subject: queue[0].Subject, Version: queue[0].Version}); !seen[ref] {
-			seen[ref] = true
+			if seen[ref] = true; len(seen) > maxReferences {
+				return nil, fmt.Errorf("its source: it has more than the limit of %d references; give it with --schema-dir", maxReferences)
+			}
 			found, ok, err := version(ref.Subject, ref.Version)
 			if err != nil {
 				return nil, err
 			} else if ok {
-				d.References, queue = append(d.References, found.Schema.Schema), append(queue[:len(queue):len(queue)], found.References...)
+				d.References, queue = append(d.References, found.Schema.Schema), append(queue, found.References...)
+				size += len(found.Schema.Schema)
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/kmend/kmend/host/tlsconfig"
+	"github.com/kmend/kmend/sdk/schema"
 )
 
 const (
@@ -75,9 +76,23 @@ func servers(s Settings) (all []server, err error) {
 func httpClient(secure *tlsconfig.Config, u *url.URL) *http.Client {
 	return &http.Client{
 		Timeout:       requestTimeout,
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure.For(u.Hostname()), DisableKeepAlives: true},
+		Transport:     bounded{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure.For(u.Hostname()), DisableKeepAlives: true}},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+// maxAnswer allows for the largest schema, escaped as a JSON string.
+const maxAnswer = 4 * schema.MaxSize
+
+// bounded fails an answer that is larger than maxAnswer.
+type bounded struct{ http.RoundTripper }
+
+func (b bounded) RoundTrip(r *http.Request) (*http.Response, error) {
+	answer, err := b.RoundTripper.RoundTrip(r)
+	if err == nil {
+		answer.Body = http.MaxBytesReader(nil, answer.Body, maxAnswer)
+	}
+	return answer, err
 }
 
 func authenticator(s Settings, inURL *url.Userinfo, secure *tlsconfig.Config) (func(*http.Request) error, error) {

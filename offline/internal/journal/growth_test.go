@@ -65,6 +65,22 @@ func TestGrowthStopsAt2GiB(t *testing.T) {
 	}
 }
 
+func TestGrowthRefusesAnIndexBeyondTheLimit(t *testing.T) {
+	dir := &logdir.Dir{Path: t.TempDir()}
+	path := filepath.Join(dir.Path, segmentPath)
+	index := strings.TrimSuffix(path, "log") + "index"
+	testlog.Write(t, path, head)
+	testlog.Write(t, index, nil)
+	testlog.Must(t, os.Truncate(index, maxIndexSize+1))
+	progress, err := OpenProgress(vfs.OS{}, []*logdir.Dir{dir}, job)
+	testlog.Must(t, err)
+	defer progress.Close()
+	_, err = NewWriter(vfs.OS{}, progress, GroupSize).Grow(t.Context(), dir, Target{segmentPath, int64(len(head)), mtime})
+	if !errors.As(err, new(*CannotGrowError)) || !strings.Contains(err.Error(), "64 MiB") {
+		t.Error(err)
+	}
+}
+
 // pendingGrowth returns the journal of a growth that was killed before its first write.
 func pendingGrowth(t *testing.T) (dir *logdir.Dir, journal, want []byte) {
 	g, fsys, want := startGrowth(t, "much longer than before")

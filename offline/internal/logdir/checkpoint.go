@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/kmend/kmend/sdk/textfile"
 )
 
 // TopicPartition names a partition in a checkpoint file.
@@ -15,9 +17,21 @@ type TopicPartition struct {
 	Number int32
 }
 
+// maxSmallFile holds a checkpoint of 200,000 partitions with the longest names.
+const maxSmallFile = 64 << 20
+
+// readSmall reads one of the broker's text files.
+func readSmall(path string) ([]byte, error) {
+	data, err := textfile.Read(path, maxSmallFile)
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return data, nil
+}
+
 // checkpoint reads one of the dir's tables of offsets. A missing one is empty.
 func (d *Dir) checkpoint(name string) (map[TopicPartition]int64, error) {
-	data, err := os.ReadFile(filepath.Join(d.Path, name))
+	data, err := readSmall(filepath.Join(d.Path, name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

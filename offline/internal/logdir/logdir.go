@@ -184,10 +184,14 @@ func open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	meta, err := loader.LoadFile(metaPath)
+	text, err := readSmall(metaPath)
 	if err != nil {
 		return nil, err
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	meta, err := loader.LoadBytes(text)
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", metaPath, err)
 	}
 	info, err := os.Stat(path)
 	if err != nil {

@@ -141,3 +141,23 @@ func TestATokenEndpointsOutageIsWaitedOutAndItsTokenShared(t *testing.T) {
 		}
 	}
 }
+
+func TestTokenFiles(t *testing.T) {
+	for content, want := range map[string]string{
+		"\ufeffabc \r\n":                    "abc",
+		"\xff\xfea\x00b\x00c\x00\n\x00":     "abc",
+		strings.Repeat("a", maxTokenFile+1): "it is larger than the limit of 1 MiB; is it the right file?",
+	} {
+		path := filepath.Join(t.TempDir(), "token")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cache, err := oauthTokens(map[string]string{endpointKey: "file://" + path}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _, err := cache.fetch(t.Context()); err == nil && got != want || err != nil && !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%.20q: got %.20q, %v", content, got, err)
+		}
+	}
+}
