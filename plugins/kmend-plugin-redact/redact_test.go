@@ -183,7 +183,7 @@ func FuzzJSONStaysValid(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, value string, from, size uint8, fields bool) {
-		if int(from)+int(size) > len(value) {
+		if int(from)+int(size) > len(value) || strings.Contains(value[from:][:size], "\x00") { // a list with zeros is UTF-16
 			return
 		}
 		s := settings{literals: value[from:][:size]}

@@ -170,7 +170,11 @@ func decodeList(data []byte) (string, error) {
 	if bytes.HasSuffix(data, decoded) { // it was no UTF-16
 		return text, nil
 	}
-	suspects := 0
+	// Without a mark, a stray zero byte may be all that speaks for UTF-16.
+	suspects, tolerated := 0, 0
+	if data[0] >= 0xfe {
+		tolerated = 1
+	}
 	for at, r := range text {
 		// Bytes of another encoding, or of the other byte order, read as East Asian
 		// text: two bytes of text, or one that is followed by a zero.
@@ -178,7 +182,7 @@ func decodeList(data []byte) (string, error) {
 		if suspects++; !foreign || isPadding(r) || strings.ContainsRune(quotes, r) {
 			suspects = 0
 		}
-		if suspects > 1 || r == 0xfffe || r>>8 == '\n' || r>>8 == '\r' {
+		if suspects > tolerated || r == 0xfffe || r>>8 == '\n' || r>>8 == '\r' {
 			return "", fmt.Errorf("line %d may not be UTF-16 like the rest, as when two files are joined; %s", strings.Count(text[:at], "\n")+1, saveAsUTF8)
 		}
 	}

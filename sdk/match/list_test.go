@@ -75,13 +75,15 @@ func TestAmbiguousLinesGiveEveryReading(t *testing.T) {
 func TestListErrorsNameTheLine(t *testing.T) {
 	long := strings.Repeat("zq9", 30) + "\n"
 	for list, want := range map[string]string{
-		"":                                    "empty",
-		"\ufeff \r\n\u200b":                   "empty",
-		"zq9a\r\n\r\nzq9\xe9":                 "line 3 is not UTF-8",
-		"zq9a\ufeffzq9b":                      "line 1 has a byte order mark",
-		"Key ID,Secret key\r\nzq9a,zq9b":      "line 1 has several columns",
-		"Title\n\nid;note\nzq9a;\nzq9b;x":     "line 3 has several columns",
-		"\"zq9a\"\t1\n\"zq9b\"\t2":            "line 1 has several columns",
+		"":                                "empty",
+		"\ufeff \r\n\u200b":               "empty",
+		"zq9a\r\n\r\nzq9\xe9":             "line 3 is not UTF-8",
+		"zq9a\ufeffzq9b":                  "line 1 has a byte order mark",
+		"Key ID,Secret key\r\nzq9a,zq9b":  "line 1 has several columns",
+		"Title\n\nid;note\nzq9a;\nzq9b;x": "line 3 has several columns",
+		"\"zq9a\"\t1\n\"zq9b\"\t2":        "line 1 has several columns",
+		"z\x00q9":                         "line 1 may not be UTF-16",
+		" id | name\n---+---\n zq9a | b\n zq9c | d\n(2 rows)": "line 1 has several columns",
 		`["zq9a", "zq9b"]`:                    "JSON array",
 		"zq9a\n4.11111E+15":                   "line 2 is a number that a spreadsheet has rounded",
 		"export A=zq9a":                       "line 1 looks like NAME=secret",
@@ -113,6 +115,7 @@ func TestListErrorsNameTheLine(t *testing.T) {
 func TestListsOfIDs(t *testing.T) {
 	for list, want := range map[string]string{
 		"7,\n'08\n9":                     "[[7, 7] ['08 08] [9]] <nil>",
+		"- 7\n|  8 |\na|b\n-9":           "[[- 7 7] [|  8 | 8] [a|b] [-9]] <nil>",
 		"user_id=7":                      "[[user_id=7]] <nil>",
 		`{"a":1,"b":2}`:                  `[[{"a":1,"b":2}]] <nil>`,
 		"Ada\nChen\nLovelace, Ada\nOmar": "[[Ada] [Chen] [Lovelace, Ada] [Omar]] <nil>",

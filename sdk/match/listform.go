@@ -54,6 +54,10 @@ func (f *listForm) add(number int, item string) (fault string) {
 			f.addRow(number, item, separator)
 		}
 	}
+	// A database prints spaces around its bars; without them, a bar is likelier part of a key.
+	if f.lines <= sampledLines && strings.Contains(item, " | ") {
+		f.addRow(number, item, '|')
+	}
 	return ""
 }
 

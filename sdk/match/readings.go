@@ -68,12 +68,16 @@ func unquote(s string) (inner string, ok bool) {
 }
 
 // withoutRemains returns an unquoted item without what a spreadsheet or a hasty
-// copy leaves at its ends: the separators of empty cells, and half of a pair of quotes.
+// copy leaves at its ends: the separators of empty cells, half of a pair of quotes,
+// a bullet, and the frame of a table that a database printed.
 func withoutRemains(item string) string {
 	if _, quoted := unquote(item); quoted {
 		return item
 	}
-	return strings.TrimFunc(item, func(r rune) bool {
+	for _, bullet := range []string{"- ", "* ", "• ", "•\t", "| "} {
+		item = strings.TrimPrefix(item, bullet)
+	}
+	return strings.TrimFunc(strings.TrimSuffix(item, " |"), func(r rune) bool {
 		return r == ',' || r == ';' || isPadding(r) || strings.ContainsRune(quotes, r)
 	})
 }
