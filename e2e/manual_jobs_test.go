@@ -112,7 +112,7 @@ func TestManualJobs(t *testing.T) {
 func followErasure(t *testing.T, u *pageUser) {
 	logDir, stored := onlyPartition(t, "cdc-json-0")
 	u.here = strings.NewReplacer("/var/lib/kafka", logDir, "--topic users", "--topic cdc-json", "user_id", "id")
-	u.save("ids.txt", "1000\n1003\n999999\n")
+	u.save("ids.txt", "1001\n1003\n999999\n") // one is created, one deleted, and one unknown
 	u.run("kmend scan", 3)
 	u.run("kmend rewrite", 0, "left 0", "never seen: 1.")
 
@@ -134,7 +134,7 @@ func followErasure(t *testing.T, u *pageUser) {
 	erased := 0
 	for i, r := range readBack(t, logDir, stored) {
 		was := decode(stored[i].Record)
-		if id := max(was.Before.ID, was.After.ID); id != 1000 && id != 1003 {
+		if id := max(was.Before.ID, was.After.ID); id != 1001 && id != 1003 {
 			if !r.Equal(stored[i].Record) {
 				t.Errorf("offset %d, of user %d, changed", r.Offset, id)
 			}
