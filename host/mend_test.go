@@ -295,3 +295,10 @@ func TestAStepGetsOnlyValuesWithATriggerOrASchema(t *testing.T) {
 		}
 	}
 }
+
+func TestUnchangedRecordsCostNoAllocationEach(t *testing.T) {
+	chain, in := new(rig).open(t, steps("do=upper")), records(slices.Repeat([]string{"1"}, 20_000)...)
+	if n := testing.AllocsPerRun(3, func() { mend(t, chain, in) }); n > 1000 { // a call has some hundred
+		t.Errorf("%v allocations for %d records", n, len(in))
+	}
+}

@@ -43,7 +43,8 @@ func Serve(specs ...Spec) {
 		VersionedPlugins: map[int]plugin.PluginSet{wire.ProtocolVersion: {wire.ServiceName: &service{server: s}}},
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxFrame))...)
+			const window = 8 << 20 // one that adapts costs a ping for each call
+			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxFrame), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window))...)
 		},
 	})
 }

@@ -18,6 +18,12 @@ import (
 func TestMain(m *testing.M) {
 	code := suite.Main(m)
 	printTable(os.Stdout)
+	if path := os.Getenv("BENCH_CHART"); path != "" {
+		if err := os.WriteFile(path, chart(table), 0o644); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
 	os.Exit(code)
 }
 

@@ -3,7 +3,11 @@
 // their Unicode.
 package main
 
-import "github.com/kmend/kmend/sdk"
+import (
+	"runtime"
+
+	"github.com/kmend/kmend/sdk"
+)
 
 const version = "1.0.0"
 
@@ -26,4 +30,7 @@ var specs = []sdk.Spec{
 	},
 }
 
-func main() { sdk.Serve(specs...) }
+func main() {
+	runtime.GOMAXPROCS(1) // calls never overlap, and waking idle threads costs more than a call's work
+	sdk.Serve(specs...)
+}

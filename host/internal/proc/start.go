@@ -115,6 +115,8 @@ func (p *Process) connect(ctx context.Context) error {
 		SyncStderr:       p.outputPipe(),
 		GRPCDialOptions: []grpc.DialOption{
 			grpc.WithIdleTimeout(0),
+			// A window that adapts costs a ping, and two more wake-ups, for each call.
+			grpc.WithStaticStreamWindowSize(regionSize), grpc.WithStaticConnWindowSize(regionSize),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxFrame)),
 		},
 	})

@@ -106,3 +106,17 @@ func TestRecordAfterOneThatWasWrittenAndThenRefusedIsNotTakenForItsDuplicate(t *
 		t.Errorf("the topic holds %d records", n)
 	}
 }
+
+func TestBuildingABatchAllocatesNothingPerRecord(t *testing.T) {
+	messages := slices.Repeat([]Message{message(wire.Record{Value: []byte("v"), Headers: []wire.Header{{Name: []byte("h")}}}, maxBatchBytes)}, 1000)
+	var b builder
+	indexes := NoneSent(messages).Unsent
+	if n := testing.AllocsPerRun(5, func() {
+		if batch, err := b.build(messages, indexes); err != nil || len(batch.Records) != len(messages) {
+			t.Fatal("the batch is incomplete:", err)
+		}
+		b.reset()
+	}); n > 1 {
+		t.Errorf("%v allocations", n)
+	}
+}

@@ -144,3 +144,14 @@ func TestTimestampDeltasSurviveOverflow(t *testing.T) {
 		}
 	}
 }
+
+func TestFillingAChunkAllocatesNothingPerRecord(t *testing.T) {
+	fetched := &sarama.RecordBatch{Records: slices.Repeat([]*sarama.Record{{Value: []byte("v"), Headers: []*sarama.RecordHeader{{Key: []byte("h")}}}}, 1000)}
+	var c Chunk
+	if n := testing.AllocsPerRun(5, func() {
+		c.Records, c.headers = c.Records[:0], c.headers[:0]
+		c.addBatch(&Span{}, fetched, NoEnd)
+	}); n > 0 || len(c.Records) != 1000 {
+		t.Errorf("%v allocations for %d records", n, len(c.Records))
+	}
+}
