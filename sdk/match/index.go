@@ -3,65 +3,88 @@ package match
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
-	"sort"
-	"strings"
 )
+
+const (
+	// maxWindow lets the place of each pair of bytes in a window be a bit of a uint32.
+	maxWindow = 33
+	// With fewer needles than this, their pairs alone rule out nearly all text.
+	manyNeedles = 64
+	// The filter has only every gramStep-th gram of a needle, as filling it is most of
+	// the cost of a long list. onStep has a bit for each of their places.
+	gramStep = 4
+	onStep   = 0x11111111
+)
+
+var little = binary.LittleEndian
 
 // index searches for needles of similar length, without reading most of the text.
 //
 // Every needle is at least window bytes long. Wherever one lies, its first window
 // bytes cover one of the q-grams that start at every stride-th byte of the text. So
-// only those are looked up, and only a known one leads to a look at the stride
-// places where a needle could start. Each place is thus visited at most once.
+// only those are looked at, and each leads to at most stride places where a needle
+// could start. Each place is thus visited at most once.
+//
+// The tests go from the cheapest to the exact one. None rules out a needle that is there.
 type index struct {
-	needles           []needle // sorted by text
 	q, stride, window int
-	grams             filter // the first stride q-grams of each needle
-	starts            filter // the first window bytes of each needle
+	// Bit i of pairs[p] says that some needle has the two bytes p at i. Text has
+	// few distinct pairs, so the part of this in use stays in the CPU's cache.
+	pairs   [1 << 16]uint32
+	grams   filter // of the first stride q-grams of each needle; empty unless there are many
+	starts  filter // the digest of each needle
+	needles table
 }
 
 // newIndexes groups needles by length, so that a short one does not slow the rest.
-func newIndexes(needles []needle) []*index {
-	slices.SortFunc(needles, func(a, b needle) int { return strings.Compare(a.text, b.text) })
-	var indexes []*index
-	for _, class := range []struct{ from, to, q int }{{16, 1 << 30, 8}, {8, 16, 6}, {minSecret, 8, 4}} {
-		x := &index{q: class.q, window: 40}
+func newIndexes(needles []needle) (indexes []*index) {
+	for _, class := range []struct{ from, q int }{{16, 8}, {8, 6}, {minSecret, 4}} {
+		count, window := 0, maxWindow
 		for i, n := range needles {
-			repeated := i > 0 && n == needles[i-1]
-			if class.from <= len(n.text) && len(n.text) < class.to && !repeated {
-				x.needles = append(x.needles, n)
-				x.window = min(x.window, len(n.text))
+			if len(n.text) >= class.from {
+				needles[i], needles[count] = needles[count], n
+				count, window = count+1, min(window, len(n.text))
 			}
 		}
-		if len(x.needles) > 0 {
-			x.build()
-			indexes = append(indexes, x)
+		if count > 0 {
+			indexes, needles = append(indexes, newIndex(needles[:count], window, class.q)), needles[count:]
 		}
 	}
 	return indexes
 }
 
-func (x *index) build() {
-	if len(x.needles) < 64 && x.window < 16 {
-		x.q = 4 // few enough that short grams are still rare
+func newIndex(needles []needle, window, q int) *index {
+	if len(needles) < manyNeedles && window < 16 {
+		q = 4 // few enough that short grams are still rare
 	}
-	x.stride = x.window - x.q + 1
-	x.grams = newFilter(len(x.needles) * x.stride)
-	x.starts = newFilter(len(x.needles) * 2)
-	var start []byte
-	for i := range x.needles {
-		n := &x.needles[i]
-		start = append(start[:0], n.text[:x.window]...)
-		for at := range x.stride {
-			x.grams.add(load(start, at) << (64 - 8*x.q))
+	x := &index{q: q, stride: window - q + 1, window: window, starts: newFilter(len(needles))}
+	// Adding grams in bulk lets the cache misses of a large filter overlap.
+	var grams []uint64
+	if len(needles) >= manyNeedles {
+		x.grams, grams = newFilter(len(needles)*((x.stride+gramStep-1)/gramStep)), make([]uint64, 0, 1024)
+	}
+	var buffer [maxWindow + 8]byte
+	for i := range needles {
+		n, start := &needles[i], buffer[:copy(buffer[:window], needles[i].text)]
+		for at, bit := 0, uint32(1); at+1 < len(start); at, bit = at+1, bit<<1 {
+			x.pairs[little.Uint16(start[at:])] |= bit
 		}
-		x.starts.add(x.digest(start))
-		n.prefix = int32(i - 1)
-		for n.prefix >= 0 && !strings.HasPrefix(n.text, x.needles[n.prefix].text) {
-			n.prefix = x.needles[n.prefix].prefix
+		digest := x.digest(start)
+		x.starts.add(digest)
+		n.hash = hashOf(digest)
+		if grams == nil {
+			continue
+		}
+		for at := 0; at < x.stride; at += gramStep {
+			grams = append(grams, x.gram(little.Uint64(buffer[at:])))
+		}
+		if len(grams)+x.stride > cap(grams) || i == len(needles)-1 {
+			x.grams.add(grams...)
+			grams = grams[:0]
 		}
 	}
+	x.needles = newTable(needles)
+	return x
 }
 
 // search calls found for each needle in text, in order of position. With a nil
@@ -71,96 +94,117 @@ func (x *index) search(text []byte, found func(at int, n *needle)) bool {
 		return false
 	}
 	for i := x.stride - 1; ; i += x.stride {
-		if i = x.nextGram(text, i); i < 0 {
+		var places uint32
+		if i, places = x.nextGram(text, i); places == 0 {
 			return false
 		}
-		for at := i - x.stride + 1; at <= i && at+x.window <= len(text); at++ {
-			if x.starts.has(x.digest(text[at:])) && x.compare(text, at, found) {
+		if places = x.byPairs(text, i, places); places&(places-1) != 0 && x.many() {
+			places = x.byGrams(text, i, places)
+		}
+		for places != 0 {
+			place := bits.Len32(places) - 1
+			places &^= 1 << place
+			at := i - place
+			if at+x.window > len(text) {
+				return false
+			}
+			if digest := x.digest(text[at:]); x.starts.has(digest) && x.needles.find(hashOf(digest), text, at, found) {
 				return true
 			}
 		}
 	}
 }
 
-// nextGram returns the first sampled place from i on with a known gram, or -1.
-func (x *index) nextGram(text []byte, i int) int {
-	grams, stride, drop := x.grams, x.stride, uint(64-8*x.q)&63
-	for ; i+8 <= len(text); i += stride {
-		if grams.has(binary.LittleEndian.Uint64(text[i:i+8]) << drop) {
-			return i
+func (x *index) many() bool { return x.grams.words != nil }
+
+// nextGram returns the first sampled gram from i on that may be part of a needle,
+// and a bit for each place in a needle where it may be. At the end there is none.
+//
+// These loops are most of a search, and are written for the fewest instructions.
+func (x *index) nextGram(text []byte, i int) (at int, places uint32) {
+	pairs, stride, q := &x.pairs, x.stride, x.q
+	sampled := uint32(1)<<stride - 1
+	text = text[:len(text):len(text)]
+	switch {
+	case q == 8 && x.many():
+		for ; i >= 0 && i <= len(text)-8; i += stride {
+			g := (*[8]byte)(text[i : i+8])
+			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2) & (pairs[little.Uint16(g[4:])] >> 4) & (pairs[little.Uint16(g[6:])] >> 6); places != 0 {
+				return i, places
+			}
+		}
+	case q == 8:
+		for ; i >= 0 && i <= len(text)-8; i += stride {
+			g := (*[8]byte)(text[i : i+8])
+			if places = pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[6:])] >> 6); places != 0 && places&sampled != 0 {
+				return i, places & sampled
+			}
+		}
+	case q == 6:
+		for ; i >= 0 && i <= len(text)-6; i += stride {
+			g := (*[6]byte)(text[i : i+6])
+			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2) & (pairs[little.Uint16(g[4:])] >> 4); places != 0 {
+				return i, places
+			}
+		}
+	default:
+		for ; i >= 0 && i <= len(text)-4; i += stride {
+			g := (*[4]byte)(text[i : i+4])
+			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2); places != 0 {
+				return i, places
+			}
 		}
 	}
-	for ; i+x.q <= len(text); i += stride {
-		if grams.has(load(text, i) << drop) {
-			return i
-		}
-	}
-	return -1
+	return i, 0
 }
 
-// compare finds the needles that start at text[at]. All of them are prefixes of
-// the last needle that sorts before the text.
-func (x *index) compare(text []byte, at int, found func(int, *needle)) bool {
-	rest := text[at:]
-	i := sort.Search(len(x.needles), func(i int) bool { return x.needles[i].text > string(rest) }) - 1
-	for known := false; i >= 0; i = int(x.needles[i].prefix) {
-		n := &x.needles[i]
-		known = known || len(n.text) <= len(rest) && string(rest[:len(n.text)]) == n.text
-		if known && n.head.fits(text, at-1) && n.tail.fits(text, at+len(n.text)) {
-			if found == nil {
-				return true
-			}
-			found(at, n)
+// byPairs keeps the places of the gram at i that agree with the eight bytes on
+// either side of it. A pair that would lie outside the window says nothing.
+func (x *index) byPairs(text []byte, i int, places uint32) uint32 {
+	pairs := &x.pairs
+	if i >= 8 {
+		g := (*[8]byte)(text[i-8 : i])
+		places &= (pairs[little.Uint16(g[6:])]<<2 | 0x03) & (pairs[little.Uint16(g[4:])]<<4 | 0x0f) & (pairs[little.Uint16(g[2:])]<<6 | 0x3f) & (pairs[little.Uint16(g[:])]<<8 | 0xff)
+	}
+	if end := i + x.q; end+8 <= len(text) {
+		g, outside := (*[8]byte)(text[end:end+8]), ^uint64(0)<<(uint(x.window-1)&63)
+		ahead := func(n int) uint64 { return (uint64(pairs[little.Uint16(g[n:])]) | outside) >> n }
+		places &= uint32((ahead(0) & ahead(2) & ahead(4) & ahead(6)) >> (uint(x.q) & 63))
+	}
+	return places
+}
+
+// byGrams keeps the places for which the filter knows the nearest gram that it was given.
+func (x *index) byGrams(text []byte, i int, places uint32) uint32 {
+	for back := range gramStep {
+		if same := uint32(onStep) << back; places&same != 0 && !x.grams.has(x.gram(load(text, i-back))) {
+			places &^= same
 		}
 	}
-	return false
+	return places
 }
+
+// gram keeps the first q of eight bytes.
+func (x *index) gram(word uint64) uint64 { return word << (uint(64-8*x.q) & 63) }
 
 // digest sums up the first window bytes of b.
 func (x *index) digest(b []byte) uint64 {
 	if x.window < 8 {
 		return load(b, 0) << (64 - 8*x.window)
 	}
-	h := binary.LittleEndian.Uint64(b)*golden ^ binary.LittleEndian.Uint64(b[(x.window-8)/2:])
-	return bits.RotateLeft64(h*golden, 29) ^ binary.LittleEndian.Uint64(b[x.window-8:])
+	h := little.Uint64(b[x.window-8:])
+	for at := 0; at < x.window-8; at += 8 {
+		h = bits.RotateLeft64(h*golden, 29) ^ little.Uint64(b[at:])
+	}
+	return h
 }
 
 // load reads eight bytes at i, with zeros for those past the end.
 func load(b []byte, i int) uint64 {
 	if i+8 <= len(b) {
-		return binary.LittleEndian.Uint64(b[i:])
+		return little.Uint64(b[i:])
 	}
 	var word [8]byte
 	copy(word[:], b[i:])
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-const golden = 0x9e3779b97f4a7c15
-
-// filter is a Bloom filter that keeps the bits of a key in one word, so that a
-// look-up misses the cache at most once.
-type filter struct {
-	words []uint64
-	shift uint
-}
-
-func newFilter(keys int) filter {
-	size := max(9, bits.Len(uint(keys/4))) // 16 to 32 bits a key
-	return filter{make([]uint64, 1<<size), uint(64 - size)}
-}
-
-func (f filter) locate(key uint64) (word, mask uint64) {
-	hi, lo := bits.Mul64(key, golden)
-	h := hi ^ lo
-	return lo >> (f.shift & 63), 1<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63)
-}
-
-func (f filter) add(key uint64) {
-	word, mask := f.locate(key)
-	f.words[word] |= mask
-}
-
-func (f filter) has(key uint64) bool {
-	word, mask := f.locate(key)
-	return f.words[word]&mask == mask
+	return little.Uint64(word[:])
 }

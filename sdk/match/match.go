@@ -51,17 +51,16 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 	}
 	m := &Matcher{patterns: slices.Clone(patterns), blanks: []byte("*#~")}
 	m.scratch.New = func() any { return new(scratch) }
-	var needles []needle
+	spelled := speller{needles: make([]needle, 0, 4*len(literals))} // each as it is, and in base64 at three alignments
 	var used [256]bool
-	given := make(map[string]bool, len(literals))
+	given := sync.OnceValue(func() []string { return slices.Sorted(slices.Values(literals)) })
 	for _, s := range literals {
-		given[s] = true
-	}
-	for _, s := range literals {
-		if inner, ok := unquote(s); ok && given[inner] {
-			continue // found anyway, and the quotes are the record's own
+		if inner, ok := unquote(s); ok {
+			if _, listed := slices.BinarySearch(given(), inner); listed {
+				continue // found anyway, and the quotes are the record's own
+			}
 		}
-		needles = appendNeedles(needles, s)
+		spelled.add(s)
 		for i := range len(s) {
 			used[s[i]] = true
 		}
@@ -73,7 +72,7 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 			break
 		}
 	}
-	m.indexes = newIndexes(needles)
+	m.indexes = newIndexes(spelled.needles)
 	return m, nil
 }
 
@@ -127,6 +126,9 @@ type scratch [maxLayers + 1][]byte
 //
 // Match does not allocate, except to tell such a mask from a secret.
 func (m *Matcher) Match(b []byte) bool {
+	if len(b) == 0 {
+		return false
+	}
 	if m.holds(b, true) {
 		return true
 	}

@@ -25,7 +25,8 @@ type needle struct {
 	text       string
 	head, tail edge
 	base64     bool
-	prefix     int32 // the nearest earlier needle of the index that text starts with, or -1
+	hash       uint32 // of the start of text
+	prefix     int32  // the nearest earlier needle of its bucket that text starts with, or -1
 }
 
 // edge is the secret's share of a base64 character: none if mask is 0.
@@ -40,17 +41,23 @@ func (e edge) fits(text []byte, i int) bool {
 	return 0 <= i && i < len(text) && sextets[text[i]] >= 0 && sextets[text[i]]&e.mask == e.bits
 }
 
-func appendNeedles(needles []needle, secret string) []needle {
-	needles = append(needles, needle{text: secret})
+// speller collects the needles of many secrets, with few allocations.
+type speller struct {
+	needles         []needle
+	texts           strings.Builder // the memory of the latest needles in base64
+	padded, encoded []byte
+}
+
+func (s *speller) add(secret string) {
+	s.needles = append(s.needles, needle{text: secret})
 	if strings.Contains(secret, " ") && strings.Contains(secret, "+") {
 		// An encoder may write the space as + and leave the + alone.
-		needles = append(needles, needle{text: strings.ReplaceAll(secret, " ", "+")})
+		s.needles = append(s.needles, needle{text: strings.ReplaceAll(secret, " ", "+")})
 	}
-	needles = appendBase64(needles, secret)
+	s.addBase64(secret)
 	if escaped := minimalJSON(secret); escaped != secret {
-		needles = appendBase64(needles, escaped) // JSON inside base64, as in a JWT
+		s.addBase64(escaped) // JSON inside base64, as in a JWT
 	}
-	return needles
 }
 
 // minimalJSON returns s with the escapes that every JSON encoder must write.
@@ -67,23 +74,31 @@ func minimalJSON(s string) string {
 
 var urlAlphabet = strings.NewReplacer("+", "-", "/", "_")
 
-func appendBase64(needles []needle, secret string) []needle {
-	padded := append([]byte{0, 0}, secret...)
+func (s *speller) addBase64(secret string) {
+	s.padded = append(append(s.padded[:0], 0, 0), secret...)
 	for shift := range 3 {
-		text := base64.RawStdEncoding.EncodeToString(padded[2-shift:])
+		s.encoded = base64.RawStdEncoding.AppendEncode(s.encoded[:0], s.padded[2-shift:])
 		from, to := 8*shift, 8*(shift+len(secret)) // in bits
-		n := needle{text: text[(from+5)/6 : to/6], base64: true}
+		n := needle{text: s.keep(s.encoded[(from+5)/6 : to/6]), base64: true}
 		if from%6 != 0 {
-			n.head = edge{63 >> (from % 6), sextets[text[from/6]]}
+			n.head = edge{63 >> (from % 6), sextets[s.encoded[from/6]]}
 		}
 		if to%6 != 0 {
-			n.tail = edge{63 &^ (63 >> (to % 6)), sextets[text[to/6]]}
+			n.tail = edge{63 &^ (63 >> (to % 6)), sextets[s.encoded[to/6]]}
 		}
-		needles = append(needles, n)
-		if strings.ContainsAny(n.text, "+/") {
+		s.needles = append(s.needles, n)
+		if strings.Contains(n.text, "+") || strings.Contains(n.text, "/") {
 			n.text = urlAlphabet.Replace(n.text)
-			needles = append(needles, n)
+			s.needles = append(s.needles, n)
 		}
 	}
-	return needles
+}
+
+func (s *speller) keep(text []byte) string {
+	if s.texts.Cap()-s.texts.Len() < len(text) {
+		s.texts.Reset()
+		s.texts.Grow(max(len(text), 16<<10))
+	}
+	s.texts.Write(text)
+	return s.texts.String()[s.texts.Len()-len(text):]
 }
