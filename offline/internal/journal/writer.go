@@ -50,12 +50,15 @@ type Writer struct {
 
 	writing sync.Mutex // guards err and the files
 	err     error
+
+	// spare holds the memory of committed journals. Getting fresh pages costs more than filling them.
+	spare chan []byte
 }
 
 // NewWriter returns a writer that commits whenever it holds groupSize bytes.
 // The caller holds the log dirs' locks and has run [Recover].
 func NewWriter(fsys vfs.FS, progress *Progress, groupSize int) *Writer {
-	return &Writer{fsys: fsys, progress: progress, groupSize: groupSize}
+	return &Writer{fsys: fsys, progress: progress, groupSize: groupSize, spare: make(chan []byte, 2)}
 }
 
 // Add copies an edit into the current group, and commits that if it is full.
@@ -64,7 +67,7 @@ func (w *Writer) Add(e Edit) error {
 	w.filling.Lock()
 	i := slices.IndexFunc(w.groups, func(g *group) bool { return g.dir == e.Dir })
 	if i < 0 {
-		i, w.groups = len(w.groups), append(w.groups, &group{dir: e.Dir, journal: []byte(journalMagic)})
+		i, w.groups = len(w.groups), append(w.groups, &group{dir: e.Dir, journal: append(w.buffer(), journalMagic...)})
 	}
 	g := w.groups[i]
 	before := len(g.journal) + len(g.marks)
@@ -79,6 +82,23 @@ func (w *Writer) Add(e Edit) error {
 	}
 	return w.flushAndUnlock()
 }
+
+// buffer returns memory for a new group's journal. The first group of a commit
+// gets room for all of it; what is never written to takes no memory.
+func (w *Writer) buffer() []byte {
+	if len(w.groups) > 0 {
+		return nil
+	}
+	select {
+	case buffer := <-w.spare:
+		return buffer
+	default:
+		return make([]byte, 0, w.usualSize())
+	}
+}
+
+// usualSize allows for the edit that takes a group over its size.
+func (w *Writer) usualSize() int { return w.groupSize + w.groupSize/4 }
 
 // Flush commits all that was added. Without it, that is dropped, which is safe.
 func (w *Writer) Flush() error {
@@ -95,6 +115,12 @@ func (w *Writer) flushAndUnlock() error {
 	for _, g := range groups {
 		if w.err == nil {
 			w.err = vfs.Advise(w.commit(g))
+		}
+	}
+	if len(groups) > 0 && cap(groups[0].journal) == w.usualSize() {
+		select {
+		case w.spare <- groups[0].journal[:0]:
+		default:
 		}
 	}
 	return w.err
