@@ -13,6 +13,8 @@ type report struct {
 	summary   Summary
 	timelines map[string]*histogram
 	onProblem func(Problem)
+	onMatch   func(Match)
+	line      line
 
 	// For a receipt. Offsets are kept only if detailed is set.
 	detailed   bool

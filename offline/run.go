@@ -25,6 +25,8 @@ type run struct {
 	readOnly bool
 	// control has control batches visited too.
 	control bool
+	// chainless says that no chunk has to travel to a plugin.
+	chainless bool
 	// admit, if set, can keep a selected topic out of the plan.
 	admit func(topic string) bool
 	// thorough makes a problem of a file that may hold records but is none of Kafka's.

@@ -15,7 +15,8 @@ type ScanOptions struct {
 	Source
 	// Chain, if set, narrows the matches to the records that it would change or drop.
 	Chain Chain
-	// OnMatch is called for each match, in order within a file.
+	// OnMatch is called for each match, file by file, in an order that does not
+	// depend on timing unless a great many matches would have to wait for it.
 	OnMatch func(Match)
 	Receipt ReceiptOptions
 }
@@ -43,9 +44,10 @@ func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	r.readOnly, r.thorough = true, true
+	r.readOnly, r.thorough, r.chainless = true, true, o.Chain == nil
+	r.report.onMatch = o.OnMatch
 	return r.withReceipt("scan", o.Receipt, o.Chain, func() error {
-		return r.read(ctx, func() visitor { return &scanner{run: r, chain: o.Chain, onMatch: o.OnMatch} })
+		return r.read(ctx, func() visitor { return &scanner{run: r, chain: o.Chain} })
 	})
 }
 
@@ -64,9 +66,8 @@ func (r *run) read(ctx context.Context, newVisitor func() visitor) error {
 // scanner is one worker of a scan.
 type scanner struct {
 	*run
-	chain   Chain
-	onMatch func(Match)
-	picker  picker
+	chain  Chain
+	picker picker
 }
 
 func (s *scanner) chunk(ctx context.Context, v visit) error {
@@ -92,7 +93,7 @@ func (s *scanner) chunk(ctx context.Context, v visit) error {
 	}
 	s.report.count(v.file, Counts{Visited: visited, Matched: int64(hits)})
 	s.report.hits(v.file, hits, record)
-	if s.onMatch == nil || hits == 0 {
+	if s.report.onMatch == nil || hits == 0 {
 		return nil
 	}
 	path := v.file.path()
@@ -103,7 +104,7 @@ func (s *scanner) chunk(ctx context.Context, v visit) error {
 			return err
 		}
 		m := Match{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, File: path, Where: append([]locate.Place{}, where(i, origin)...)}
-		s.report.locked(func(*Summary) { s.onMatch(m) })
+		s.report.match(v.file, m)
 	}
 	return nil
 }

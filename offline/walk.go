@@ -70,6 +70,8 @@ func (r *run) walkFiles(ctx context.Context, files []*segmentFile, newVisitor fu
 		slices.SortStableFunc(files, func(a, b *segmentFile) int { return cmp.Compare(b.size/(64<<20), a.size/(64<<20)) })
 	}
 	r.meter.expect(files)
+	r.report.lineUp(files)
+	defer r.report.breakLine()
 	var (
 		gate  segment.Gate
 		taken atomic.Int64
@@ -78,12 +80,14 @@ func (r *run) walkFiles(ctx context.Context, files []*segmentFile, newVisitor fu
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(workers, len(files)) {
 		reader, do := segment.NewReader(&gate), newVisitor()
+		reader.SmallChunks = r.chainless
 		group.Go(func() error {
 			for i := taken.Add(1); i <= int64(len(files)); i = taken.Add(1) {
 				gone, err := r.walkFile(ctx, reader, files[i-1], do)
 				if err != nil {
 					return err
 				}
+				r.report.leaveLine(files[i-1])
 				if gone {
 					mu.Lock()
 					vanished = append(vanished, files[i-1])
@@ -148,5 +152,6 @@ func (r *run) walkFile(ctx context.Context, reader *segment.Reader, s *segmentFi
 // wants rules out the batches that need not be decompressed.
 func (r *run) wants(h batch.Header) bool {
 	tooOld := h.MaxTimestamp >= 0 && h.MaxTimestamp < r.selector.since
-	return (r.control || !h.Control) && !tooOld && r.selector.overlaps(h.FirstOffset, h.LastOffset)
+	tooNew := h.AppendTime && h.MaxTimestamp >= 0 && h.MaxTimestamp > r.selector.until
+	return (r.control || !h.Control) && !tooOld && !tooNew && r.selector.overlaps(h.FirstOffset, h.LastOffset)
 }

@@ -49,6 +49,8 @@ type Header struct {
 	// format does not tell, until [Batch.Decode].
 	FirstOffset, LastOffset int64
 	MaxTimestamp            int64
+	// AppendTime says that every record has MaxTimestamp. Otherwise no header bounds them from below.
+	AppendTime bool
 	// Control batches hold the broker's own markers, and are never edited.
 	Control bool
 	// Transactional batches belong to a transaction of ProducerID, or end one.
@@ -142,8 +144,12 @@ type Records struct {
 	headers   []wire.Header
 }
 
-func (r *Records) add(offset, timestamp int64, key, value []byte) {
-	r.List = append(r.List, wire.Record{Topic: r.Topic, Partition: r.Partition, Offset: offset, Timestamp: timestamp, Key: key, Value: value})
+// add fills the record in where it lies, which is faster than copying one there.
+func (r *Records) add(offset, timestamp int64, key, value []byte) *wire.Record {
+	r.List = append(r.List, wire.Record{})
+	added := &r.List[len(r.List)-1]
+	added.Topic, added.Partition, added.Offset, added.Timestamp, added.Key, added.Value = r.Topic, r.Partition, offset, timestamp, key, value
+	return added
 }
 
 // Weight is the number of records and headers that are held.
@@ -177,6 +183,10 @@ type compressor func(t codec.Type, dst, plain, old []byte) ([]byte, error)
 // gzip, which every client reads, unless keepCodec is set. A
 // [*codec.NoFitError], which is about its own codec, says that nothing fits.
 func (b *Batch) Encode(coder *codec.Coder, dst []byte, keepCodec bool) (out []byte, switched bool, err error) {
+	if b.Codec == codec.None { // spares the allocation of a compressor
+		out, err = b.encode(dst, codec.None, nil)
+		return out, false, err
+	}
 	out, err = b.encode(dst, b.Codec, coder.Fit)
 	if !isNoFit(err) || keepCodec || b.Codec == codec.Gzip {
 		return out, false, err

@@ -54,6 +54,7 @@ func (v2) header(raw []byte) Header {
 		FirstOffset:   base,
 		LastOffset:    base + int64(int32At(raw, lastDeltaAt)),
 		MaxTimestamp:  int64At(raw, maxTimestampAt),
+		AppendTime:    raw[flagsAt]&logAppendTime != 0,
 		Control:       raw[flagsAt]&controlFlag != 0,
 		Transactional: raw[flagsAt]&transactional != 0,
 		ProducerID:    int64At(raw, producerIDAt),
@@ -101,79 +102,78 @@ func (v2) decode(b *Batch, coder *codec.Coder, buf []byte, limit int, into *Reco
 		}
 		b.Plain = data
 	}
-	baseTimestamp, appendTime := int64At(b.Raw, baseTimestampAt), b.Raw[flagsAt]&logAppendTime != 0
+	return readRecords(b, data, count, into)
+}
+
+// readRecords is the innermost loop of every command, so it keeps its position in
+// a local variable. After a fault that is past the end, and stays there.
+func readRecords(b *Batch, data []byte, count int, into *Records) error {
+	baseTimestamp := int64At(b.Raw, baseTimestampAt)
 	maxHeaders := len(into.headers) + MaxRecords
-	c := cursor{data: data}
+	at := 0
 	for i := range count {
-		length := c.varint()
-		end := int64(c.at) + length
-		c.at++ // attributes
-		into.List = append(into.List, wire.Record{Topic: into.Topic, Partition: into.Partition})
-		r := &into.List[len(into.List)-1]
-		r.Timestamp = baseTimestamp + c.varint()
-		if appendTime {
+		var length, timeDelta, offsetDelta, headers int64
+		var key, value []byte
+		length, at = varint(data, at)
+		end := int64(at) + length
+		timeDelta, at = varint(data, at+1) // after the attributes
+		offsetDelta, at = varint(data, at)
+		key, at = field(data, at)
+		value, at = field(data, at)
+		headers, at = varint(data, at)
+		r := into.add(b.FirstOffset+offsetDelta, baseTimestamp+timeDelta, key, value)
+		if b.AppendTime {
 			r.Timestamp = b.MaxTimestamp
 		}
-		r.Offset = b.FirstOffset + c.varint()
-		r.Key = c.bytes()
-		r.Value = c.bytes()
-		headers := c.varint()
-		c.bad = c.bad || headers < 0 || headers > length
-		if first := len(into.headers); headers > 0 && !c.bad {
+		bad := at > len(data) || headers < 0 || headers > length
+		if first := len(into.headers); headers > 0 && !bad {
 			if headers > int64(maxHeaders-first) {
 				return ErrTooMany
 			}
-			for ; headers > 0 && !c.bad; headers-- {
-				name := c.bytes()
-				into.headers = append(into.headers, wire.Header{Name: name, Value: c.bytes()})
-				c.bad = c.bad || name == nil
+			for ; headers > 0 && !bad; headers-- {
+				key, at = field(data, at)
+				value, at = field(data, at)
+				into.headers = append(into.headers, wire.Header{Name: key, Value: value})
+				bad = at > len(data) || key == nil
 			}
 			r.Headers = into.headers[first:len(into.headers):len(into.headers)]
 		}
-		if c.bad || int64(c.at) != end {
+		if bad || int64(at) != end {
 			return fmt.Errorf("record %d of the batch's %d is malformed", i+1, count)
 		}
 		if r.Offset < b.FirstOffset || r.Offset > b.LastOffset {
 			return fmt.Errorf("record %d of the batch's %d has an offset outside the batch", i+1, count)
 		}
 	}
-	if c.at != len(data) {
-		return fmt.Errorf("%d bytes follow the batch's last record", len(data)-c.at)
+	if at != len(data) {
+		return fmt.Errorf("%d bytes follow the batch's last record", len(data)-at)
 	}
 	return nil
 }
 
-// cursor reads fields. After a fault it sets bad and gives zero values.
-type cursor struct {
-	data []byte
-	at   int
-	bad  bool
-}
-
-func (c *cursor) varint() int64 {
+// varint reads a number. After a fault, next is past the end of data.
+func varint(data []byte, at int) (n int64, next int) {
 	var u uint64
-	for shift := 0; shift < 64 && c.at < len(c.data); shift += 7 {
-		b := c.data[c.at]
-		c.at++
+	for shift := uint(0); shift < 64 && uint(at) < uint(len(data)); shift += 7 {
+		b := data[at]
+		at++
 		u |= uint64(b&0x7f) << shift
 		if b < 0x80 {
-			return int64(u>>1) ^ -int64(u&1)
+			return int64(u>>1) ^ -int64(u&1), at
 		}
 	}
-	c.bad = true
-	return 0
+	return 0, len(data) + 1
 }
 
-func (c *cursor) bytes() []byte {
-	n := c.varint()
+// field reads bytes after their length. After a fault, next is past the end of data.
+func field(data []byte, at int) (b []byte, next int) {
+	n, at := varint(data, at)
 	if n < 0 { // Kafka takes every negative length for null
-		return nil
+		return nil, at
 	}
-	if c.bad || n > int64(len(c.data)-c.at) {
-		c.bad = true
-		return nil
+	if n > int64(len(data)-at) {
+		return nil, len(data) + 1
 	}
-	start := c.at
-	c.at += int(n)
-	return c.data[start:c.at:c.at]
+	next = at + int(n)
+	return data[at:next:next], next
 }

@@ -20,6 +20,8 @@ const (
 	chunkSize   = 2 << 20
 	chunkWeight = 16 << 10
 	arenaSize   = 2 * chunkSize
+	// smallChunk stays in a core's own cache while it is read, checked and searched.
+	smallChunk = 512 << 10
 	// A batch above this size, stored or decompressed, needs the [Gate].
 	largeBatch = 8 << 20
 )
@@ -98,6 +100,8 @@ type Gate struct{ mu sync.Mutex }
 type Reader struct {
 	// Coder is free for the visitor to use.
 	Coder codec.Coder
+	// SmallChunks is faster, unless each call of the visitor has a cost of its own.
+	SmallChunks bool
 
 	gate    *Gate
 	inGate  bool
@@ -158,13 +162,20 @@ func (r *Reader) Walk(ctx context.Context, file io.ReaderAt, size int64, v Visit
 			}
 		}
 		at += int64(len(raw))
-		if r.inGate || r.plain >= chunkSize || r.records.Weight()+len(r.chunk.Batches) >= chunkWeight {
+		if r.inGate || r.plain >= r.chunkBytes() || r.records.Weight()+len(r.chunk.Batches) >= chunkWeight {
 			if err := r.flush(ctx); err != nil {
 				return err
 			}
 		}
 	}
 	return r.flush(ctx)
+}
+
+func (r *Reader) chunkBytes() int {
+	if r.SmallChunks {
+		return smallChunk
+	}
+	return chunkSize
 }
 
 func (r *Reader) decode(b batch.Batch, position int64) error {
@@ -294,9 +305,9 @@ func (r *Reader) read(ctx context.Context, at int64, n int) ([]byte, error) {
 		r.enterGate()
 		r.window = make([]byte, n)
 	} else {
-		length := int(min(int64(max(n, chunkSize)), r.size-at))
+		length := int(min(int64(max(n, r.chunkBytes())), r.size-at))
 		if length > len(r.buffer) {
-			r.buffer = make([]byte, min(2*length, max(2*n, chunkSize), largeBatch))
+			r.buffer = make([]byte, min(2*length, max(2*n, r.chunkBytes()), largeBatch))
 		}
 		r.window = r.buffer[:length]
 	}
