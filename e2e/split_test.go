@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"os"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kmend/kmend/e2e/internal/kafka"
 	"github.com/kmend/kmend/e2e/internal/suite"
@@ -15,8 +17,8 @@ import (
 
 // This pins a fault of Kafka's that docs/stream.md warns of; kmend takes no part.
 // A coordinator that restarts before it is fenced acts on a decision to commit
-// that no other replica has. Its successor knows nothing of that, so the rest of
-// the transaction is committed only if the producer asks again.
+// that no other replica has. If it gets only part of the way, its successor knows
+// nothing of that, and the rest is committed only if the producer asks again.
 func TestKafkaSplitsATransactionUnlessItsCommitIsRepeated(t *testing.T) {
 	if os.Getenv("CHAOS_SEED") == "" {
 		t.Skip("make chaos runs this")
@@ -33,30 +35,37 @@ func TestKafkaSplitsATransactionUnlessItsCommitIsRepeated(t *testing.T) {
 		suite.Must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: id + "-far"}, &kgo.Record{Topic: id + "-near"}).FirstErr())
 		return client
 	}
-	ids := []string{"repeated", "abandoned"}
-	for _, id := range ids {
+	for _, id := range []string{"repeated", "abandoned"} {
 		bystander.CreateTopic(t, id+"-far", 1, nil)
 		bystander.CreateTopic(t, id+"-near", 1, nil)
 		bystander.Reassign(t, []int32{1}, id+"-far")
 		coordinator.Lead(t, id+"-near", []int32{2, 3})
 	}
-	repeated, abandoned := begin("repeated"), begin("abandoned")
+	suite.Must(t, begin("repeated").EndTransaction(t.Context(), kgo.TryAbort)) // creates the coordinator's topic
 	coordinator.Lead(t, "__transaction_state", []int32{2, 3})
-	time.Sleep(3 * time.Second) // to load the transactions
+	clients := map[string]*kgo.Client{"repeated": begin("repeated"), "abandoned": begin("abandoned")}
 
 	successor.Signal(syscall.SIGSTOP)
-	time.Sleep(time.Second) // its last fetch expires
-	brief, giveUp := context.WithTimeout(t.Context(), 2*time.Second)
-	defer giveUp()
-	healed := make(chan error, 1)
-	go func() { healed <- repeated.EndTransaction(t.Context(), kgo.TryCommit) }()
-	if abandoned.EndTransaction(brief, kgo.TryCommit) == nil {
-		t.Fatal("the commit was replicated")
+	time.Sleep(2 * time.Second) // its last fetch expires
+	for id, client := range clients {
+		var err error
+		commit := &kmsg.EndTxnRequest{TransactionalID: id, Commit: true}
+		commit.ProducerID, commit.ProducerEpoch, err = client.ProducerID(t.Context())
+		suite.Must(t, err)
+		brief, giveUp := context.WithTimeout(t.Context(), 2*time.Second)
+		answer, err := commit.RequestWith(brief, client.Broker(coordinator.ID))
+		if giveUp(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("the commit did not wait for the successor: %+v, %v", answer, err)
+		}
 	}
 	coordinator.Kill()
 	successor.Signal(syscall.SIGCONT)
-	coordinator.Start(t)
-	suite.Must(t, <-healed)
+	ended := make(chan error, 1)
+	go func() { ended <- coordinator.TryStart(t) }() // it cannot finish starting until it is fenced
+	bystander.EachCommitted(t, "abandoned-far", func(kafka.Record) {})
+	coordinator.Kill()
+	<-ended
+	suite.Must(t, clients["repeated"].EndTransaction(t.Context(), kgo.TryCommit))
 	suite.Must(t, begin("abandoned").EndTransaction(t.Context(), kgo.TryAbort)) // as whoever takes over the id does
 
 	for topic, want := range map[string]int{"repeated-far": 1, "repeated-near": 1, "abandoned-far": 1, "abandoned-near": 0} {
