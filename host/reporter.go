@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/kmend/kmend/host/explain"
@@ -27,12 +28,16 @@ type reporter struct {
 
 type knowledge struct {
 	steps []*step
-	masks *strings.Replacer
+	masks func() *strings.Replacer // built on first use, as a long list is slow to sort
 }
 
 // learn takes the bound steps and the values of their secret settings. A value
 // may be a list, and a plugin may quote what it prints.
 func (r *reporter) learn(steps []*step, secrets []string) {
+	r.known.Store(&knowledge{steps, sync.OnceValue(func() *strings.Replacer { return newMasks(secrets) })})
+}
+
+func newMasks(secrets []string) *strings.Replacer {
 	var forms []string
 	for _, secret := range secrets {
 		forms = append(forms, secret)
@@ -54,14 +59,14 @@ func (r *reporter) learn(steps []*step, secrets []string) {
 			pairs = append(pairs, form, secretMask)
 		}
 	}
-	r.known.Store(&knowledge{steps, strings.NewReplacer(pairs...)})
+	return strings.NewReplacer(pairs...)
 }
 
 func (r *reporter) Logger() *slog.Logger { return r.logger }
 
 func (r *reporter) Clean(text string) string {
 	if known := r.known.Load(); known != nil {
-		text = known.masks.Replace(text)
+		text = known.masks().Replace(text)
 	}
 	return explain.Text(text)
 }
