@@ -47,16 +47,16 @@ chaos: ## Stream a million records through kills, pauses and restarts; SEED=N pi
 	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(STATIC) $(GO) test -timeout 1h -v -run 'Chaos|KafkaSplits'
 
 stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
-	cd e2e && STRESS_EDITS=50000 $(GO) test -timeout 2h -v -run LiveStress
+	cd e2e && STRESS_EDITS=50000 $(STATIC) $(GO) test -timeout 2h -v -run LiveStress
 
 bench: ## Measure kmend beside Kafka Connect and Kafka's tools; RUN=PATTERN picks some
-	cd e2e/bench && $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),^Benchmark(Stream|Disk))' -benchtime 1x
+	cd e2e/bench && $(STATIC) $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),^Benchmark(Stream|Disk))' -benchtime 1x
 
 bench-growth: ## Measure time and memory at ten times the size
 	$(MAKE) bench RUN=Growth
 
 bench-fit: ## Measure how many edited batches keep their length; ROUNDS=N adds batches
-	cd e2e && $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x
+	cd e2e && $(STATIC) $(GO) test -timeout 2h -run '^$$' -bench '^BenchmarkFit$$' -benchtime $(or $(ROUNDS),1)x
 
 lint: tool-golangci-lint lint-python ## Check format, vet, the macOS build, the import rules and the Python
 	@files=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && test -z "$$files" || { echo "not formatted: $$files"; exit 1; }
@@ -82,7 +82,7 @@ generate-scaffold:
 		cp "$$tmp/go.mod" sdk/scaffold/go/kmend/go.mod.txt && cp "$$tmp/go.sum" sdk/scaffold/go/go.sum.txt && rm -rf "$$tmp"
 
 generate-reference:
-	cd e2e && KMEND_UPDATE=1 $(GO) test -run '^(TestReferenceIsCurrent|TestAPIOnlyGrows)$$'
+	cd e2e && KMEND_UPDATE=1 $(STATIC) $(GO) test -run '^(TestReferenceIsCurrent|TestAPIOnlyGrows)$$'
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@grep -r --include='*_test.go' -o '^func Fuzz[[:alnum:]_]*' . | sort | while IFS=': ' read -r file _ name; do \

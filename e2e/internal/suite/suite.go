@@ -45,7 +45,7 @@ func Main(m *testing.M) int {
 	if len(run.skipped) > 0 {
 		bar := strings.Repeat("!", 78)
 		fmt.Fprintf(os.Stderr, "\n%s\nSKIPPED %d end-to-end tests, because programs are missing:\n  %s\n"+
-			"To run them, install a JDK (17 or later), Maven, kcat and PostgreSQL.\n%s\n\n",
+			"To run them, install what docs/contributing.md lists for make test-e2e.\n%s\n\n",
 			bar, len(run.skipped), strings.Join(run.skipped, "\n  "), bar)
 	}
 	return code
