@@ -23,7 +23,7 @@ var updating = os.Getenv("KMEND_UPDATE") == "1"
 // The record only gains lines, so no target can paper over a break.
 func TestAPIOnlyGrows(t *testing.T) {
 	t.Parallel()
-	path := suite.Root(t, "sdk", "api.txt")
+	path := suite.Root(t, "e2e", "api.txt")
 	text, err := os.ReadFile(path)
 	suite.Must(t, err)
 	recorded, current := slices.Collect(strings.Lines(string(text))), exportedAPI(t)
@@ -40,9 +40,9 @@ func TestAPIOnlyGrows(t *testing.T) {
 	}
 }
 
-// exportedAPI has a line for each name, field and method of the SDK's packages, as the compiler sees them.
+// exportedAPI has a line for each name, field and method of the packages that others can import, as the compiler sees them.
 func exportedAPI(t *testing.T) (lines []string) {
-	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", module+"sdk/...")
+	list := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", module+"sdk/...", module+"host/...", module+"offline", module+"stream")
 	list.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := proc.Output(list)
 	suite.Must(t, err)

@@ -2,8 +2,9 @@ package match
 
 import (
 	"bytes"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 )
 
 // layer is an encoding that is taken off before a search. Decoding is lenient:
@@ -57,7 +58,7 @@ func (l layer) decode(dst, src []byte, note func(from, to, size int)) (out []byt
 		from, to, size := i, i, 0
 		switch l {
 		case jsonEscapes:
-			if r, n := jsonEscape(src[i:]); n > 0 {
+			if r, n := jsontext.Unescape(src[i:]); n > 0 {
 				to, size = i+n, utf8.EncodeRune(char[:], r)
 			}
 		case wrapped:
@@ -96,32 +97,6 @@ func (l layer) next(b []byte) int {
 		}
 	}
 	return -1
-}
-
-var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
-
-// jsonEscape reads the escape that starts b; its length is 0 if there is none.
-// Half a surrogate pair encodes as U+FFFD.
-func jsonEscape(b []byte) (r rune, length int) {
-	if len(b) >= 2 && shortEscapes[b[1]] != 0 {
-		return rune(shortEscapes[b[1]]), 2
-	}
-	if r = codeUnit(b); r < 0 {
-		return 0, 0
-	}
-	if utf16.IsSurrogate(r) {
-		if pair := utf16.DecodeRune(r, codeUnit(b[6:])); pair != utf8.RuneError {
-			return pair, 12
-		}
-	}
-	return r, 6
-}
-
-func codeUnit(b []byte) rune {
-	if len(b) < 2 || b[0] != '\\' || b[1] != 'u' {
-		return -1
-	}
-	return hex(b[2:], 4)
 }
 
 // hex returns the value of the first digits bytes of b, or -1.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/tree"
 	"github.com/kmend/kmend/sdk/wire"
 )

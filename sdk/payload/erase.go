@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"regexp"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 )
 
 // Erase blanks every value in the fields, at any depth, and keeps its type and

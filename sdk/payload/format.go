@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -31,8 +31,8 @@ package payload
 
 import (
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 )
 
 // Rename gives the members at the paths of From the name To.

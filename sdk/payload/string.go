@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
 )
 
 // String is a string inside a payload. It is valid only during the call that receives it.

@@ -2,7 +2,7 @@
 // Connect's JsonConverter writes.
 package envelope
 
-import "github.com/kmend/kmend/sdk/payload/internal/jsontext"
+import "github.com/kmend/kmend/sdk/internal/jsontext"
 
 // Open takes a cursor at the start of a valid text. If the text has just the two
 // members, and the schema is null or names a type, it returns the schema's text

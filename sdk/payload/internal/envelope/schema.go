@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/kmend/kmend/sdk/payload/internal/jsontext"
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 )
 
 // EmbeddedJSON is Debezium's name for a string that holds JSON.

@@ -23,7 +23,7 @@ func Contains(b []byte, text string) bool {
 			}
 			i += plain
 		}
-		r, size := unescape(b[i:])
+		r, size := Unescape(b[i:])
 		if size > 0 && matchesAround(b, i, r, text) {
 			return true
 		}
@@ -59,7 +59,7 @@ func hasPrefix(b []byte, text string) bool {
 		next, size := b[:1], 1
 		if b[0] == '\\' {
 			var r rune
-			if r, size = unescape(b); size == 0 {
+			if r, size = Unescape(b); size == 0 {
 				return false
 			}
 			next = appendCharacter(buf[:0], r)

@@ -41,7 +41,7 @@ func spelledSize(spelled []byte, n int) (size int, ok bool) {
 		if plain < 0 {
 			return size + n, true
 		}
-		r, escape := unescape(spelled[size+plain:])
+		r, escape := Unescape(spelled[size+plain:])
 		size += plain + escape
 		n -= plain + characterSize(r)
 	}
@@ -82,7 +82,7 @@ func appendLike(dst []byte, text string, old []byte) []byte {
 
 func spelledCharacter(b []byte) (r rune, size int) {
 	if b[0] == '\\' {
-		return unescape(b)
+		return Unescape(b)
 	}
 	return character(b)
 }

@@ -108,7 +108,7 @@ func (v *validator) string() bool {
 			v.i = i + 1
 			return true
 		case '\\':
-			_, size := unescape(b[i:])
+			_, size := Unescape(b[i:])
 			if size == 0 {
 				v.i = i
 				return false

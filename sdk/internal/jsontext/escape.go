@@ -23,7 +23,7 @@ func Decode(spelled []byte) []byte {
 	}
 	text := make([]byte, 0, len(spelled))
 	for ; i >= 0; i = bytes.IndexByte(spelled, '\\') {
-		r, size := unescape(spelled[i:])
+		r, size := Unescape(spelled[i:])
 		text = appendCharacter(append(text, spelled[:i]...), r)
 		spelled = spelled[i+size:]
 	}
@@ -47,9 +47,9 @@ func AppendEncoded(dst []byte, text string) []byte {
 	return dst
 }
 
-// unescape reads the escape that b starts with; a surrogate pair counts as one.
+// Unescape reads the escape that b starts with; a surrogate pair counts as one.
 // The size is zero if the escape is invalid.
-func unescape(b []byte) (r rune, size int) {
+func Unescape(b []byte) (r rune, size int) {
 	if len(b) >= 2 && b[1] != 'u' {
 		if i := strings.IndexByte(shortLetters, b[1]); i >= 0 {
 			return rune(shortCharacters[i]), 2
