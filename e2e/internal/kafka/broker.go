@@ -24,7 +24,7 @@ const clusterID = "kmendTestClusterAAAAAA"
 
 // Options describes a broker, or each broker of a cluster.
 type Options struct {
-	Version     string            // a KRaft release; by default KAFKA_VERSION, then DefaultVersion
+	Version     string            // a KRaft release; by default KAFKA_VERSION, then defaultVersion
 	Fixture     string            // the first broker starts on a copy of this log dir
 	Listeners   map[string]string // security protocol by name, beside PLAINTEXT; each gets a free port
 	Settings    map[string]string // win over the harness's own
@@ -92,9 +92,9 @@ func Shared(t testing.TB) *Broker {
 func configure(t testing.TB, dir string, n int, o Options) []*Broker {
 	t.Helper()
 	if o.Fixture != "" {
-		o.Version = cmp.Or(o.Version, DefaultVersion) // an older broker cannot read its metadata
+		o.Version = cmp.Or(o.Version, defaultVersion) // an older broker cannot read its metadata
 	}
-	classPath := ClassPath(t, cmp.Or(o.Version, os.Getenv("KAFKA_VERSION"), DefaultVersion))
+	classPath := classPathOf(t, cmp.Or(o.Version, os.Getenv("KAFKA_VERSION"), defaultVersion))
 	protocols := map[string]string{"PLAINTEXT": "PLAINTEXT"}
 	maps.Copy(protocols, o.Listeners)
 	controller, replicas := proc.FreeAddr(t), strconv.Itoa(min(n, 3))

@@ -16,9 +16,9 @@ import (
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
-// DefaultVersion is the release of the brokers, unless KAFKA_VERSION or
+// defaultVersion is the release of the brokers, unless KAFKA_VERSION or
 // [Options] names another. The Java programs always use it.
-const DefaultVersion = "4.4.0"
+const defaultVersion = "4.4.0"
 
 const (
 	avroVersion = "1.12.0"
@@ -28,9 +28,9 @@ const (
 //go:embed java/*.java
 var sources embed.FS
 
-// ClassPath returns the class path of a Kafka release, with Connect and the
+// classPathOf returns the class path of a Kafka release, with Connect and the
 // tools. On first use Maven downloads it into KAFKA_CACHE (~/.cache/kafka-jars).
-func ClassPath(t testing.TB, version string) string {
+func classPathOf(t testing.TB, version string) string {
 	t.Helper()
 	artifacts := []string{"org.slf4j:slf4j-simple:1.7.36"}
 	for _, name := range []string{"kafka_2.13", "kafka-tools", "connect-runtime", "connect-json", "connect-transforms"} {
@@ -118,7 +118,7 @@ func FastJava(t testing.TB, class string, args ...string) *exec.Cmd {
 func programsPath(t testing.TB) string {
 	t.Helper()
 	suite.Need(t, "java", "javac")
-	libs, classes := ClassPath(t, DefaultVersion)+":"+jars(t, "avro-"+avroVersion, "org.apache.avro:avro:"+avroVersion), suite.Dir("classes")
+	libs, classes := classPathOf(t, defaultVersion)+":"+jars(t, "avro-"+avroVersion, "org.apache.avro:avro:"+avroVersion), suite.Dir("classes")
 	programs.once.Do(func() { programs.err = compile(libs, classes) })
 	suite.Must(t, programs.err)
 	return classes + ":" + libs

@@ -43,8 +43,8 @@ type resource struct {
 	name string
 }
 
-// RemoteStorageKey is the topic setting that turns tiered storage on.
-const RemoteStorageKey = "remote.storage.enable"
+// remoteStorageKey is the topic setting that turns tiered storage on.
+const remoteStorageKey = "remote.storage.enable"
 
 const (
 	topicResource  = 2
@@ -80,8 +80,8 @@ func (m *Metadata) HasTopic(name string) bool {
 // on disk and was not disabled with remote.log.delete.on.disable.
 func (m *Metadata) MayHaveRemoteData(id [16]byte) bool { return m.tiered[id] }
 
-// TopicFlag reports whether a setting of the topic is "true".
-func (m *Metadata) TopicFlag(topic, key string) bool {
+// topicFlag reports whether a setting of the topic is "true".
+func (m *Metadata) topicFlag(topic, key string) bool {
 	value, _ := m.TopicConfig(topic, key)
 	return strings.EqualFold(strings.TrimSpace(value), "true")
 }
@@ -92,9 +92,9 @@ func (m *Metadata) endBatch() {
 		id, ok := m.ids[topic]
 		switch {
 		case !ok:
-		case m.TopicFlag(topic, RemoteStorageKey):
+		case m.topicFlag(topic, remoteStorageKey):
 			m.tiered[id] = true
-		case m.TopicFlag(topic, "remote.log.delete.on.disable"):
+		case m.topicFlag(topic, "remote.log.delete.on.disable"):
 			delete(m.tiered, id)
 		}
 	}

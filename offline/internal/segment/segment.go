@@ -29,7 +29,7 @@ const (
 // Why the rest of a file cannot be read, besides an error of the file system.
 var (
 	ErrTruncated = errors.New("the file ends inside a batch")
-	ErrLostTrack = errors.New("the rest of the file cannot be read")
+	errLostTrack = errors.New("the rest of the file cannot be read")
 	ErrShrank    = errors.New("the file shrank while it was read")
 )
 
@@ -250,7 +250,7 @@ func (r *Reader) next(ctx context.Context, at int64) ([]byte, error) {
 	size, err := batch.Size(prefix)
 	switch {
 	case err != nil:
-		return nil, r.tail(ctx, at, fmt.Errorf("%w; %w", err, ErrLostTrack))
+		return nil, r.tail(ctx, at, fmt.Errorf("%w; %w", err, errLostTrack))
 	case size > left:
 		return nil, r.unread(ctx, Fault{Position: at, Size: left, Err: ErrTruncated})
 	case size > batch.MaxSize:

@@ -87,10 +87,10 @@ func TestFaults(t *testing.T) {
 	}{
 		"zero tail":       {zeros, []int64{0}, nil},
 		"short zero tail": {zeros[:5], []int64{0}, nil},
-		"data after zero": {slices.Concat(zeros, c), []int64{0}, ErrLostTrack},
+		"data after zero": {slices.Concat(zeros, c), []int64{0}, errLostTrack},
 		"bad CRC":         {slices.Concat(with(80, 0), c), []int64{0, 2}, batch.ErrChecksum},
-		"bad magic":       {slices.Concat(with(16, 9), c), []int64{0}, ErrLostTrack},
-		"negative length": {slices.Concat(with(8, 0xff), c), []int64{0}, ErrLostTrack},
+		"bad magic":       {slices.Concat(with(16, 9), c), []int64{0}, errLostTrack},
+		"negative length": {slices.Concat(with(8, 0xff), c), []int64{0}, errLostTrack},
 		"huge length":     {slices.Concat(with(8, 0x7f), c), []int64{0}, ErrTruncated},
 		"cut in a batch":  {b[:70], []int64{0}, ErrTruncated},
 		"cut in a header": {b[:12], []int64{0}, ErrTruncated},

@@ -10,12 +10,12 @@ import (
 	"fmt"
 )
 
-// MaxDepth is how deep objects and arrays may nest. It bounds every recursion
+// maxDepth is how deep objects and arrays may nest. It bounds every recursion
 // over a valid text.
-const MaxDepth = 10_000
+const maxDepth = 10_000
 
-// ErrTooDeep is returned for a text that nests deeper than MaxDepth.
-var ErrTooDeep = fmt.Errorf("JSON nested deeper than the limit of %d levels", MaxDepth)
+// ErrTooDeep is returned for a text that nests deeper than maxDepth.
+var ErrTooDeep = fmt.Errorf("JSON nested deeper than the limit of %d levels", maxDepth)
 
 // Start returns the position of a text's value, after any byte order mark and spaces.
 func Start(b []byte) int {
@@ -76,7 +76,7 @@ func (v *validator) value(depth int) bool {
 }
 
 func (v *validator) container(depth int, closer byte) bool {
-	if depth == MaxDepth {
+	if depth == maxDepth {
 		v.tooDeep = true
 		return false
 	}

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// MaxDepth is how deep values may nest. It bounds every recursion over a tree.
-	MaxDepth = 10_000
-	// MaxValues bounds a payload's values, some of which take no bytes.
-	MaxValues = 1 << 21
+	// maxDepth is how deep values may nest. It bounds every recursion over a tree.
+	maxDepth = 10_000
+	// maxValues bounds a payload's values, some of which take no bytes.
+	maxValues = 1 << 21
 
 	keptNodes = 1 << 14
 )
@@ -111,10 +111,10 @@ func (t *Tree) fail(cause string) {
 
 func (t *Tree) add(n Node, depth int) int32 {
 	switch {
-	case depth > MaxDepth:
-		t.fail(fmt.Sprintf("it nests deeper than the limit of %d levels", MaxDepth))
-	case len(t.nodes) >= MaxValues:
-		t.fail(fmt.Sprintf("it has more than the limit of %d values", MaxValues))
+	case depth > maxDepth:
+		t.fail(fmt.Sprintf("it nests deeper than the limit of %d levels", maxDepth))
+	case len(t.nodes) >= maxValues:
+		t.fail(fmt.Sprintf("it has more than the limit of %d values", maxValues))
 	case n.Type.Kind == wire.KindUndefined && !n.Absent:
 		t.fail(fmt.Sprintf("it has a value of the type %q, which neither the schema nor its references define", n.Type.Name))
 	}
