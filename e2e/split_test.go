@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -60,11 +61,11 @@ func TestKafkaSplitsATransactionUnlessItsCommitIsRepeated(t *testing.T) {
 	}
 	coordinator.Kill()
 	successor.Signal(syscall.SIGCONT)
-	ended := make(chan error, 1)
-	go func() { ended <- coordinator.TryStart(t) }() // it cannot finish starting until it is fenced
+	var starting sync.WaitGroup
+	starting.Go(func() { _ = coordinator.TryStart(t) }) // it cannot finish starting until it is fenced
 	bystander.EachCommitted(t, "abandoned-far", func(kafka.Record) {})
 	coordinator.Kill()
-	<-ended
+	starting.Wait()
 	suite.Must(t, clients["repeated"].EndTransaction(t.Context(), kgo.TryCommit))
 	suite.Must(t, begin("abandoned").EndTransaction(t.Context(), kgo.TryAbort)) // as whoever takes over the id does
 

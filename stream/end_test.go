@@ -137,7 +137,7 @@ func TestAnOffsetBeyondTheEndStopsTheStreamOnlyIfItStaysSo(t *testing.T) {
 	r.produce(numbered("in", 0, 6, 9)...)
 	r.timing.gone = 20 * time.Millisecond
 	r.fault(kmsg.Fetch, "", kerr.OffsetOutOfRange, 1000)
-	r.runToError("offset 6 is out of range: the log ends before it", "which doubles")
+	_, _ = r.runToError("offset 6 is out of range: the log ends before it", "which doubles")
 	if p := r.takeProblems(); len(p) != 1 || p[0].Reason != "offset_out_of_range" {
 		t.Errorf("got %+v", p)
 	}
