@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Limits that hosts and plugins share.
@@ -54,8 +55,9 @@ func (b *builder) reset(buf []byte) {
 
 // add writes a body, and returns its descriptor with the common fields filled.
 func (b *builder) add(width int, key, value []byte, headers []Header) []byte {
-	b.table = append(b.table, make([]byte, width)...)
+	b.table = slices.Grow(b.table, width)[:len(b.table)+width]
 	d := b.table[len(b.table)-width:]
+	clear(d)
 	le.PutUint32(d[4:], uint32(len(b.frame)))
 	putInt32(d[8:], lengthOf(key))
 	putInt32(d[12:], lengthOf(value))
