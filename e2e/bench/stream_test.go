@@ -96,9 +96,12 @@ func BenchmarkStreamVariants(b *testing.B) {
 	compare(b, "`strip-null`, every record dirty", "kmend, 1% dirty", perRecord, r[4], r[0], cpuEach, timesAtMost(0, 0))
 }
 
-const pythonPlugin = `from kmend import Plugin, Record, serve
+const pythonPlugin = `from dataclasses import dataclass
+
+from kmend import Plugin, Record, serve
 
 
+@dataclass
 class Strip(Plugin, name="strip"):
     def mend(self, record: Record) -> None:
         if record.value is not None:
