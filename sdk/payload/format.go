@@ -67,6 +67,11 @@ func (p Part) openFramed(b []byte, schema *wire.Schema) (document, error) {
 
 func (p Part) openJSON(b []byte) (document, error) {
 	format := p.format()
+	if format != sdk.FormatJSON {
+		if e := envelope.Reopen(b); e != nil {
+			return jsonDocument{root: jsontext.Cursor{Text: b, Pos: e.PayloadAt}, envelope: e}, nil
+		}
+	}
 	switch err := jsontext.Validate(b); {
 	case errors.Is(err, jsontext.ErrTooDeep):
 		return nil, fmt.Errorf("the %s is %w", p.name(), err)
@@ -85,8 +90,8 @@ func (p Part) openJSON(b []byte) (document, error) {
 	if format == sdk.FormatJSON {
 		return doc, nil
 	}
-	if schema, schemaAt, payload, ok := envelope.Open(doc.root); ok {
-		doc.schema, doc.schemaAt, doc.root.Pos = schema, schemaAt, payload
+	if doc.envelope = envelope.Open(doc.root); doc.envelope != nil {
+		doc.root.Pos = doc.envelope.PayloadAt
 	} else if format == sdk.FormatJSONEnvelope {
 		return nil, fmt.Errorf(`the %[1]s is not an envelope of just "schema" and "payload"; `+
 			"for plain JSON, set %[1]s.converter.schemas.enable=false", p.name())

@@ -13,9 +13,8 @@ import (
 
 // jsonDocument is a valid JSON text.
 type jsonDocument struct {
-	root     jsontext.Cursor // at the value where paths start
-	schema   []byte          // an envelope's, or nil
-	schemaAt int
+	root     jsontext.Cursor    // at the value where paths start
+	envelope *envelope.Envelope // or nil
 	// registered is set if a registry has its schema, and then name is the part's.
 	registered *wire.Schema
 	name       string
@@ -30,8 +29,8 @@ func (d jsonDocument) walk(fields Fields, v visitor) ([]byte, error) {
 	}
 	// All that a schema says of string values is which of them are base64 or JSON.
 	var schema *envelope.Schema
-	if v.text == nil || jsontext.Contains(d.schema, "bytes") || jsontext.Contains(d.schema, envelope.EmbeddedJSON) {
-		schema = envelope.Parse(d.schema)
+	if v.text == nil || !d.envelope.AllText() {
+		schema = d.envelope.Schema()
 	}
 	w := jsonWalker{Cursor: d.root, selection: new(selection), visitor: v}
 	for i := 0; d.registered != nil && i < len(d.registered.EmbeddedJSON); i++ {

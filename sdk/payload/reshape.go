@@ -54,14 +54,14 @@ func (d jsonDocument) reshape(keep Fields, how *reshaping) ([]byte, error) {
 	for _, each := range how.renames {
 		each.From.usage.Begin()
 	}
-	at, schema := r.begin(keep), envelope.Parse(d.schema)
+	at, schema := r.begin(keep), d.envelope.Schema()
 	type piece struct {
 		start int
 		copy  func() error
 	}
 	pieces := []piece{{d.root.Pos, func() error { return r.value(at, schema) }}}
 	if schema != nil {
-		pieces = append(pieces, piece{d.schemaAt, func() error { return r.schema(at, nil) }})
+		pieces = append(pieces, piece{d.envelope.SchemaAt, func() error { return r.schema(at, nil) }})
 	}
 	slices.SortFunc(pieces, func(a, b piece) int { return a.start - b.start })
 	r.Pos = 0

@@ -47,6 +47,13 @@ func Validate(b []byte) error {
 	return fmt.Errorf("invalid JSON at byte %d", v.i)
 }
 
+// EndsObject reports whether b[at:] is the value of an outermost object's last
+// member, from its first byte, and then that object's end.
+func EndsObject(b []byte, at int) bool {
+	v := validator{b: b, i: at}
+	return skipSpace(b, at) == at && v.value(1) && v.token('}') && skipSpace(b, v.i) == len(b)
+}
+
 // Each method of a validator consumes what it names, or reports false with i at the fault.
 type validator struct {
 	b       []byte

@@ -2,32 +2,84 @@
 // Connect's JsonConverter writes.
 package envelope
 
-import "github.com/kmend/kmend/sdk/internal/jsontext"
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
 
-// Open takes a cursor at the start of a valid text. If the text has just the two
-// members, and the schema is null or names a type, it returns the schema's text
-// and the positions of both.
-func Open(c jsontext.Cursor) (schema []byte, schemaAt, payload int, ok bool) {
+	"github.com/kmend/kmend/sdk/internal/jsontext"
+)
+
+// maxHead bounds the text that is kept for [Reopen].
+const maxHead = 256 << 10
+
+// Envelope says where the two members are. It is safe for concurrent use.
+type Envelope struct {
+	SchemaAt, PayloadAt int
+
+	head       []byte // all before the payload, if the schema is in that
+	schemaText []byte
+	parse      sync.Once
+	schema     *Schema
+	allText    bool
+}
+
+// last spares the work on a schema, which is often most of a record and the same in the next.
+var last atomic.Pointer[Envelope]
+
+// Open takes a cursor at the start of a valid text. It returns nil unless the
+// text has just the two members, and the schema is null or names a type.
+func Open(c jsontext.Cursor) *Envelope {
 	if c.Peek() != '{' {
-		return nil, 0, 0, false
+		return nil
 	}
+	var schema []byte
+	var schemaAt, payloadAt int
 	for more := c.Next(true); more; more = c.Next(false) {
 		switch name := jsontext.Decode(c.Name()); {
 		case string(name) == "schema" && schema == nil:
 			schemaAt = c.Pos
 			schema = c.Skip()
-		case string(name) == "payload" && payload == 0:
-			payload = c.Pos
+		case string(name) == "payload" && payloadAt == 0:
+			payloadAt = c.Pos
 			c.Skip()
 		default:
-			return nil, 0, 0, false
+			return nil
 		}
 	}
-	if schema == nil || payload == 0 || !isSchema(schema) {
-		return nil, 0, 0, false
+	if schema == nil || payloadAt == 0 || !isSchema(schema) {
+		return nil
 	}
-	return schema, schemaAt, payload, true
+	e := &Envelope{SchemaAt: schemaAt, PayloadAt: payloadAt, schemaText: schema}
+	e.allText = !jsontext.Contains(schema, "bytes") && !jsontext.Contains(schema, EmbeddedJSON)
+	if schemaAt < payloadAt && payloadAt <= maxHead {
+		e.head = bytes.Clone(c.Text[:payloadAt])
+		e.schemaText = e.head[schemaAt:][:len(schema)]
+		last.Store(e)
+	}
+	return e
 }
+
+// Reopen takes any bytes. If they start as a recent envelope did and are valid,
+// it returns what [Open] would. Nil says nothing about them.
+func Reopen(b []byte) *Envelope {
+	if e := last.Load(); e != nil && bytes.HasPrefix(b, e.head) && jsontext.EndsObject(b, e.PayloadAt) {
+		return e
+	}
+	return nil
+}
+
+// Schema returns the payload's type, or nil if there is none or no envelope.
+func (e *Envelope) Schema() *Schema {
+	if e == nil {
+		return nil
+	}
+	e.parse.Do(func() { e.schema, _ = parse(&jsontext.Cursor{Text: e.schemaText}) })
+	return e.schema
+}
+
+// AllText reports that the schema cannot declare any string to be base64 or JSON.
+func (e *Envelope) AllText() bool { return e == nil || e.allText }
 
 func isSchema(schema []byte) bool {
 	c := jsontext.Cursor{Text: schema}

@@ -20,15 +20,7 @@ type Schema struct {
 	items, keys, values *Schema
 }
 
-// Parse reads the schema that Open returned. It ignores what it does not know.
-func Parse(text []byte) *Schema {
-	if text == nil {
-		return nil
-	}
-	s, _ := parse(&jsontext.Cursor{Text: text})
-	return s
-}
-
+// parse ignores what it does not know.
 func parse(c *jsontext.Cursor) (s *Schema, field string) {
 	if c.Peek() != '{' {
 		c.Skip()
