@@ -6,7 +6,7 @@ import "runtime"
 // allocates three times what it moves and little stays alive, so Go would
 // collect every few milliseconds. A higher GOGC would multiply the memory that
 // large records take; this adds a constant.
-const heapSlack = 24 << 20
+const heapSlack = 20 << 20
 
 // slackenHeap counts heapSlack as live until release. Never touched, that takes no memory itself.
 func slackenHeap() (release func()) {

@@ -16,7 +16,7 @@ const (
 	// longPollMillis delays no record: the broker answers on the first byte.
 	longPollMillis = 500
 	// targetWeight is the memory that a chunk should take once decompressed.
-	targetWeight = 3 << 20
+	targetWeight = 2 << 20
 	// A budget is the bytes to ask for. The first is small, for a quick first record.
 	minBudget, firstBudget, maxBudget = 16 << 10, 128 << 10, targetWeight
 	// sharers is how many partitions a full response is spread over.
