@@ -222,18 +222,21 @@ func TestLiveStress(t *testing.T) {
 	// The appends go to the segment that is being edited.
 	appended := keepProducing(t, s.Broker, "hot", 1)
 
-	for _, probe := range []string{"default", "mincore"} {
-		t.Run(probe, func(t *testing.T) {
-			says := "probe="
-			if probe == "mincore" {
-				withoutCachestat(t)
-				says += probe
-			}
-			if damage := s.edit(t, "--live", says, func(edits, _ int) bool { return edits >= want }); damage > 0 {
-				t.Errorf("consumers met %d torn batches", damage)
-			}
-		})
-	}
+	done := func(edits, _ int) bool { return edits >= want }
+	t.Run("cachestat", func(t *testing.T) {
+		if damage := s.edit(t, "--live", "probe=cachestat", done); damage > 0 {
+			t.Errorf("consumers met %d torn batches", damage)
+		}
+	})
+	t.Run("mincore", func(t *testing.T) {
+		withoutCachestat(t)
+		kmend.Run(t, 5, "rewrite", "--data-dir", s.LogDir, "--topic", "hot", "--updater", "destroy-value", "--live").
+			Says("cachestat is not available", "Nothing was touched", "--live=mincore")
+		// This guard lets a rare tear through. Without one, 50,000 edits tear about 20 reads.
+		if damage := s.edit(t, "--live=mincore", "a weaker guard", done); damage > 1+want/10_000 {
+			t.Errorf("consumers met %d torn batches", damage)
+		}
+	})
 	t.Run("unguarded", func(t *testing.T) {
 		enough := func(edits, damage int) bool { return edits >= want && damage > 0 || edits > 100*want }
 		if s.edit(t, "--live=unguarded", "no guard", enough) == 0 {

@@ -37,8 +37,8 @@ func (r *rewrite) checkLiveOptions() error {
 		return explain.Usagef("--live-timeout needs --live")
 	case r.Live == "":
 		return nil
-	case r.Live != LiveGuarded && r.Live != LiveUnguarded:
-		return explain.Usagef("--live is %q; give it no value, or --live=unguarded", r.Live)
+	case r.Live != LiveGuarded && r.Live != LiveMincore && r.Live != LiveUnguarded:
+		return explain.Usagef("--live is %q; give it no value, --live=mincore or --live=unguarded", r.Live)
 	case r.LiveTimeout != nil && *r.LiveTimeout < 0:
 		return explain.Usagef("--live-timeout cannot be negative")
 	case r.IfNoFit == NoFitGrow:
@@ -83,11 +83,8 @@ func (r *rewrite) goLive() error {
 				"which stops a Java consumer until it is restarted, or a half-edited value", "log_dir", dir.Path)
 			continue
 		}
-		if brokers[dir].guard, err = r.newGuard(brokers[dir].pid, dir, r.log); err != nil {
-			return &Refusal{
-				Cause:  fmt.Sprintf("log dir %q cannot be guarded against torn reads: %s", dir.Path, explain.Text(err.Error())),
-				Remedy: "put that right, or stop the broker; or, if no consumer reads these records from it, run", Flags: []string{"--live=unguarded"},
-			}
+		if brokers[dir].guard, err = r.newGuard(brokers[dir].pid, dir, r.Live, r.log); err != nil {
+			return unguardable(dir, err)
 		}
 	}
 	r.live = &liveWriter{rewrite: r, brokers: brokers, patience: defaultLiveTimeout}
@@ -98,10 +95,30 @@ func (r *rewrite) goLive() error {
 	return nil
 }
 
-func systemGuard(pid int, dir *logdir.Dir, log *slog.Logger) (guard, error) {
+var errOnlyMincore = errors.New("cachestat is not available, as before Linux 6.5, in some containers and on an overlay file system")
+
+func unguardable(dir *logdir.Dir, why error) *Refusal {
+	refusal := &Refusal{
+		Cause:  fmt.Sprintf("log dir %q cannot be guarded against torn reads: %s", dir.Path, explain.Text(why.Error())),
+		Remedy: "put that right, or stop the broker; or, if no consumer reads these records from it, run", Flags: []string{"--live=unguarded"},
+	}
+	if errors.Is(why, errOnlyMincore) {
+		refusal.Remedy, refusal.Flags = "stop the broker; or accept a weaker guard, which prevents most torn reads, and run", []string{"--live=mincore"}
+	}
+	return refusal
+}
+
+func systemGuard(pid int, dir *logdir.Dir, mode Live, log *slog.Logger) (guard, error) {
 	g, err := quiet.New(pid, filepath.Join(dir.Path, logdir.MetaFile))
 	if err != nil {
 		return nil, err
+	}
+	if g.Probe == quiet.Mincore {
+		if mode != LiveMincore {
+			return nil, errOnlyMincore
+		}
+		log.Warn("writing with a weaker guard: mincore misses a read that is waiting for the disk, "+
+			"so in rare cases a consumer may get a CRC error or a half-edited value", "log_dir", dir.Path)
 	}
 	log.Info("guarding writes against the broker's reads", "log_dir", dir.Path, "pid", pid, "probe", g.Probe)
 	return g, nil

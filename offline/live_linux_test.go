@@ -78,10 +78,10 @@ func (b *pretendBroker) options(live Live) RewriteOptions {
 }
 
 func (b *pretendBroker) rewrite() (Summary, error) {
-	return rewriteOn(b.t.Context(), disk{vfs.OS{}, journal.GroupSize, func(_ int, dir *logdir.Dir, log *slog.Logger) (_ guard, err error) {
-		b.guard, err = systemGuard(os.Getpid(), dir, log)
+	return rewriteOn(b.t.Context(), disk{vfs.OS{}, journal.GroupSize, func(_ int, dir *logdir.Dir, mode Live, log *slog.Logger) (_ guard, err error) {
+		b.guard, err = systemGuard(os.Getpid(), dir, mode, log)
 		return b, err
-	}}, b.options(LiveGuarded))
+	}}, b.options(LiveMincore))
 }
 
 func (b *pretendBroker) read() []byte {

@@ -86,6 +86,7 @@ type Live string
 // The choices for [RewriteOptions.Live].
 const (
 	LiveGuarded   Live = "guarded"   // only where the broker is not reading
+	LiveMincore   Live = "mincore"   // the same, with a weaker guard where cachestat is missing
 	LiveUnguarded Live = "unguarded" // though consumers may get torn batches
 )
 

@@ -29,7 +29,7 @@ func Rewrite(ctx context.Context, o RewriteOptions) (Summary, error) {
 type disk struct {
 	fsys      vfs.FS
 	groupSize int
-	newGuard  func(pid int, dir *logdir.Dir, log *slog.Logger) (guard, error)
+	newGuard  func(pid int, dir *logdir.Dir, mode Live, log *slog.Logger) (guard, error)
 }
 
 // rewrite is the state that the workers of a run share.

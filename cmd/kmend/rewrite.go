@@ -64,7 +64,7 @@ consumers have stored still hold the old records.`,
 	flags.BoolVar(&f.options.KeepCodec, "keep-codec", false, "never switch a batch to gzip to make it fit")
 	flags.StringVar(&f.ifNoFit, "if-no-fit", string(offline.NoFitReport),
 		"the `action` for a compressed batch that cannot keep its length: report it, grow its segment, or blank the whole value of its changed records")
-	flags.StringVar(&f.live, "live", "", "write while the broker runs; the `mode` unguarded also where consumers are reading")
+	flags.StringVar(&f.live, "live", "", "write while the broker runs; the `mode` mincore accepts a weaker guard, and unguarded writes also where consumers are reading")
 	flags.Lookup("live").NoOptDefVal = string(offline.LiveGuarded)
 	flags.DurationVar(&f.liveTimeout, "live-timeout", 2*time.Minute, "the `time` that --live spends in all on retrying what is busy")
 	registerReceipt(cmd, &f.receipt)

@@ -34,7 +34,7 @@ func New(pid int, sample string) (*Guard, error) {
 	// cachestat is missing before Linux 6.5, barred in some containers, and blind on an overlay.
 	g.Probe, g.cached = "cachestat", cachestat
 	if g.try(file) != nil {
-		g.Probe, g.cached = "mincore", mincore
+		g.Probe, g.cached = Mincore, mincore
 		return g, g.try(file)
 	}
 	return g, nil
@@ -81,7 +81,6 @@ func cachestat(file *os.File, from, to int64) (int64, error) {
 	return int64(stat.Cache), os.NewSyscallError("cachestat", err)
 }
 
-// mincore differs in that it misses a page whose read from the disk is still under way.
 func mincore(file *os.File, from, to int64) (n int64, err error) {
 	mapped, err := unix.Mmap(int(file.Fd()), from, int(to-from), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {

@@ -17,6 +17,9 @@ const (
 	// Window is the largest folio. Eviction drops only whole ones, so it is aligned to this.
 	Window = 2 << 20
 
+	// Mincore is the weaker probe: it misses a page whose read from the disk is still under way.
+	Mincore = "mincore"
+
 	drainTimeout = time.Second
 )
 
