@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -22,15 +23,33 @@ const (
 	// sharers is how many partitions a full response is spread over.
 	sharers   = 4
 	maxStalls = 3
+	// During a backlog a fetch names at most crowd partitions, but for one of all each surveyEvery.
+	crowd, surveyEvery = 32, 200 * time.Millisecond
 )
 
 var errTruncated = errors.New("its batch holds fewer records than it claims; the log is damaged there")
 
 // broker is a reader's state for one leader. While busy it belongs to a fetch.
 type broker struct {
-	addr   string
-	budget int
-	busy   bool
+	addr     string
+	budget   int
+	busy     bool
+	surveyed time.Time // when it was last asked about all of its partitions
+}
+
+// pick returns the cursors to fetch for, and how long the broker may wait for
+// records. A broker reads the log of each partition that a request names, even
+// once the response is full, so naming a thousand costs more than the records do.
+func (b *broker) pick(cursors []*cursor, now time.Time) (picked []*cursor, waitMillis int32) {
+	if len(cursors) > crowd && now.Sub(b.surveyed) < surveyEvery {
+		picked = slices.DeleteFunc(slices.Clone(cursors), func(c *cursor) bool { return !c.behind })
+	}
+	if len(picked) == 0 {
+		b.surveyed = now
+		return cursors, longPollMillis
+	}
+	rand.Shuffle(len(picked), func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
+	return picked[:min(len(picked), crowd)], 0 // a wait would hold up the others
 }
 
 // fetch is one round with one broker.
@@ -49,7 +68,8 @@ type fault struct {
 func (f *fetch) run(ctx context.Context, conns *cluster.Conns) {
 	f.chunk = chunks.Get().(*Chunk)
 	if !slices.ContainsFunc(f.cursors, func(c *cursor) bool { return c.suspect }) {
-		err := f.request(ctx, conns, f.cursors, f.broker.budget, longPollMillis)
+		picked, waitMillis := f.broker.pick(f.cursors, time.Now())
+		err := f.request(ctx, conns, picked, f.broker.budget, waitMillis)
 		if err == nil {
 			return
 		}
@@ -122,6 +142,7 @@ func (f *fetch) read(response *sarama.FetchResponse, cursors []*cursor) {
 	var behind, moved bool
 	var partial []*cursor
 	for _, c := range cursors {
+		c.behind = false
 		block := response.GetBlock(c.Partition.Topic, c.Partition.ID)
 		if block == nil { // a throttled response is empty
 			continue
@@ -138,8 +159,8 @@ func (f *fetch) read(response *sarama.FetchResponse, cursors []*cursor) {
 		} else if block.Partial || len(block.RecordsSet) > 0 {
 			partial = append(partial, c)
 		}
-		c.done = c.offset >= c.End
-		behind = behind || c.offset < block.LastStableOffset
+		c.done, c.behind = c.offset >= c.End, c.offset < block.LastStableOffset
+		behind = behind || c.behind
 	}
 	// A broker sends at least one whole batch. If none was, it only looks cut
 	// short, and waiting for the rest would be waiting for ever.

@@ -35,6 +35,7 @@ type cursor struct {
 	leader  cluster.Leader
 	busy    bool
 	done    bool
+	behind  bool // the last answer about it left records to read
 	stalls  int  // fetches in a row that brought only a piece of a batch
 	suspect bool // an undecodable batch lies ahead, so it is read a batch at a time
 	// beyondSince is when leaders began to say that the log ends before offset.
