@@ -73,13 +73,14 @@ func (v view) between(from, to int) span { return span{v.at(from).from, v.at(to 
 // findings is what to mask. All of it is found before a byte changes, since
 // masking one secret would hide another that overlaps it.
 type findings struct {
+	raw    []byte // the bytes being masked
 	plain  []span
 	digits map[int32]digit // base64 characters, by their end
 	joined []bool          // byte i belongs to one escape or character with byte i-1; nil in binary data
 }
 
 func (m *Matcher) locate(b []byte) *findings {
-	f := &findings{digits: map[int32]digit{}}
+	f := &findings{raw: b, digits: map[int32]digit{}}
 	if isText(b) {
 		f.joined = make([]bool, len(b)+1)
 	}
@@ -147,9 +148,9 @@ func (f *findings) decode(l layer, v view) (inner view, changed bool) {
 		for range size {
 			inner.source = append(inner.source, escape)
 		}
-		// A decoded backslash does not escape the bare quote that ends its string.
-		last := v.at(to - 1)
-		closes := v.text[to-1] == '"' && last.to-last.from == 1 && escape.to-escape.from > 2
+		// A backslash under a layer does not escape the bare quote that ends its string.
+		// The outermost JSON escapes are decoded first, so a quote that is not bare is joined by now.
+		closes := v.source != nil && f.raw[escape.to-1] == '"' && !f.splits(escape.to-1)
 		if size > 0 && !closes {
 			f.join(escape)
 		}

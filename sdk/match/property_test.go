@@ -163,6 +163,24 @@ func TestMaskHidesWhereEscapesWere(t *testing.T) {
 	}
 }
 
+// Each layer that is taken off may leave a backslash before the string's closing quote.
+func TestMaskSparesTheClosingQuote(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	for _, secret := range []string{"hunter2", `hunter\`, `hunter\\`, "hunter%", "hunter%5C"} {
+		m := compile(t, []string{secret})
+		for range 1000 {
+			text := secret
+			for range r.IntN(10) {
+				text += []string{`\`, `\`, `\`, "%5C", "%255C", `\u005c`, `"`}[r.IntN(7)]
+			}
+			b := []byte(`["` + marshal(text) + `",1]`)
+			if !m.Mask(b, '*') || !json.Valid(b) {
+				t.Fatalf("%q in %q: got %s", secret, text, b)
+			}
+		}
+	}
+}
+
 // Two letters give needles that share grams and are prefixes of each other.
 func TestSearchAgreesWithBruteForce(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
@@ -211,6 +229,7 @@ func FuzzMask(f *testing.F) {
 	f.Add("hunter2", "a hunter2 dTpodW50ZXIyIQ== hunter%32", byte('*'))
 	f.Add("abc???", `YWJjPz8\/ abc\u003f??`, byte('?'))
 	f.Add(`n**\`, "nn**\\\\ é\n", byte(0))
+	f.Add(`n**\`, `0n**\\\`, byte(0))
 	f.Fuzz(func(t *testing.T, secret, text string, blank byte) {
 		m, err := New([]string{secret}, nil)
 		if err != nil {
