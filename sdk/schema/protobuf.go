@@ -85,7 +85,12 @@ func compileProtobuf(text string, references []string) ([]wire.Type, []message, 
 }
 
 // parseProtobuf also takes a descriptor in base64, as some clients register it.
-func parseProtobuf(text string) (*pb.FileDescriptorProto, error) {
+func parseProtobuf(text string) (_ *pb.FileDescriptorProto, err error) {
+	defer func() {
+		if recover() != nil { // the library can fail while it words a syntax error
+			err = errors.New("the Protobuf parser cannot read it; check it with protoc")
+		}
+	}()
 	if raw, err := base64.StdEncoding.DecodeString(text); err == nil {
 		file := new(pb.FileDescriptorProto)
 		return file, proto.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(raw, file)

@@ -65,6 +65,8 @@ func TestCompile(t *testing.T) {
 			message M { google.protobuf.StringValue s = 1; google.type.Date d = 2; x.Y y = 3; }`, "", nil, "{s?:{value:string} d?:{year:int32 month:int32 day:int32} y:x.Y}"},
 		{wire.Protobuf, proto3 + `message M {}`, "", []int{1}, "no message at the indexes [1]"},
 		{wire.Protobuf, `message {`, "", nil, "syntax error"},
+		{wire.Protobuf, "\"\\\x83", "", nil, "check it with protoc"},
+		{wire.Protobuf, "message M {}", "\"\\\ufffd\\\x83\\x\x83\x83", nil, "in a reference, "},
 		{wire.Protobuf, strings.Repeat("message M { /* } */", 2000), "", nil, "limit of 1000"},
 		{wire.Protobuf, "option a = {" + strings.Repeat(`s:">" b:<`, 2000), "", nil, "limit of 1000"},
 		{wire.Protobuf, "// " + strings.Repeat("{", 2000) + "\nmessage M {}", "", nil, "{}"},
