@@ -36,42 +36,53 @@ linters:
           deny:
             - pkg: github.com/kmend/kmend
               desc: of our packages, host imports only sdk
+        internal:
+          list-mode: lax
+          files: ["${base-path}/internal/**"]
+          allow: [github.com/kmend/kmend/internal, github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
+          deny:
+            - pkg: github.com/kmend/kmend
+              desc: of our packages, internal imports only host and sdk
         offline:
           list-mode: lax
           files: ["${base-path}/offline/**"]
-          allow: [github.com/kmend/kmend/offline, github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
+          allow: [github.com/kmend/kmend/offline, github.com/kmend/kmend/internal, github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, offline imports only host and sdk
+              desc: of our packages, offline imports only internal, host and sdk
+            - pkg: github.com/kmend/kmend/internal/kafka
+              desc: offline works on files, and has no Kafka client
         stream:
           list-mode: lax
           files: ["${base-path}/stream/**"]
-          allow: [github.com/kmend/kmend/stream, github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
+          allow: [github.com/kmend/kmend/stream, github.com/kmend/kmend/internal, github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, stream imports only host and sdk
+              desc: of our packages, stream imports only internal, host and sdk
         cmd:
           list-mode: lax
           files: ["${base-path}/cmd/**"]
           allow:
             - github.com/kmend/kmend/offline
             - github.com/kmend/kmend/stream
+            - github.com/kmend/kmend/internal
             - github.com/kmend/kmend/host
             - github.com/kmend/kmend/sdk
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, cmd/kmend imports only offline, stream, host and sdk
+              desc: of our packages, cmd/kmend imports only offline, stream, internal, host and sdk
         sarama:
           list-mode: lax
           files:
             - $all
             - "!$test"
+            - "!${base-path}/internal/kafka/**"
             - "!${base-path}/stream/**"
             - "!${base-path}/e2e/**"
             - "!${base-path}/examples/demo/**"
           deny:
             - pkg: github.com/IBM/sarama
-              desc: stream is the only product code with a Kafka client
+              desc: only internal/kafka and the stream use sarama
         franz-go:
           list-mode: lax
           files:

@@ -8,8 +8,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/codec"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/codec"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 // togglingChain changes the first byte of every record, in memory that it reuses.

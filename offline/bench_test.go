@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 // idleChain changes nothing, so that only the host's work is measured.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/receipt"
-	"github.com/kmend/kmend/offline/internal/testlog"
 )
 
 // scanReceipt returns the receipt of a search of one topic for a secret that is not there.

@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/faultfs"
 	"github.com/kmend/kmend/offline/internal/journal"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

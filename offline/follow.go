@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kmend/kmend/offline/internal/segment"
+	"github.com/kmend/kmend/internal/segment"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

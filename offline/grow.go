@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 // growth is what a worker holds of the batches that outgrow their place in the

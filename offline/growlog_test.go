@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 const firstIndex = "00000000000000000000.index"

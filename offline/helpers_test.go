@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/batch"
-	"github.com/kmend/kmend/offline/internal/segment"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/segment"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -19,11 +19,11 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/faultfs"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/quiet"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

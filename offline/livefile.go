@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/quiet"
 	"github.com/kmend/kmend/offline/internal/vfs"

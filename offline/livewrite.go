@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/quiet"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 const (

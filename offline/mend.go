@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
-	"github.com/kmend/kmend/offline/internal/segment"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

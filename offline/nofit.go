@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/codec"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 // fitCounts are the liberties that were taken to keep batches in place.

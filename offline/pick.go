@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/segment"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -13,9 +13,9 @@ import (
 	"syscall"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 // A partition is a selected folder, with what is known of its topic.

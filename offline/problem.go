@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kmend/kmend/offline/internal/batch"
-	"github.com/kmend/kmend/offline/internal/segment"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/segment"
 )
 
 // Reason is the stable code of a kind of problem.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/receipt"
-	"github.com/kmend/kmend/offline/internal/testlog"
 )
 
 const leaked = "sk_test_OPEN_4f9a1c7e2b8d6035e1"

@@ -5,9 +5,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 // schemasTopic is where a Schema Registry keeps its schemas, in one partition.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 // topicsWith returns the topics whose policy meets a condition.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/codec"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/codec"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 // The log's traps are problems as soon as they are touched: batches with a right

@@ -8,8 +8,8 @@ import (
 	"math"
 	"os"
 
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/index"
-	"github.com/kmend/kmend/offline/internal/segment"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kmend/kmend/offline/internal/batch"
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/codec"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 func TestWhereMatchesTypedValuesExactly(t *testing.T) {

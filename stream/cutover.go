@@ -6,7 +6,7 @@ import (
 	"maps"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/cutover"
 	"github.com/kmend/kmend/stream/internal/settings"
 )
@@ -70,7 +70,7 @@ func Handback(ctx context.Context, o HandbackOptions) (Handover, error) {
 	if err != nil {
 		return Handover{}, err
 	}
-	c, err := cluster.Open(ctx, s.Cluster, orDiscard(o.Logger))
+	c, err := kafka.Open(ctx, s.Cluster, orDiscard(o.Logger))
 	if err != nil {
 		return Handover{}, err
 	}

@@ -6,20 +6,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const endPoll = 200 * time.Millisecond
 
 // findEnds returns how far the inputs can be read now.
-func (r *runner) findEnds(ctx context.Context) (cluster.Offsets, error) {
+func (r *runner) findEnds(ctx context.Context) (kafka.Offsets, error) {
 	partitions := r.layout.Partitions()
 	// In this order, the stable end is lower only because of an open transaction.
-	written, err := r.source.ListOffsets(ctx, partitions, cluster.End)
+	written, err := r.source.ListOffsets(ctx, partitions, kafka.End)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := r.source.ListOffsets(ctx, partitions, cluster.StableEnd)
+	ends, err := r.source.ListOffsets(ctx, partitions, kafka.StableEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +35,12 @@ func (r *runner) findEnds(ctx context.Context) (cluster.Offsets, error) {
 // awaitOthers returns nil once the partitions that other members hold are
 // committed up to their ends. Staying in the group meanwhile lets this member
 // take over from one that leaves or dies. If they stand still, it calls unblock, once.
-func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition, unblock func() error) error {
+func (r *runner) awaitOthers(ctx context.Context, own []kafka.Partition, unblock func() error) error {
 	left := maps.Clone(r.ends)
 	for _, p := range own {
 		delete(left, p)
 	}
-	var last cluster.Offsets
+	var last kafka.Offsets
 	var moved time.Time
 	for first := true; ; first = false {
 		partitions := slices.Collect(maps.Keys(left))
@@ -49,15 +49,15 @@ func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition, unblo
 			return err
 		}
 		// Nobody commits for an empty partition.
-		starts, err := r.source.ListOffsets(ctx, slices.DeleteFunc(partitions, func(p cluster.Partition) bool {
+		starts, err := r.source.ListOffsets(ctx, slices.DeleteFunc(partitions, func(p kafka.Partition) bool {
 			_, ok := positions[p]
 			return ok
-		}), cluster.Start)
+		}), kafka.Start)
 		if err != nil {
 			return err
 		}
 		maps.Copy(positions, starts)
-		maps.DeleteFunc(left, func(p cluster.Partition, end int64) bool { return positions[p] >= end })
+		maps.DeleteFunc(left, func(p kafka.Partition, end int64) bool { return positions[p] >= end })
 		if len(left) == 0 {
 			return nil
 		}
@@ -72,7 +72,7 @@ func (r *runner) awaitOthers(ctx context.Context, own []cluster.Partition, unblo
 			}
 			unblock = nil
 		}
-		if err := cluster.Sleep(ctx, endPoll); err != nil {
+		if err := kafka.Sleep(ctx, endPoll); err != nil {
 			return err
 		}
 	}

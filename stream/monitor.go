@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/admin"
-	"github.com/kmend/kmend/stream/internal/cluster"
 	"github.com/kmend/kmend/stream/internal/metrics"
 	"github.com/kmend/kmend/stream/internal/task"
 )
@@ -43,9 +43,9 @@ type monitor struct {
 	state       admin.State
 	resumed     chan struct{} // closed when a pause ends
 	generations int
-	held        []cluster.Partition
+	held        []kafka.Partition
 	// positions are those delivered, and ends those last seen.
-	positions, ends cluster.Offsets
+	positions, ends kafka.Offsets
 }
 
 // startMonitor runs before r has reached Kafka.
@@ -120,18 +120,18 @@ func (m *monitor) gate(ctx context.Context) bool {
 }
 
 // watch shows a generation's partitions until ctx ends.
-func (m *monitor) watch(ctx context.Context, partitions []cluster.Partition, tasks int) (wait func()) {
+func (m *monitor) watch(ctx context.Context, partitions []kafka.Partition, tasks int) (wait func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.generations++
-	m.held, m.state.Tasks, m.positions, m.ends = partitions, tasks, cluster.Offsets{}, nil
+	m.held, m.state.Tasks, m.positions, m.ends = partitions, tasks, kafka.Offsets{}, nil
 	var watchers sync.WaitGroup
 	if m.OnStatus != nil || m.runner.settings.Listen.Addr != "" {
 		watchers.Go(func() { m.followEnds(ctx, partitions) })
 	}
 	if m.OnStatus != nil {
 		watchers.Go(func() {
-			for cluster.Sleep(ctx, m.runner.timing.status) == nil {
+			for kafka.Sleep(ctx, m.runner.timing.status) == nil {
 				m.OnStatus(m.status())
 			}
 		})
@@ -145,35 +145,35 @@ func (m *monitor) watch(ctx context.Context, partitions []cluster.Partition, tas
 }
 
 // followEnds asks the brokers itself, so that lag grows also while nothing is fetched.
-func (m *monitor) followEnds(ctx context.Context, partitions []cluster.Partition) {
+func (m *monitor) followEnds(ctx context.Context, partitions []kafka.Partition) {
 	source := m.runner.source
 	for {
 		m.mu.Lock()
-		unplaced := slices.DeleteFunc(slices.Clone(partitions), func(p cluster.Partition) bool { _, ok := m.positions[p]; return ok })
+		unplaced := slices.DeleteFunc(slices.Clone(partitions), func(p kafka.Partition) bool { _, ok := m.positions[p]; return ok })
 		m.mu.Unlock()
-		starts, startErr := source.ListOffsets(ctx, unplaced, cluster.Start)
-		if ends, err := source.ListOffsets(ctx, partitions, cluster.StableEnd); err == nil && startErr == nil {
+		starts, startErr := source.ListOffsets(ctx, unplaced, kafka.Start)
+		if ends, err := source.ListOffsets(ctx, partitions, kafka.StableEnd); err == nil && startErr == nil {
 			m.mu.Lock()
 			m.ends = ends
 			maps.Copy(starts, m.positions)
 			m.positions = starts
 			m.mu.Unlock()
 		}
-		if cluster.Sleep(ctx, m.runner.timing.status) != nil {
+		if kafka.Sleep(ctx, m.runner.timing.status) != nil {
 			return
 		}
 	}
 }
 
 // Mark is as [task.Progress].
-func (m *monitor) Mark(p cluster.Partition, next int64) {
+func (m *monitor) Mark(p kafka.Partition, next int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.positions[p] = next
 }
 
 func (m *monitor) reading() metrics.Reading {
-	r := metrics.Reading{Records: task.Tally{}, Lag: cluster.Offsets{}}
+	r := metrics.Reading{Records: task.Tally{}, Lag: kafka.Offsets{}}
 	maps.Copy(r.Records, m.runner.counts.Tally())
 	m.mu.Lock()
 	defer m.mu.Unlock()

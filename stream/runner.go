@@ -11,7 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/cutover"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
@@ -55,12 +55,12 @@ type runner struct {
 	timing         timing
 	chain          Chain
 	log            *slog.Logger
-	source, target *cluster.Cluster
+	source, target *kafka.Cluster
 	group          *group.Group
 	outputs        *topics.Outputs
 	layout         topics.Layout
-	ends           cluster.Offsets // nil unless the stream stops at the end
-	starts         cluster.Offsets // another group's, for where ours had none
+	ends           kafka.Offsets // nil unless the stream stops at the end
+	starts         kafka.Offsets // another group's, for where ours had none
 	deadLetters    topics.Output
 	reachedEnd     bool
 	counts         task.Counts
@@ -157,7 +157,7 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 	r.log.Info("the inputs have changed", "topics", len(layout), "partitions", len(layout.Partitions()))
 	r.layout = layout
 	// A topic that comes back is another, to which the old offsets mean nothing.
-	maps.DeleteFunc(r.starts, func(p cluster.Partition, _ int64) bool { return layout[p.Topic] == 0 })
+	maps.DeleteFunc(r.starts, func(p kafka.Partition, _ int64) bool { return layout[p.Topic] == 0 })
 	r.source.ForgetTopics()
 	r.target.ForgetTopics()
 	if err := unlessStopped(ctx, r.outputs.Prepare(ctx, layout)); err != nil {
@@ -172,7 +172,7 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 func (r *runner) awaitChange(ctx context.Context) (topics.Layout, error) {
 	last, pause := r.layout, r.timing.watch
 	for {
-		if err := cluster.Sleep(ctx, pause); err != nil {
+		if err := kafka.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		layout, err := r.settings.Inputs.Find(ctx, r.source)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/task"
@@ -68,7 +68,7 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 	}
 	r.log.Warn("kmend reads some records again"+twice, "cause", explain.Text(s.repeat.Error()))
 	if errors.Is(s.repeat, sink.ErrLost) { // the cause may last, and nothing else paces the attempts
-		_ = cluster.Sleep(ctx, r.timing.status/4)
+		_ = kafka.Sleep(ctx, r.timing.status/4)
 	}
 	return nil
 }
@@ -76,13 +76,13 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 func abandonAfter(trigger context.Context, d time.Duration, working context.Context, abandon func()) {
 	select {
 	case <-trigger.Done():
-		_ = cluster.Sleep(working, d)
+		_ = kafka.Sleep(working, d)
 		abandon()
 	case <-working.Done():
 	}
 }
 
-func (s *session) work(partitions []cluster.Partition) error {
+func (s *session) work(partitions []kafka.Partition) error {
 	err := s.stream(partitions, s.ends)
 	if err == nil && s.ends == nil {
 		<-s.reading.Done() // a member without partitions stands by
@@ -97,8 +97,8 @@ func (s *session) work(partitions []cluster.Partition) error {
 // overrun streams partitions as far as they go now. Copies that start together
 // on a live topic see different ends, and each may wait for records beyond the
 // other's. Every member of this generation saw its ends before now.
-func (s *session) overrun(partitions []cluster.Partition) error {
-	ends, err := s.source.ListOffsets(s.reading, partitions, cluster.StableEnd)
+func (s *session) overrun(partitions []kafka.Partition) error {
+	ends, err := s.source.ListOffsets(s.reading, partitions, kafka.StableEnd)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *session) overrun(partitions []cluster.Partition) error {
 
 // stream moves partitions up to ends and commits that, unless reading ends
 // first. Nil ends are never reached.
-func (s *session) stream(partitions []cluster.Partition, ends cluster.Offsets) error {
+func (s *session) stream(partitions []kafka.Partition, ends kafka.Offsets) error {
 	var tasks sync.WaitGroup
 	for id, share := range s.deal(partitions) {
 		tasks.Go(func() { s.note(s.runTask(id, share, ends)) })

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/task"
@@ -18,8 +18,8 @@ import (
 const minTasks = 2
 
 // deal gives each task its partitions.
-func (r *runner) deal(partitions []cluster.Partition) [][]cluster.Partition {
-	shares := make([][]cluster.Partition, min(len(partitions), max(minTasks, r.chain.Processes())))
+func (r *runner) deal(partitions []kafka.Partition) [][]kafka.Partition {
+	shares := make([][]kafka.Partition, min(len(partitions), max(minTasks, r.chain.Processes())))
 	for i, p := range partitions {
 		shares[i%len(shares)] = append(shares[i%len(shares)], p)
 	}
@@ -28,16 +28,16 @@ func (r *runner) deal(partitions []cluster.Partition) [][]cluster.Partition {
 
 // offsetStore is the group, or a transactional producer, whose answer is never old.
 type offsetStore interface {
-	Committed(context.Context, []cluster.Partition) (cluster.Offsets, error)
+	Committed(context.Context, []kafka.Partition) (kafka.Offsets, error)
 }
 
 // positions returns the offsets to read from where there are any, and those of
 // them that are another group's and not yet committed to ours.
-func (r *runner) positions(ctx context.Context, store offsetStore, partitions []cluster.Partition) (all, inherited cluster.Offsets, err error) {
+func (r *runner) positions(ctx context.Context, store offsetStore, partitions []kafka.Partition) (all, inherited kafka.Offsets, err error) {
 	if all, err = store.Committed(ctx, partitions); err != nil {
 		return nil, nil, err
 	}
-	inherited = cluster.Offsets{}
+	inherited = kafka.Offsets{}
 	for _, p := range partitions {
 		_, own := all[p]
 		if start, ok := r.starts[p]; ok && !own {
@@ -49,7 +49,7 @@ func (r *runner) positions(ctx context.Context, store offsetStore, partitions []
 }
 
 // newTask returns a task that still lacks its sink. Nil ends are never reached.
-func (r *runner) newTask(id int, partitions []cluster.Partition, starts, ends cluster.Offsets) *task.Task {
+func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafka.Offsets) *task.Task {
 	ranges := make([]source.Range, len(partitions))
 	for i, p := range partitions {
 		ranges[i] = source.Range{Partition: p, Start: source.Earliest, End: source.NoEnd}
@@ -81,7 +81,7 @@ func (r *runner) newTask(id int, partitions []cluster.Partition, starts, ends cl
 	return t
 }
 
-func (s *session) runTask(id int, partitions []cluster.Partition, ends cluster.Offsets) error {
+func (s *session) runTask(id int, partitions []kafka.Partition, ends kafka.Offsets) error {
 	producer, err := s.newProducer(partitions[0])
 	if err != nil {
 		return unlessStopped(s.reading, err)
@@ -111,7 +111,7 @@ func (s *session) runTask(id int, partitions []cluster.Partition, ends cluster.O
 // newProducer names a transactional producer after its task's first partition.
 // No other task of the generation has that, and whoever gets it next ends at once
 // what a dead copy left open. The group's generation does the fencing.
-func (s *session) newProducer(first cluster.Partition) (*sink.Producer, error) {
+func (s *session) newProducer(first kafka.Partition) (*sink.Producer, error) {
 	if !s.settings.Delivery.ExactlyOnce {
 		return sink.NewProducer(s.target), nil
 	}
@@ -123,7 +123,7 @@ func (s *session) newProducer(first cluster.Partition) (*sink.Producer, error) {
 
 type everyProgress []task.Progress
 
-func (all everyProgress) Mark(p cluster.Partition, next int64) {
+func (all everyProgress) Mark(p kafka.Partition, next int64) {
 	for _, each := range all {
 		each.Mark(p, next)
 	}

@@ -3,7 +3,7 @@ package index
 import (
 	"io"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 )
 
 // maxProducers bounds the transactional producers that are tracked in a segment.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 )
 
 // checkAgainstFourBatches uses batches of 100 bytes and 10 offsets, from offset 1000 on.

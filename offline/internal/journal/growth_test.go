@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/faultfs"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 	"github.com/kmend/kmend/sdk/wire"
 )

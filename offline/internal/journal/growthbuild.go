@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/offline/internal/index"
 )
 

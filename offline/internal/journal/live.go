@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )

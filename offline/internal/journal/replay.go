@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )

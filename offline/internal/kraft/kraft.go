@@ -14,9 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kmend/kmend/offline/internal/batch"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/segment"
 )
 
 // Metadata is the cluster's state as of the last record on disk.

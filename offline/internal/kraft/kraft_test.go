@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/logdir"
-	"github.com/kmend/kmend/offline/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 func TestRealPlacement(t *testing.T) {

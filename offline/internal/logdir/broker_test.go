@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 

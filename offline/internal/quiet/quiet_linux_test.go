@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/testlog"
 )
 
 // listen makes this process pass for a broker, and returns a file of its log dir.

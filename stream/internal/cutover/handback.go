@@ -12,7 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -20,13 +20,13 @@ import (
 
 // Move is one partition's offset in the sink's group. From is -1 if it had none.
 type Move struct {
-	cluster.Partition
+	kafka.Partition
 	From, To int64
 }
 
 // Handback moves a sink's group to where a stream's group stands.
 type Handback struct {
-	Cluster *cluster.Cluster
+	Cluster *kafka.Cluster
 	// From is the stream's group, and To the sink's.
 	From, To      string
 	Force, DryRun bool
@@ -45,7 +45,7 @@ func (h Handback) Run(ctx context.Context) ([]Move, error) {
 	if err != nil {
 		return nil, err
 	}
-	partitions := slices.SortedFunc(maps.Keys(reached.Offsets), func(a, b cluster.Partition) int {
+	partitions := slices.SortedFunc(maps.Keys(reached.Offsets), func(a, b kafka.Partition) int {
 		return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 	})
 	if len(had.Offsets) == 0 && !h.Force {
@@ -56,7 +56,7 @@ func (h Handback) Run(ctx context.Context) ([]Move, error) {
 		return nil, err
 	}
 	var moves []Move
-	offsets := cluster.Offsets{}
+	offsets := kafka.Offsets{}
 	for _, p := range partitions {
 		from, ok := had.Offsets[p]
 		if !ok {
@@ -91,7 +91,7 @@ func (h Handback) idle(ctx context.Context, id, remedy string) (group.Stored, er
 
 // checkDrained refuses while the outputs hold records that the sink has not
 // read: back on its own topics, it would start behind them.
-func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had cluster.Offsets) error {
+func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had kafka.Offsets) error {
 	ranges, err := h.unread(ctx, reached, had)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had cl
 	for chunk := range chunks {
 		if len(chunk.Records) > 0 && first == "" {
 			r := chunk.Records[0]
-			first = fmt.Sprintf("%v offset %d", cluster.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
+			first = fmt.Sprintf("%v offset %d", kafka.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
 			cancel()
 		}
 	}
@@ -129,37 +129,37 @@ func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had cl
 }
 
 // unread returns what lies beyond the sink's offsets in the outputs, or nothing if it has none there.
-func (h Handback) unread(ctx context.Context, reached group.Stored, had cluster.Offsets) ([]source.Range, error) {
+func (h Handback) unread(ctx context.Context, reached group.Stored, had kafka.Offsets) ([]source.Range, error) {
 	outputs := map[string]bool{}
 	for p, text := range reached.Notes {
 		if note, ok := settings.ReadNote(text); ok && !note.Elsewhere && note.Output.Expand(p.Topic) != p.Topic {
 			outputs[note.Output.Expand(p.Topic)] = true
 		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(had)), func(p cluster.Partition) bool { return outputs[p.Topic] }) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(had)), func(p kafka.Partition) bool { return outputs[p.Topic] }) {
 		return nil, nil
 	}
-	var m cluster.Metadata
+	var m kafka.Metadata
 	if err := h.Cluster.Retry(ctx, "find the outputs", func() (err error) {
 		m, err = h.Cluster.Metadata(ctx, slices.Collect(maps.Keys(outputs)))
 		return err
 	}); err != nil {
 		return nil, err
 	}
-	var partitions []cluster.Partition
+	var partitions []kafka.Partition
 	for name, topic := range m.Topics {
 		if topic.Err != nil && !errors.Is(topic.Err, sarama.ErrUnknownTopicOrPartition) {
 			return nil, fmt.Errorf("output topic %s: %w", name, topic.Err)
 		}
 		for id := range topic.Leaders {
-			partitions = append(partitions, cluster.Partition{Topic: name, ID: int32(id)})
+			partitions = append(partitions, kafka.Partition{Topic: name, ID: int32(id)})
 		}
 	}
-	starts, err := h.Cluster.ListOffsets(ctx, partitions, cluster.Start)
+	starts, err := h.Cluster.ListOffsets(ctx, partitions, kafka.Start)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := h.Cluster.ListOffsets(ctx, partitions, cluster.End)
+	ends, err := h.Cluster.ListOffsets(ctx, partitions, kafka.End)
 	var ranges []source.Range
 	for _, p := range partitions {
 		ranges = append(ranges, source.Range{Partition: p, Start: max(starts[p], had[p]), End: ends[p]})

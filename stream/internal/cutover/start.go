@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
@@ -19,7 +19,7 @@ const (
 )
 
 // Start returns the offsets of the group named from, for those partitions where own has none.
-func Start(ctx context.Context, c *cluster.Cluster, own *group.Group, from string, partitions []cluster.Partition) (cluster.Offsets, error) {
+func Start(ctx context.Context, c *kafka.Cluster, own *group.Group, from string, partitions []kafka.Partition) (kafka.Offsets, error) {
 	reached, err := own.Committed(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -33,11 +33,11 @@ func Start(ctx context.Context, c *cluster.Cluster, own *group.Group, from strin
 		return nil, explain.Usagef("group %s has no offsets on these topics; %s. Name the right one with --start-from-group, "+
 			"or add --from-beginning if the sink has never committed", explain.Text(from), others(ctx, c, from, partitions))
 	}
-	if slices.ContainsFunc(partitions, func(p cluster.Partition) bool { at, ok := reached[p]; return ok && starts[p] > at }) {
+	if slices.ContainsFunc(partitions, func(p kafka.Partition) bool { at, ok := reached[p]; return ok && starts[p] > at }) {
 		c.Log.Warn("the sink's group is ahead of kmend's, as after a handback, so the sink would get some records twice; "+
 			"to start where it is, use a new --name and output", "group", explain.Text(from))
 	}
-	maps.DeleteFunc(starts, func(p cluster.Partition, _ int64) bool { _, ok := reached[p]; return ok })
+	maps.DeleteFunc(starts, func(p kafka.Partition, _ int64) bool { _, ok := reached[p]; return ok })
 	if len(starts) == 0 {
 		return starts, nil
 	}
@@ -49,7 +49,7 @@ func Start(ctx context.Context, c *cluster.Cluster, own *group.Group, from strin
 	return starts, err
 }
 
-func others(ctx context.Context, c *cluster.Cluster, wrong string, partitions []cluster.Partition) string {
+func others(ctx context.Context, c *kafka.Cluster, wrong string, partitions []kafka.Partition) string {
 	ctx, cancel := context.WithTimeout(ctx, hintTimeout)
 	defer cancel()
 	found := group.WithOffsets(ctx, c, partitions)

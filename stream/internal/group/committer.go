@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const commitInterval = time.Second
@@ -19,16 +19,16 @@ type Committer struct {
 
 	flushing sync.Mutex // keeps an older commit from overtaking a newer one
 	mu       sync.Mutex
-	pending  cluster.Offsets
+	pending  kafka.Offsets
 }
 
 // NewCommitter returns a committer for one generation.
 func (g *Group) NewCommitter(generation Generation) *Committer {
-	return &Committer{group: g, generation: generation, pending: cluster.Offsets{}}
+	return &Committer{group: g, generation: generation, pending: kafka.Offsets{}}
 }
 
 // Mark says that everything in p before next has been delivered.
-func (c *Committer) Mark(p cluster.Partition, next int64) {
+func (c *Committer) Mark(p kafka.Partition, next int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.pending[p] = next
@@ -36,7 +36,7 @@ func (c *Committer) Mark(p cluster.Partition, next int64) {
 
 // Run flushes regularly, until that fails or ctx ends.
 func (c *Committer) Run(ctx context.Context) error {
-	for cluster.Sleep(ctx, commitInterval) == nil {
+	for kafka.Sleep(ctx, commitInterval) == nil {
 		if err := c.Flush(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
@@ -59,6 +59,6 @@ func (c *Committer) Flush(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.pending, func(p cluster.Partition, next int64) bool { return offsets[p] == next })
+	maps.DeleteFunc(c.pending, func(p kafka.Partition, next int64) bool { return offsets[p] == next })
 	return nil
 }

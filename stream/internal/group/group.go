@@ -10,7 +10,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // ErrEvicted marks a commit that was refused because the group has moved on
@@ -37,20 +37,20 @@ var Outsider = Generation{ID: -1}
 // Group is safe for concurrent use.
 type Group struct {
 	config      Config
-	cluster     *cluster.Cluster
-	coordinator *cluster.Coordinator
+	cluster     *kafka.Cluster
+	coordinator *kafka.Coordinator
 }
 
 // New returns a group without joining it.
-func New(c *cluster.Cluster, config Config) *Group {
+func New(c *kafka.Cluster, config Config) *Group {
 	return &Group{config: config, cluster: c, coordinator: c.GroupCoordinator(&c.Conns, config.ID)}
 }
 
 // Committed returns the group's offsets for those partitions that have one. They
 // may be old ones, from a coordinator that does not know that it was deposed.
-func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (offsets cluster.Offsets, err error) {
+func (g *Group) Committed(ctx context.Context, partitions []kafka.Partition) (offsets kafka.Offsets, err error) {
 	if len(partitions) == 0 {
-		return cluster.Offsets{}, nil
+		return kafka.Offsets{}, nil
 	}
 	err = g.ask(ctx, "read the offsets", func(b *sarama.Broker) (err error) {
 		offsets, err = CommittedAt(b, g.config.ID, partitions)
@@ -60,8 +60,8 @@ func (g *Group) Committed(ctx context.Context, partitions []cluster.Partition) (
 }
 
 // CommittedAt asks one broker, once, for a group's offsets.
-func CommittedAt(b *sarama.Broker, id string, partitions []cluster.Partition) (cluster.Offsets, error) {
-	offsets, byTopic := cluster.Offsets{}, map[string][]int32{}
+func CommittedAt(b *sarama.Broker, id string, partitions []kafka.Partition) (kafka.Offsets, error) {
+	offsets, byTopic := kafka.Offsets{}, map[string][]int32{}
 	for _, p := range partitions {
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.ID)
 	}
@@ -74,7 +74,7 @@ func CommittedAt(b *sarama.Broker, id string, partitions []cluster.Partition) (c
 		if block == nil {
 			return nil, sarama.ErrIncompleteResponse
 		}
-		if err := cluster.Code(block.Err); err != nil {
+		if err := kafka.Code(block.Err); err != nil {
 			return nil, fmt.Errorf("%v: %w", p, err)
 		}
 		if block.Offset >= 0 {
@@ -95,11 +95,11 @@ func fetch(b *sarama.Broker, id string, partitions map[string][]int32) (*sarama.
 	if err != nil || response.GroupError() == sarama.ErrGroupIDNotFound {
 		return nil, err
 	}
-	return response, cluster.Code(response.GroupError())
+	return response, kafka.Code(response.GroupError())
 }
 
 // Commit returns nil only when the group has stored every offset.
-func (g *Group) Commit(ctx context.Context, generation Generation, offsets cluster.Offsets) error {
+func (g *Group) Commit(ctx context.Context, generation Generation, offsets kafka.Offsets) error {
 	return g.ask(ctx, "commit the offsets", func(b *sarama.Broker) error {
 		// An offset of a deleted topic must not land on its successor.
 		offsets, leftOut := g.cluster.StillThere(b, offsets)
@@ -136,13 +136,13 @@ func (g *Group) ask(ctx context.Context, doing string, request func(*sarama.Brok
 }
 
 // Verdict turns the answer about one committed offset into an error.
-func Verdict(p cluster.Partition, code sarama.KError) error {
+func Verdict(p kafka.Partition, code sarama.KError) error {
 	switch code {
 	case sarama.ErrNoError:
 		return nil
 	case sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId, sarama.ErrRebalanceInProgress:
 		return fmt.Errorf("%w: %w", ErrEvicted, code)
 	default:
-		return fmt.Errorf("%v: %w", p, cluster.Needs(code, "Read", p.Topic))
+		return fmt.Errorf("%v: %w", p, kafka.Needs(code, "Read", p.Topic))
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // maxSurveyed bounds the groups that are asked about for a hint.
@@ -15,13 +15,13 @@ const maxSurveyed = 500
 
 // Stored is all that a group has committed.
 type Stored struct {
-	Offsets cluster.Offsets
-	Notes   map[cluster.Partition]string
+	Offsets kafka.Offsets
+	Notes   map[kafka.Partition]string
 }
 
 // Stored returns the group's offsets on every topic that this user may see.
 func (g *Group) Stored(ctx context.Context) (Stored, error) {
-	s := Stored{cluster.Offsets{}, map[cluster.Partition]string{}}
+	s := Stored{kafka.Offsets{}, map[kafka.Partition]string{}}
 	return s, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
 		response, err := fetch(b, g.config.ID, nil)
 		if err != nil || response == nil {
@@ -29,10 +29,10 @@ func (g *Group) Stored(ctx context.Context) (Stored, error) {
 		}
 		for topic, blocks := range response.Blocks {
 			for id, block := range blocks {
-				if err := cluster.Code(block.Err); err != nil {
+				if err := kafka.Code(block.Err); err != nil {
 					return err
 				}
-				if p := (cluster.Partition{Topic: topic, ID: id}); block.Offset >= 0 {
+				if p := (kafka.Partition{Topic: topic, ID: id}); block.Offset >= 0 {
 					s.Offsets[p], s.Notes[p] = block.Offset, block.Metadata
 				}
 			}
@@ -53,7 +53,7 @@ func (g *Group) Active(ctx context.Context) (active bool, err error) {
 		}
 		d := described.Groups[0]
 		if active = len(d.Members) > 0; d.Err != sarama.ErrNoError || d.State != "Dead" {
-			return cluster.Code(d.Err)
+			return kafka.Code(d.Err)
 		}
 		// That is also the answer for a group of the newer consumer protocol.
 		listed, err := list(b)
@@ -70,12 +70,12 @@ func list(b *sarama.Broker) (*sarama.ListGroupsResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	return response, cluster.Code(response.Err)
+	return response, kafka.Code(response.Err)
 }
 
 // WithOffsets returns groups that have an offset on any of the partitions. It
 // serves a hint, so it leaves out what it cannot find out before ctx ends.
-func WithOffsets(ctx context.Context, c *cluster.Cluster, partitions []cluster.Partition) (found []string) {
+func WithOffsets(ctx context.Context, c *kafka.Cluster, partitions []kafka.Partition) (found []string) {
 	m, _ := c.Metadata(ctx, []string{})
 	all := map[string]string{}
 	for _, addr := range m.Brokers {

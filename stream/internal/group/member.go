@@ -11,7 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // Session is one generation's share of the partitions.
 type Session struct {
 	Generation Generation
-	Partitions []cluster.Partition
+	Partitions []kafka.Partition
 }
 
 // Member is this process's place in a group. It is not safe for concurrent use.
@@ -41,7 +41,7 @@ func (g *Group) NewMember() *Member { return &Member{group: g} }
 // partitions back; they stay this member's, and it may commit, until work returns.
 func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Context, Session)) error {
 	id := m.group.config.ID
-	outage := cluster.Outage{Log: m.group.cluster.Log, Doing: "join group " + id}
+	outage := kafka.Outage{Log: m.group.cluster.Log, Doing: "join group " + id}
 	for {
 		held, err := m.hold(ctx, topics, func(ctx context.Context, s Session) {
 			outage.Over()
@@ -57,7 +57,7 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 		case errors.Is(err, sarama.ErrInvalidSessionTimeout):
 			return explain.Usagef("the broker refuses a session timeout of %d ms; set consumer.override.session.timeout.ms within its group.min.session.timeout.ms and group.max.session.timeout.ms",
 				m.group.config.SessionTimeout.Milliseconds())
-		case !cluster.Transient(err) && !errors.Is(err, sarama.ErrRebalanceInProgress):
+		case !kafka.Transient(err) && !errors.Is(err, sarama.ErrRebalanceInProgress):
 			return fmt.Errorf("cannot join group %s: %w", id, m.group.coordinator.Denied(err))
 		}
 		if err := outage.Wait(ctx, err); err != nil {
@@ -85,7 +85,7 @@ func (m *Member) hold(ctx context.Context, topics []string, work func(context.Co
 		claims := s.Claims()
 		for _, topic := range slices.Sorted(maps.Keys(claims)) {
 			for _, id := range claims[topic] {
-				session.Partitions = append(session.Partitions, cluster.Partition{Topic: topic, ID: id})
+				session.Partitions = append(session.Partitions, kafka.Partition{Topic: topic, ID: id})
 			}
 		}
 		work(s.Context(), session)

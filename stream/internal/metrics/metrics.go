@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/task"
 )
 
@@ -18,7 +18,7 @@ import (
 type Reading struct {
 	Records task.Tally
 	// Lag has the partitions that this copy holds.
-	Lag         cluster.Offsets
+	Lag         kafka.Offsets
 	Generations int
 	Paused      bool
 }

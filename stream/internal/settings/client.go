@@ -12,8 +12,8 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
-	"github.com/kmend/kmend/stream/internal/security"
+	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/kafka/security"
 )
 
 const (
@@ -147,8 +147,8 @@ func (p *parser) clusters(s *Settings, base client) (consumer client) {
 	return consumer
 }
 
-func (p *parser) cluster(c client, role string) cluster.Config {
-	config := cluster.Config{Bootstrap: list(c[serversKey]), ClientID: cmp.Or(c["client.id"], "kmend")}
+func (p *parser) cluster(c client, role string) kafka.Config {
+	config := kafka.Config{Bootstrap: list(c[serversKey]), ClientID: cmp.Or(c["client.id"], "kmend")}
 	c = maps.Clone(c)
 	for i, server := range config.Bootstrap {
 		// Java ignores such a prefix, which may also be a listener's name.

@@ -14,7 +14,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
@@ -24,9 +24,9 @@ const maxNameLength = 200
 // Settings is everything that a stream's keys decide.
 type Settings struct {
 	Name    string
-	Cluster cluster.Config
+	Cluster kafka.Config
 	// Target is the output's cluster, or nil if it is reached as the input's is.
-	Target *cluster.Config
+	Target *kafka.Config
 	// SecondCluster says that the output has bootstrap servers of its own.
 	SecondCluster bool
 	Delivery      Delivery

@@ -6,7 +6,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
@@ -19,14 +19,14 @@ var errMoved = fmt.Errorf("%w: a coordinator has moved", ErrLost)
 // and records would be written twice from what it says. But it can store
 // nothing. So the offsets are taken only from a broker that has just stored
 // one, in a transaction that is then aborted.
-func (p *Producer) Committed(ctx context.Context, partitions []cluster.Partition) (offsets cluster.Offsets, err error) {
+func (p *Producer) Committed(ctx context.Context, partitions []kafka.Partition) (offsets kafka.Offsets, err error) {
 	t := p.txn
 	defer p.Abort(ctx)
 	// A late copy of a repeated request would leave its 0 for the next commit. One
 	// more round, under a new epoch, makes the group refuse it.
 	var proven string
 	for proven == "" || t.doubt {
-		if proven, err = p.stage(ctx, cluster.Offsets{partitions[0]: 0}); err != nil {
+		if proven, err = p.stage(ctx, kafka.Offsets{partitions[0]: 0}); err != nil {
 			return nil, err
 		}
 		if err := p.end(ctx, false); err != nil {

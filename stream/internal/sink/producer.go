@@ -13,15 +13,15 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
-	"github.com/kmend/kmend/stream/internal/cluster"
 )
 
 // Message is a record and where and how to write it. The record's own topic,
 // partition and offset are not used.
 type Message struct {
 	Record *wire.Record
-	To     cluster.Partition
+	To     kafka.Partition
 	Codec  sarama.CompressionCodec
 	// MaxBatchBytes is the topic's limit.
 	MaxBatchBytes int
@@ -58,7 +58,7 @@ type identity struct {
 
 // partition is the producer's state for one target.
 type partition struct {
-	name     cluster.Partition
+	name     kafka.Partition
 	leader   string
 	identity *identity // nil until the next batch takes the producer's
 	sequence int32
@@ -80,19 +80,19 @@ type Producer struct {
 
 	txn        *transaction // nil unless it is transactional
 	rejected   []Rejection  // within one Send
-	cluster    *cluster.Cluster
-	conns      *cluster.Conns
+	cluster    *kafka.Cluster
+	conns      *kafka.Conns
 	identity   *identity
-	partitions map[cluster.Partition]*partition
+	partitions map[kafka.Partition]*partition
 	builder    builder
-	outage     cluster.Outage
+	outage     kafka.Outage
 }
 
 // NewProducer returns a producer that connects when it first sends.
-func NewProducer(c *cluster.Cluster) *Producer {
+func NewProducer(c *kafka.Cluster) *Producer {
 	return &Producer{
-		cluster: c, conns: c.NewConns(), partitions: map[cluster.Partition]*partition{},
-		outage: cluster.Outage{Log: c.Log, Doing: "produce records"},
+		cluster: c, conns: c.NewConns(), partitions: map[kafka.Partition]*partition{},
+		outage: kafka.Outage{Log: c.Log, Doing: "produce records"},
 	}
 }
 
@@ -244,8 +244,8 @@ func (p *Producer) settle(t *partition, verdict error) error {
 		return verdict
 	default:
 		p.cluster.Shun(t.leader)
-		t.leader, t.unsure = "", t.unsure || !cluster.Busy(verdict)
-		return cluster.Needs(verdict, "Write", t.name.Topic)
+		t.leader, t.unsure = "", t.unsure || !kafka.Busy(verdict)
+		return kafka.Needs(verdict, "Write", t.name.Topic)
 	}
 	return nil
 }

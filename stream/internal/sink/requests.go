@@ -9,7 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const produceTimeoutMillis = 30_000
@@ -21,7 +21,7 @@ type reply struct {
 	err      error
 }
 
-func (r *reply) verdict(p cluster.Partition) error {
+func (r *reply) verdict(p kafka.Partition) error {
 	if r.err != nil {
 		return r.err
 	}
@@ -35,7 +35,7 @@ func (r *reply) verdict(p cluster.Partition) error {
 	if block.Err == sarama.ErrInvalidTimestamp {
 		return fmt.Errorf("%w (see that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms)", block.Err)
 	}
-	return cluster.Code(block.Err)
+	return kafka.Code(block.Err)
 }
 
 // produce sends each leader its targets' batches, all leaders at once.
@@ -70,7 +70,7 @@ func (p *Producer) produce(ctx context.Context, byLeader map[string][]*partition
 
 // findLeaders gives a leader to the targets that lack one, where it can.
 func (p *Producer) findLeaders(ctx context.Context, targets []*partition) (worst error) {
-	var lost []cluster.Partition
+	var lost []kafka.Partition
 	for _, t := range targets {
 		if t.leader == "" {
 			lost = append(lost, t.name)
@@ -104,7 +104,7 @@ func (p *Producer) identify(ctx context.Context) error {
 		return err
 	})
 	if err == nil {
-		err = cluster.Code(response.Err)
+		err = kafka.Code(response.Err)
 	}
 	if errors.Is(err, sarama.ErrClusterAuthorizationFailed) {
 		err = fmt.Errorf("%w; before Kafka 2.8, this user needs the ACL IdempotentWrite on the cluster", err)
@@ -127,7 +127,7 @@ func forgotProducer(err error) bool {
 	return isAny(err, sarama.ErrUnknownProducerID, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrInvalidProducerEpoch)
 }
 
-func retriable(err error) bool { return cluster.Transient(err) || forgotProducer(err) }
+func retriable(err error) bool { return kafka.Transient(err) || forgotProducer(err) }
 
 // worse prefers an error that must end the run to one that can be waited out.
 func worse(a, b error) error {

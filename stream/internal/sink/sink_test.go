@@ -12,33 +12,33 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
-	"github.com/kmend/kmend/stream/internal/cluster"
 )
 
 func start(t *testing.T) (*kfake.Cluster, *Producer) {
-	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
-	t.Cleanup(kafka.Close)
-	c, err := cluster.Open(t.Context(), cluster.Config{Bootstrap: kafka.ListenAddrs(), ClientID: "test"}, slog.New(slog.DiscardHandler))
+	fake := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
+	t.Cleanup(fake.Close)
+	c, err := kafka.Open(t.Context(), kafka.Config{Bootstrap: fake.ListenAddrs(), ClientID: "test"}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.Close)
 	p := NewProducer(c)
 	t.Cleanup(p.Close)
-	return kafka, p
+	return fake, p
 }
 
 func message(r wire.Record, limit int) Message {
-	return Message{Record: &r, To: cluster.Partition{Topic: "t"}, MaxBatchBytes: limit}
+	return Message{Record: &r, To: kafka.Partition{Topic: "t"}, MaxBatchBytes: limit}
 }
 
 func TestBatchAfterAnAbandonedOneIsNotTakenForItsDuplicate(t *testing.T) {
-	kafka, p := start(t)
+	fake, p := start(t)
 	ctx, abandon := context.WithCancel(t.Context())
 	defer abandon()
 	// The batch is written, but the answer says otherwise.
-	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, When: func(kmsg.Request) bool {
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, When: func(kmsg.Request) bool {
 		abandon()
 		return true
 	}})
@@ -48,15 +48,15 @@ func TestBatchAfterAnAbandonedOneIsNotTakenForItsDuplicate(t *testing.T) {
 	if _, err := p.Send(t.Context(), []Message{message(wire.Record{Value: []byte("b")}, 1000)}); err != nil {
 		t.Fatal(err)
 	}
-	if n := kafka.PartitionInfo("t", 0).HighWatermark; n != 2 {
+	if n := fake.PartitionInfo("t", 0).HighWatermark; n != 2 {
 		t.Errorf("the topic holds %d records", n)
 	}
 }
 
 func TestSizesAreThoseOnTheWire(t *testing.T) {
-	kafka, p := start(t)
+	fake, p := start(t)
 	sizes := make(chan int, 1000)
-	kafka.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
+	fake.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		sizes <- len(r.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records)
 		return nil, nil, false
 	})
@@ -93,16 +93,16 @@ func TestSequenceWrapsToZero(t *testing.T) {
 }
 
 func TestRecordAfterOneThatWasWrittenAndThenRefusedIsNotTakenForItsDuplicate(t *testing.T) {
-	kafka, p := start(t)
+	fake, p := start(t)
 	p.SkipRejected = true
-	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, Count: 1})
-	kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.MessageTooLarge, Count: 2})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.RequestTimedOut, Count: 1})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.MessageTooLarge, Count: 2})
 	for _, value := range []string{"a", "b"} {
 		if _, err := p.Send(t.Context(), []Message{message(wire.Record{Value: []byte(value)}, 1000)}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if n := kafka.PartitionInfo("t", 0).HighWatermark; n != 2 {
+	if n := fake.PartitionInfo("t", 0).HighWatermark; n != 2 {
 		t.Errorf("the topic holds %d records", n)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
@@ -34,10 +34,10 @@ type Transactions struct {
 // transaction is a transactional producer's state.
 type transaction struct {
 	Transactions
-	coordinator, groupCoordinator *cluster.Coordinator
+	coordinator, groupCoordinator *kafka.Coordinator
 
 	open  bool
-	added map[cluster.Partition]bool
+	added map[kafka.Partition]bool
 	// keeper is the coordinator that has stored the latest addition to the transaction.
 	keeper string
 	// decided says that a commit was asked for. Kafka may have carried out a part
@@ -50,10 +50,10 @@ type transaction struct {
 
 // NewTransactional returns a producer whose records count once [Producer.Commit]
 // succeeds. It ends whatever an earlier producer of this id left open.
-func NewTransactional(ctx context.Context, c *cluster.Cluster, config Transactions) (*Producer, error) {
+func NewTransactional(ctx context.Context, c *kafka.Cluster, config Transactions) (*Producer, error) {
 	p := NewProducer(c)
 	p.txn = &transaction{
-		Transactions: config, added: map[cluster.Partition]bool{},
+		Transactions: config, added: map[kafka.Partition]bool{},
 		coordinator: c.TransactionCoordinator(p.conns, config.ID), groupCoordinator: c.GroupCoordinator(p.conns, config.Group.ID),
 	}
 	if err := p.newEpoch(ctx, identity{-1, -1}); err != nil {
@@ -63,10 +63,10 @@ func NewTransactional(ctx context.Context, c *cluster.Cluster, config Transactio
 	return p, nil
 }
 
-func (t *transaction) ask(ctx context.Context, c *cluster.Coordinator, doing string, request func(*sarama.Broker) error) error {
+func (t *transaction) ask(ctx context.Context, c *kafka.Coordinator, doing string, request func(*sarama.Broker) error) error {
 	err := c.Ask(ctx, doing, func(b *sarama.Broker) error {
 		err := request(b)
-		t.doubt = t.doubt || err != nil && !cluster.Busy(err)
+		t.doubt = t.doubt || err != nil && !kafka.Busy(err)
 		return err
 	})
 	if endsTransaction(err) {
@@ -92,7 +92,7 @@ func (p *Producer) newEpoch(ctx context.Context, old identity) error {
 			return err
 		}
 		p.identity = &identity{response.ProducerID, response.ProducerEpoch}
-		return cluster.Code(response.Err)
+		return kafka.Code(response.Err)
 	})
 	if errors.Is(err, sarama.ErrInvalidTransactionTimeout) {
 		return explain.Usagef("the broker refuses a transaction timeout of %d ms; lower producer.override.transaction.timeout.ms to its transaction.max.timeout.ms", t.Timeout.Milliseconds())
@@ -147,10 +147,10 @@ func (p *Producer) enlist(ctx context.Context, messages []Message) error {
 				case sarama.ErrOperationNotAttempted: // another partition has the cause
 					err = answer.Err
 				case sarama.ErrUnknownTopicOrPartition: // metadata tells whether that is for good
-					_, gone := p.cluster.StillThere(b, cluster.Offsets{{Topic: topic}: 0})
+					_, gone := p.cluster.StillThere(b, kafka.Offsets{{Topic: topic}: 0})
 					return fmt.Errorf("topic %s: %w", topic, worse(answer.Err, gone))
 				default:
-					return fmt.Errorf("topic %s: %w", topic, cluster.Needs(answer.Err, "Write", topic))
+					return fmt.Errorf("topic %s: %w", topic, kafka.Needs(answer.Err, "Write", topic))
 				}
 			}
 		}
@@ -159,7 +159,7 @@ func (p *Producer) enlist(ctx context.Context, messages []Message) error {
 }
 
 // Commit makes the records sent so far count, together with the offsets of their inputs.
-func (p *Producer) Commit(ctx context.Context, offsets cluster.Offsets) error {
+func (p *Producer) Commit(ctx context.Context, offsets kafka.Offsets) error {
 	if len(offsets) == 0 {
 		p.Abort(ctx) // records without offsets would be written again
 		return nil
@@ -178,7 +178,7 @@ func (p *Producer) Commit(ctx context.Context, offsets cluster.Offsets) error {
 }
 
 // stage puts offsets in the transaction, and returns the address of the coordinator that has stored them.
-func (p *Producer) stage(ctx context.Context, offsets cluster.Offsets) (addr string, err error) {
+func (p *Producer) stage(ctx context.Context, offsets kafka.Offsets) (addr string, err error) {
 	t := p.txn
 	if err := p.begin(ctx); err != nil {
 		return "", err
@@ -191,7 +191,7 @@ func (p *Producer) stage(ctx context.Context, offsets cluster.Offsets) (addr str
 			return err
 		}
 		t.keeper = b.Addr()
-		return t.groupCoordinator.Denied(cluster.Code(response.Err))
+		return t.groupCoordinator.Denied(kafka.Code(response.Err))
 	}); err != nil {
 		return "", err
 	}
@@ -202,7 +202,7 @@ func (p *Producer) stage(ctx context.Context, offsets cluster.Offsets) (addr str
 	return addr, err
 }
 
-func (p *Producer) commitOffsets(b *sarama.Broker, offsets cluster.Offsets) error {
+func (p *Producer) commitOffsets(b *sarama.Broker, offsets kafka.Offsets) error {
 	// An offset of a deleted topic must not land on its successor.
 	if _, err := p.cluster.StillThere(b, offsets); err != nil {
 		return err
@@ -230,7 +230,7 @@ func (p *Producer) commitOffsets(b *sarama.Broker, offsets cluster.Offsets) erro
 			return sarama.ErrIncompleteResponse
 		}
 		for _, answer := range response.Topics[topic] {
-			if err := group.Verdict(cluster.Partition{Topic: topic, ID: answer.Partition}, answer.Err); err != nil {
+			if err := group.Verdict(kafka.Partition{Topic: topic, ID: answer.Partition}, answer.Err); err != nil {
 				return err
 			}
 		}
@@ -264,7 +264,7 @@ func (p *Producer) end(ctx context.Context, commit bool) error {
 		if err != nil {
 			return err
 		}
-		return cluster.Code(response.Err)
+		return kafka.Code(response.Err)
 	})
 	if err != nil && !errors.Is(err, ErrLost) {
 		return err

@@ -5,8 +5,8 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
-	"github.com/kmend/kmend/stream/internal/cluster"
 )
 
 // recordOverhead is roughly what a record costs in memory beside its bytes.
@@ -26,7 +26,7 @@ type Chunk struct {
 // First up to Next. There may be none, as markers, aborted records and
 // compaction use up offsets too.
 type Span struct {
-	Partition   cluster.Partition
+	Partition   kafka.Partition
 	From, To    int
 	First, Next int64
 	// Codec is that of the last compressed batch, if any. Producers leave single

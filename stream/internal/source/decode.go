@@ -8,13 +8,13 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
-	"github.com/kmend/kmend/stream/internal/cluster"
 )
 
 // add appends the committed records that block holds from offset up to end, and
 // returns the offset to fetch next.
-func (c *Chunk) add(p cluster.Partition, block *sarama.FetchResponseBlock, offset, end int64) int64 {
+func (c *Chunk) add(p kafka.Partition, block *sarama.FetchResponseBlock, offset, end int64) int64 {
 	span := Span{Partition: p, From: len(c.Records), First: offset, Next: offset}
 	aborts := newAborts(block.AbortedTransactions)
 	for _, set := range block.RecordsSet {

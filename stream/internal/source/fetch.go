@@ -10,7 +10,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const (
@@ -65,7 +65,7 @@ type fault struct {
 	err    error
 }
 
-func (f *fetch) run(ctx context.Context, conns *cluster.Conns) {
+func (f *fetch) run(ctx context.Context, conns *kafka.Conns) {
 	f.chunk = chunks.Get().(*Chunk)
 	if !slices.ContainsFunc(f.cursors, func(c *cursor) bool { return c.suspect }) {
 		picked, waitMillis := f.broker.pick(f.cursors, time.Now())
@@ -73,7 +73,7 @@ func (f *fetch) run(ctx context.Context, conns *cluster.Conns) {
 		if err == nil {
 			return
 		}
-		if cluster.Transient(err) || ctx.Err() != nil {
+		if kafka.Transient(err) || ctx.Err() != nil {
 			for _, c := range f.cursors {
 				f.faults = append(f.faults, fault{c, err})
 			}
@@ -86,7 +86,7 @@ func (f *fetch) run(ctx context.Context, conns *cluster.Conns) {
 // isolate looks for the batch that makes whole responses undecodable, by asking
 // for one partition at a time, and for that one a batch at a time. So the error
 // names its offset, and the records before it are delivered.
-func (f *fetch) isolate(ctx context.Context, conns *cluster.Conns) {
+func (f *fetch) isolate(ctx context.Context, conns *kafka.Conns) {
 	for _, c := range f.cursors {
 		if !c.suspect && f.chunk.weight > targetWeight {
 			continue
@@ -99,7 +99,7 @@ func (f *fetch) isolate(ctx context.Context, conns *cluster.Conns) {
 		switch err := f.request(ctx, conns, []*cursor{c}, budget, 0); {
 		case err == nil:
 			c.suspect = c.suspect && c.offset > before
-		case cluster.Transient(err):
+		case kafka.Transient(err):
 			f.faults = append(f.faults, fault{c, err})
 		case c.suspect:
 			f.faults = append(f.faults, fault{c, fmt.Errorf("%w; the log may be damaged there", err)})
@@ -110,7 +110,7 @@ func (f *fetch) isolate(ctx context.Context, conns *cluster.Conns) {
 }
 
 // request fetches for cursors, adds their records to the chunk and moves them on.
-func (f *fetch) request(ctx context.Context, conns *cluster.Conns, cursors []*cursor, budget int, waitMillis int32) error {
+func (f *fetch) request(ctx context.Context, conns *kafka.Conns, cursors []*cursor, budget int, waitMillis int32) error {
 	request := &sarama.FetchRequest{
 		Version: 12, Isolation: sarama.ReadCommitted, SessionEpoch: -1,
 		MinBytes: 1, MaxWaitTime: waitMillis, MaxBytes: int32(budget),
@@ -131,7 +131,7 @@ func (f *fetch) request(ctx context.Context, conns *cluster.Conns, cursors []*cu
 	}); err != nil {
 		return err
 	}
-	if err := cluster.Code(sarama.KError(response.ErrorCode)); err != nil {
+	if err := kafka.Code(sarama.KError(response.ErrorCode)); err != nil {
 		return err
 	}
 	f.read(response, cursors)
@@ -147,7 +147,7 @@ func (f *fetch) read(response *sarama.FetchResponse, cursors []*cursor) {
 		if block == nil { // a throttled response is empty
 			continue
 		}
-		if err := cluster.Code(block.Err); err != nil {
+		if err := kafka.Code(block.Err); err != nil {
 			f.faults = append(f.faults, fault{c, err})
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // answered returns cursors of which a broker has just said that the first few have records left.
@@ -14,7 +14,7 @@ func answered(b *broker, count, behind int) []*cursor {
 	var cursors []*cursor
 	response := &sarama.FetchResponse{}
 	for id := range int32(count) {
-		cursors = append(cursors, &cursor{Range: Range{Partition: cluster.Partition{Topic: "t", ID: id}, End: NoEnd}})
+		cursors = append(cursors, &cursor{Range: Range{Partition: kafka.Partition{Topic: "t", ID: id}, End: NoEnd}})
 		response.SetLastStableOffset("t", id, max(0, int64(behind)-int64(id)))
 	}
 	(&fetch{broker: b, chunk: &Chunk{}}).read(response, cursors)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // Offsets with a meaning of their own in a [Range].
@@ -24,7 +24,7 @@ const (
 
 // Range is the part of a partition to read: from Start, up to but without End.
 type Range struct {
-	Partition  cluster.Partition
+	Partition  kafka.Partition
 	Start, End int64
 }
 
@@ -32,7 +32,7 @@ type Range struct {
 type cursor struct {
 	Range
 	offset  int64
-	leader  cluster.Leader
+	leader  kafka.Leader
 	busy    bool
 	done    bool
 	behind  bool // the last answer about it left records to read
@@ -44,18 +44,18 @@ type cursor struct {
 
 // Reader reads its ranges once.
 type Reader struct {
-	cluster *cluster.Cluster
-	conns   *cluster.Conns
+	cluster *kafka.Cluster
+	conns   *kafka.Conns
 	cursors []*cursor
 	brokers map[string]*broker
-	outage  cluster.Outage
+	outage  kafka.Outage
 	// lookUp fires when cursors without a leader should get one; nil if none waits.
 	lookUp <-chan time.Time
 }
 
 // NewReader returns a reader that connects when it runs.
-func NewReader(c *cluster.Cluster, ranges []Range) *Reader {
-	r := &Reader{cluster: c, conns: c.NewConns(), brokers: map[string]*broker{}, outage: cluster.Outage{Log: c.Log, Doing: "fetch records"}}
+func NewReader(c *kafka.Cluster, ranges []Range) *Reader {
+	r := &Reader{cluster: c, conns: c.NewConns(), brokers: map[string]*broker{}, outage: kafka.Outage{Log: c.Log, Doing: "fetch records"}}
 	for _, each := range ranges {
 		r.cursors = append(r.cursors, &cursor{Range: each, offset: each.Start})
 	}
@@ -160,11 +160,11 @@ func (r *Reader) handle(ctx context.Context, c *cursor, err error) error {
 		if err := r.confirmGap(ctx, c); err != nil {
 			return err
 		}
-	case !cluster.Transient(err):
-		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, cluster.Needs(err, "Read", c.Partition.Topic))
+	case !kafka.Transient(err):
+		return fmt.Errorf("cannot read %v offset %d: %w", c.Partition, c.offset, kafka.Needs(err, "Read", c.Partition.Topic))
 	}
 	r.cluster.Shun(c.leader.Addr)
-	c.leader = cluster.Leader{}
+	c.leader = kafka.Leader{}
 	r.retryLater(fmt.Errorf("%v: %w", c.Partition, err))
 	return nil
 }
@@ -172,7 +172,7 @@ func (r *Reader) handle(ctx context.Context, c *cursor, err error) error {
 // confirmGap returns an error if c's offset is out of range for good. One beyond
 // the end may be only that of a deposed leader's log, so it is tried for a while.
 func (r *Reader) confirmGap(ctx context.Context, c *cursor) error {
-	starts, err := r.cluster.ListOffsets(ctx, []cluster.Partition{c.Partition}, cluster.Start)
+	starts, err := r.cluster.ListOffsets(ctx, []kafka.Partition{c.Partition}, kafka.Start)
 	if err != nil {
 		return err
 	}
@@ -194,14 +194,14 @@ func (r *Reader) retryLater(err error) {
 func (r *Reader) findLeaders(ctx context.Context) error {
 	r.lookUp = nil
 	var lost []*cursor
-	var partitions, unplaced []cluster.Partition
+	var partitions, unplaced []kafka.Partition
 	for _, c := range r.cursors {
 		if !c.busy && c.leader.Addr == "" {
 			lost, partitions = append(lost, c), append(partitions, c.Partition)
 		}
 	}
 	m, err := r.cluster.MetadataFor(ctx, partitions)
-	if cluster.Transient(err) {
+	if kafka.Transient(err) {
 		r.retryLater(err)
 		return nil
 	} else if err != nil {
@@ -216,7 +216,7 @@ func (r *Reader) findLeaders(ctx context.Context) error {
 			unplaced = append(unplaced, c.Partition)
 		}
 	}
-	starts, err := r.cluster.ListOffsets(ctx, unplaced, cluster.Start)
+	starts, err := r.cluster.ListOffsets(ctx, unplaced, kafka.Start)
 	for _, c := range lost {
 		if start, ok := starts[c.Partition]; ok {
 			c.offset = start
@@ -227,7 +227,7 @@ func (r *Reader) findLeaders(ctx context.Context) error {
 
 // OutOfRangeError says that the offset to read next is not in the log.
 type OutOfRangeError struct {
-	Partition cluster.Partition
+	Partition kafka.Partition
 	Offset    int64
 	Deleted   bool // it lies before the log's start, not beyond its end
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // stored is a batch as a broker keeps it.
@@ -42,10 +42,10 @@ func (s stored) sealed() stored {
 
 // readLog reads a log from a broker that, like Kafka, answers from one segment at a time.
 func readLog(t *testing.T, start, end int64, segments ...[]stored) (offsets []int64, next int64, err error) {
-	kafka := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
-	defer kafka.Close()
-	kafka.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		kafka.KeepControl()
+	fake := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
+	defer fake.Close()
+	fake.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
 		asked := r.(*kmsg.FetchRequest).Topics[0].Partitions[0]
 		p := kmsg.NewFetchResponseTopicPartition()
 		p.HighWatermark, p.LastStableOffset = end, end
@@ -62,13 +62,13 @@ func readLog(t *testing.T, start, end int64, segments ...[]stored) (offsets []in
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	c, err := cluster.Open(ctx, cluster.Config{Bootstrap: kafka.ListenAddrs(), ClientID: "test"}, slog.New(slog.DiscardHandler))
+	c, err := kafka.Open(ctx, kafka.Config{Bootstrap: fake.ListenAddrs(), ClientID: "test"}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer c.Close()
 	out := make(chan *Chunk, 100)
-	err = NewReader(c, []Range{{cluster.Partition{Topic: "t"}, start, end}}).Run(ctx, out)
+	err = NewReader(c, []Range{{kafka.Partition{Topic: "t"}, start, end}}).Run(ctx, out)
 	close(out)
 	for chunk := range out {
 		for _, r := range chunk.Records {
@@ -127,7 +127,7 @@ func TestOldMessageFormats(t *testing.T) {
 		message(11, 0, message(10, 0), message(11, 0)), message(12, 1), message(15, 1, message(0, 1), message(2, 1)),
 	}}
 	var c Chunk
-	next := c.add(cluster.Partition{}, &sarama.FetchResponseBlock{RecordsSet: []*sarama.Records{{MsgSet: set}}}, 11, NoEnd)
+	next := c.add(kafka.Partition{}, &sarama.FetchResponseBlock{RecordsSet: []*sarama.Records{{MsgSet: set}}}, 11, NoEnd)
 	var got [][2]int64
 	for _, r := range c.Records {
 		got = append(got, [2]int64{r.Offset, r.Timestamp})

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
 )
@@ -62,7 +62,7 @@ func (t *Task) sendDeadLetters(ctx context.Context, p *parcel, earlier error) (e
 		for _, f := range p.failuresOf(span) {
 			if r := &p.chunk.Records[f.index]; p.reached(f) {
 				failures, letters = append(failures, f), append(letters, sink.Message{
-					Record: t.deadLetter(r, f), To: cluster.Partition{Topic: to.Name, ID: t.letterHasher.partition(r.Key, r.Partition, to.Partitions)},
+					Record: t.deadLetter(r, f), To: kafka.Partition{Topic: to.Name, ID: t.letterHasher.partition(r.Key, r.Partition, to.Partitions)},
 					Codec: t.codec(span), MaxBatchBytes: to.MaxBatchBytes,
 				})
 			}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -23,7 +23,7 @@ const firstRetryDelay = 300 * time.Millisecond
 
 // Failure is a record that could not be mended or written.
 type Failure struct {
-	Partition cluster.Partition
+	Partition kafka.Partition
 	Offset    int64
 	// Reason is a stable code; Message continues a sentence about the record.
 	Reason, Message string
@@ -81,7 +81,7 @@ func (t *Task) retry(reading, ctx context.Context, records []host.Record, outcom
 		first := &outcomes[slices.IndexFunc(outcomes, func(o host.Outcome) bool { return o.Retriable })]
 		t.Log.Warn("retrying records that a plugin could not mend for now", "records", len(again), "in", delay.Round(time.Millisecond),
 			"topic", again[0].Topic, "partition", again[0].Partition, "offset", again[0].Offset, "plugin", first.Step.Plugin, "cause", first.Reason)
-		if cluster.Sleep(reading, delay) != nil {
+		if kafka.Sleep(reading, delay) != nil {
 			return nil, errLetGo
 		}
 		results, err := t.Chain.Mend(ctx, again)

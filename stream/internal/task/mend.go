@@ -11,7 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/topics"
@@ -25,7 +25,7 @@ type parcel struct {
 	origins  []int // for each message, its record's index in the chunk
 	failures []*Failure
 	// stops holds, for some partitions, the index of the first record that is not dealt with.
-	stops map[cluster.Partition]int
+	stops map[kafka.Partition]int
 }
 
 var parcels = sync.Pool{New: func() any { return new(parcel) }}
@@ -40,7 +40,7 @@ func (p *parcel) release() {
 func (p *parcel) stopAt(index int) {
 	partition := partitionOf(&p.chunk.Records[index])
 	if p.stops == nil {
-		p.stops = map[cluster.Partition]int{}
+		p.stops = map[kafka.Partition]int{}
 	}
 	if earlier, ok := p.stops[partition]; !ok || index < earlier {
 		p.stops[partition] = index
@@ -57,8 +57,8 @@ func (t *Task) fail(p *parcel, index int, f *Failure) bool {
 	return f.Skipped
 }
 
-func partitionOf(r *host.Record) cluster.Partition {
-	return cluster.Partition{Topic: r.Topic, ID: r.Partition}
+func partitionOf(r *host.Record) kafka.Partition {
+	return kafka.Partition{Topic: r.Topic, ID: r.Partition}
 }
 
 // maxRoutes bounds the cache of routes, whose topics a plugin may invent.
@@ -140,7 +140,7 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 				return err
 			}
 		}
-		to := cluster.Partition{Topic: output.Name, ID: span.Partition.ID}
+		to := kafka.Partition{Topic: output.Name, ID: span.Partition.ID}
 		if t.ByKey {
 			to.ID = t.hasher.partition(record.Key, to.ID, output.Partitions)
 		}
@@ -150,7 +150,7 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 	return nil
 }
 
-func (t *Task) output(ctx context.Context, from cluster.Partition, topic string) (output topics.Output, err error) {
+func (t *Task) output(ctx context.Context, from kafka.Partition, topic string) (output topics.Output, err error) {
 	output, ok := t.routes[route{from.Topic, topic}]
 	if !ok {
 		if output, err = t.Router.For(ctx, from.Topic, topic); err != nil {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 // transactionAge is how long a transaction takes records. Readers wait about that long for them.
@@ -13,12 +13,12 @@ const transactionAge = 100 * time.Millisecond
 
 // ledger is what has been delivered and is not yet settled.
 type ledger struct {
-	offsets  cluster.Offsets
+	offsets  kafka.Offsets
 	tally    Tally
 	failures []*Failure
 }
 
-func newLedger() ledger { return ledger{offsets: cluster.Offsets{}, tally: Tally{}} }
+func newLedger() ledger { return ledger{offsets: kafka.Offsets{}, tally: Tally{}} }
 
 // deliverAll settles each parcel at once or, with a transaction, all parcels of a short while together.
 func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/topics"
@@ -46,12 +46,12 @@ type Sink interface {
 
 // Progress is told when everything in a partition before next has been delivered.
 type Progress interface {
-	Mark(p cluster.Partition, next int64)
+	Mark(p kafka.Partition, next int64)
 }
 
 // Transaction is as a transactional [sink.Producer].
 type Transaction interface {
-	Commit(context.Context, cluster.Offsets) error
+	Commit(context.Context, kafka.Offsets) error
 	Abort(context.Context)
 }
 

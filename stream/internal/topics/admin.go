@@ -12,7 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const (
@@ -102,7 +102,7 @@ func (o *Outputs) describeOutput(ctx context.Context, name string, partitions in
 }
 
 // survey checks the outputs that exist and returns the others, or waits for them.
-func (o *Outputs) survey(ctx context.Context, wanted []want, names []string, wait bool) (m cluster.Metadata, missing []want, err error) {
+func (o *Outputs) survey(ctx context.Context, wanted []want, names []string, wait bool) (m kafka.Metadata, missing []want, err error) {
 	err = o.target.Retry(ctx, "find the output topics", func() error {
 		if m, err = o.target.Metadata(ctx, names); err != nil {
 			return err
@@ -168,7 +168,7 @@ func (o *Outputs) requestCreation(ctx context.Context, name string, detail *sara
 	}
 	var response *sarama.CreateTopicsResponse
 	if err := o.target.Do(ctx, m.Controller, func(b *sarama.Broker) (err error) {
-		response, err = b.CreateTopics(sarama.NewCreateTopicsRequest(cluster.Version, map[string]*sarama.TopicDetail{name: detail}, createTimeout, false))
+		response, err = b.CreateTopics(sarama.NewCreateTopicsRequest(kafka.Version, map[string]*sarama.TopicDetail{name: detail}, createTimeout, false))
 		return err
 	}); err != nil {
 		return err
@@ -182,11 +182,11 @@ func (o *Outputs) requestCreation(ctx context.Context, name string, detail *sara
 	case result.Err == sarama.ErrTopicAlreadyExists: // another copy was quicker
 		return nil
 	default:
-		return cluster.Needs(result, "Create", name)
+		return kafka.Needs(result, "Create", name)
 	}
 }
 
-func describe(ctx context.Context, c *cluster.Cluster, topic string) (entries []*sarama.ConfigEntry, err error) {
+func describe(ctx context.Context, c *kafka.Cluster, topic string) (entries []*sarama.ConfigEntry, err error) {
 	err = c.Retry(ctx, "read the settings of topic "+topic, func() error {
 		var response *sarama.DescribeConfigsResponse
 		if err := c.Any(ctx, func(b *sarama.Broker) (err error) {
@@ -202,7 +202,7 @@ func describe(ctx context.Context, c *cluster.Cluster, topic string) (entries []
 			return sarama.ErrIncompleteResponse
 		}
 		entries = response.Resources[0].Configs
-		return cluster.Needs(cluster.Code(sarama.KError(response.Resources[0].ErrorCode)), "DescribeConfigs", topic)
+		return kafka.Needs(kafka.Code(sarama.KError(response.Resources[0].ErrorCode)), "DescribeConfigs", topic)
 	})
 	return entries, err
 }

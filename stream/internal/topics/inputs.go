@@ -14,7 +14,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -55,11 +55,11 @@ type Layout map[string]int
 func (l Layout) Topics() []string { return slices.Sorted(maps.Keys(l)) }
 
 // Partitions returns every partition in order.
-func (l Layout) Partitions() []cluster.Partition {
-	var all []cluster.Partition
+func (l Layout) Partitions() []kafka.Partition {
+	var all []kafka.Partition
 	for _, topic := range l.Topics() {
 		for id := range l[topic] {
-			all = append(all, cluster.Partition{Topic: topic, ID: int32(id)})
+			all = append(all, kafka.Partition{Topic: topic, ID: int32(id)})
 		}
 	}
 	return all
@@ -67,7 +67,7 @@ func (l Layout) Partitions() []cluster.Partition {
 
 // Find returns the inputs as they are now. A named topic that is not there, or
 // a pattern that matches nothing, is an [explain.ErrUsage].
-func (in Inputs) Find(ctx context.Context, c *cluster.Cluster) (layout Layout, err error) {
+func (in Inputs) Find(ctx context.Context, c *kafka.Cluster) (layout Layout, err error) {
 	err = c.Retry(ctx, "find the input topics", func() error {
 		layout, err = in.find(ctx, c)
 		return err
@@ -75,7 +75,7 @@ func (in Inputs) Find(ctx context.Context, c *cluster.Cluster) (layout Layout, e
 	return layout, err
 }
 
-func (in Inputs) find(ctx context.Context, c *cluster.Cluster) (Layout, error) {
+func (in Inputs) find(ctx context.Context, c *kafka.Cluster) (Layout, error) {
 	m, err := c.Metadata(ctx, in.Names)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/cluster"
+	"github.com/kmend/kmend/internal/kafka"
 )
 
 const (
@@ -65,7 +65,7 @@ type Rules struct {
 // Outputs decides and prepares the output of each record. It is safe for concurrent use.
 type Outputs struct {
 	rules          Rules
-	source, target *cluster.Cluster
+	source, target *kafka.Cluster
 
 	mu     sync.Mutex // held while a topic is created, so that it is created once
 	layout Layout
@@ -76,7 +76,7 @@ type Outputs struct {
 }
 
 // NewOutputs returns outputs in target that are modelled on the topics of source.
-func NewOutputs(rules Rules, source, target *cluster.Cluster) *Outputs {
+func NewOutputs(rules Rules, source, target *kafka.Cluster) *Outputs {
 	return &Outputs{rules: rules, source: source, target: target, feeder: map[string]string{}, compared: map[[2]string]bool{}}
 }
 

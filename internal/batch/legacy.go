@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

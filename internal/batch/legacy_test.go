@@ -8,8 +8,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/kmend/kmend/offline/internal/codec"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/codec"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -1,4 +1,4 @@
-package cluster
+package kafka
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/rcrowley/go-metrics"
 
-	"github.com/kmend/kmend/stream/internal/security"
+	"github.com/kmend/kmend/internal/kafka/security"
 )
 
 const dialTimeout = 5 * time.Second

@@ -31,7 +31,7 @@ func Must(t testing.TB, err error) {
 func Open(t testing.TB, name string) io.Reader {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
-	file, err := os.Open(filepath.Join(filepath.Dir(here), "../../../e2e/fixtures", name))
+	file, err := os.Open(filepath.Join(filepath.Dir(here), "../../e2e/fixtures", name))
 	if errors.Is(err, os.ErrNotExist) {
 		file, err = os.Open(filepath.Join(filepath.Dir(here), "testdata", name))
 	}

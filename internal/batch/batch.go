@@ -15,7 +15,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/codec"
 )
 
 // An lz4 frame starts with a magic number, a descriptor, and one byte of the

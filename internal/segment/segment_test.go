@@ -10,8 +10,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/kmend/kmend/offline/internal/batch"
-	"github.com/kmend/kmend/offline/internal/testlog"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

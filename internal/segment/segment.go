@@ -10,8 +10,8 @@ import (
 	"io"
 	"sync"
 
-	"github.com/kmend/kmend/offline/internal/batch"
-	"github.com/kmend/kmend/offline/internal/codec"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/sdk/wire"
 )
 

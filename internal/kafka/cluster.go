@@ -1,6 +1,6 @@
-// Package cluster reaches one Kafka cluster: client set-up, connections that a
+// Package kafka reaches one Kafka cluster: client set-up, connections that a
 // context can interrupt, metadata, and waiting out outages.
-package cluster
+package kafka
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/security"
+	"github.com/kmend/kmend/internal/kafka/security"
 )
 
 const greetTimeout = 8 * time.Second

@@ -1,4 +1,4 @@
-package cluster
+package kafka
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/stream/internal/security"
+	"github.com/kmend/kmend/internal/kafka/security"
 )
 
 const (
