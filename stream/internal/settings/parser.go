@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/kafka/clientconfig"
 )
 
 // chainKeys are read by the plugin host, as is every key beneath them.
@@ -27,41 +27,17 @@ var fixed = map[string][]string{
 	"producer.override.enable.idempotence": {"true"},
 }
 
-// parser hands out each key of one file once, so that whatever is left was not obeyed.
+// parser reads the stream's keys.
 type parser struct {
-	*findings
-	left   map[string]string
-	known  []string
-	source string // starts each fault
-}
-
-// findings are shared by the parsers of all files.
-type findings struct {
-	missing, faults, notices []string
-	unfilled                 bool // a reference could not be filled in
+	keys             *clientconfig.Parser
+	missing, notices []string
 }
 
 func newParser(config map[string]string) *parser {
-	return (&parser{findings: new(findings)}).another(config, "")
+	return &parser{keys: clientconfig.NewParser(config)}
 }
 
-func (p *parser) another(file map[string]string, source string) *parser {
-	f := &parser{findings: p.findings, left: map[string]string{}, source: source}
-	maps.Copy(f.left, file)
-	return f
-}
-
-// take returns a key's value with its references filled in.
-func (p *parser) take(key string) string {
-	value, err := host.Expand(p.left[key])
-	if err != nil {
-		p.unfilled = true
-		p.faultf("%s: %s", key, explain.Text(err.Error()))
-	}
-	delete(p.left, key)
-	p.known = append(p.known, key)
-	return strings.TrimSpace(value)
-}
+func (p *parser) take(key string) string { return p.keys.Take(key) }
 
 // choice returns one of the options, the first by default.
 func (p *parser) choice(key string, options ...string) string {
@@ -97,7 +73,7 @@ func (p *parser) refuseTheRest() {
 			p.faultf("%s=%s is not supported; only %s is", key, explain.Text(value), fixed[key][0])
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(p.left)) {
+	for _, key := range slices.Sorted(maps.Keys(p.keys.Left)) {
 		forChain := slices.ContainsFunc(chainKeys, func(k string) bool { return key == k || strings.HasPrefix(key, k+".") })
 		if !forChain {
 			p.faultf("%s is not supported by kmend stream%s; remove it", explain.Text(key), p.nearest(key))
@@ -110,10 +86,10 @@ func (p *parser) refuseTheRest() {
 func (p *parser) nearest(key string) string {
 	before, rest, ok := strings.Cut(key, ".override.")
 	if !ok {
-		return explain.DidYouMean(key, p.known)
+		return explain.DidYouMean(key, p.keys.Known)
 	}
 	var names []string
-	for _, known := range p.known {
+	for _, known := range p.keys.Known {
 		if name, ok := strings.CutPrefix(known, before+".override."); ok {
 			names = append(names, name)
 		}
@@ -121,9 +97,7 @@ func (p *parser) nearest(key string) string {
 	return explain.DidYouMean(rest, names)
 }
 
-func (p *parser) faultf(format string, args ...any) {
-	p.faults = append(p.faults, p.source+fmt.Sprintf(format, args...))
-}
+func (p *parser) faultf(format string, args ...any) { p.keys.Faultf(format, args...) }
 
 func (p *parser) noticef(format string, args ...any) {
 	p.notices = append(p.notices, fmt.Sprintf(format, args...))
@@ -134,21 +108,11 @@ func (p *parser) err() error {
 	for _, key := range p.missing {
 		lines = append(lines, "missing "+key)
 	}
-	switch lines = append(lines, p.faults...); len(lines) {
+	switch lines = append(lines, p.keys.Faults()...); len(lines) {
 	case 0:
 		return nil
 	case 1:
 		return explain.Usagef("%s", lines[0])
 	}
 	return explain.Usagef("the stream's settings have %d problems:\n%s", len(lines), strings.Join(lines, "\n"))
-}
-
-func list(value string) []string {
-	var items []string
-	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }

@@ -15,11 +15,10 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/kafka/clientconfig"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
-
-const maxNameLength = 200
 
 // Settings is everything that a stream's keys decide.
 type Settings struct {
@@ -93,10 +92,10 @@ func ParseHandback(in Input) (Settings, error) {
 	return s, p.err()
 }
 
-func (p *parser) common(in Input) (s Settings, consumer client) {
+func (p *parser) common(in Input) (s Settings, consumer clientconfig.Properties) {
 	s.Sink, consumer = p.sink(in.Sink)
-	consumer = p.clusters(&s, p.clientFile(in.Client).over(consumer))
-	s.Name = p.name("name", p.take("name"))
+	consumer = p.clusters(&s, p.clientFile(in.Client).Over(consumer))
+	s.Name = p.keys.Name("name", p.take("name"))
 	return s, consumer
 }
 
@@ -110,7 +109,7 @@ func (p *parser) sinkGroup(flag, given string, s Settings) string {
 	if id == s.Group.ID {
 		p.faultf("%q is both kmend's group and the sink's, whose offsets kmend would move; give kmend another --name or --group", id)
 	}
-	return p.name(flag, id)
+	return p.keys.Name(flag, id)
 }
 
 // defaultName must never change: a stream that gets a new group starts again
@@ -120,15 +119,8 @@ func defaultName(in topics.Inputs, out topics.Template) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-func (p *parser) name(key, value string) string {
-	if len(value) > maxNameLength || explain.Text(value) != value {
-		p.faultf("%s must be printable text of at most %d bytes", key, maxNameLength)
-	}
-	return value
-}
-
 func (p *parser) inputs() topics.Inputs {
-	names, pattern := list(p.take("topics")), p.take("topics.regex")
+	names, pattern := clientconfig.List(p.take("topics")), p.take("topics.regex")
 	switch {
 	case len(names) == 0 && pattern == "":
 		p.missing = append(p.missing, "topics or topics.regex (--from TOPIC,... or --from-regex PATTERN)")
@@ -178,9 +170,9 @@ func (p *parser) codec() *sarama.CompressionCodec {
 	return codec
 }
 
-func (p *parser) group(id string, s Settings, consumer client) group.Config {
+func (p *parser) group(id string, s Settings, consumer clientconfig.Properties) group.Config {
 	c := group.Config{
-		ID:             cmp.Or(p.name("--group", strings.TrimSpace(id)), "kmend-"+s.Name),
+		ID:             cmp.Or(p.keys.Name("--group", strings.TrimSpace(id)), "kmend-"+s.Name),
 		SessionTimeout: p.millis(sessionKey, consumer[sessionKey], 10*time.Second),
 		Note:           Note{Output: s.Output, Elsewhere: s.SecondCluster}.String(),
 	}

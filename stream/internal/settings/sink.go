@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/kmend/kmend/internal/kafka/clientconfig"
 )
 
 // RouterAlias is that of the transform which gives a sink its old topic names back.
@@ -47,22 +49,22 @@ func ChainKeys(file map[string]string) map[string]string {
 // sink reads a sink connector's file. It leaves the sink's topics and name in p
 // where p has none, and returns the sink's way to the cluster. Keys that it does
 // not take, such as the database's password, are never filled in or shown.
-func (p *parser) sink(file map[string]string) (*Sink, client) {
+func (p *parser) sink(file map[string]string) (*Sink, clientconfig.Properties) {
 	if file == nil {
 		return nil, nil
 	}
-	f := p.another(file, "--for-sink: ")
-	s := &Sink{Name: f.take("name"), Group: f.take(consumerPrefix + "group.id"), Config: file}
+	f := p.keys.Another(file, "--for-sink: ")
+	s := &Sink{Name: f.Take("name"), Group: f.Take(clientconfig.ConsumerPrefix + "group.id"), Config: file}
 	if _, managed := file["kafka.api.key"]; s.Group == "" && s.Name != "" && !managed && file["kafka.auth.mode"] == "" {
 		s.Group = "connect-" + s.Name
 	}
-	if slices.Contains(list(file["transforms"]), RouterAlias) {
-		f.faultf("this file already reads kmend's output, as it has the transform %s; give the sink's file from before the cut-over", RouterAlias)
+	if slices.Contains(clientconfig.List(file["transforms"]), RouterAlias) {
+		f.Faultf("this file already reads kmend's output, as it has the transform %s; give the sink's file from before the cut-over", RouterAlias)
 	}
-	if p.left["topics"] == "" && p.left["topics.regex"] == "" {
-		p.left["topics"], p.left["topics.regex"] = file["topics"], file["topics.regex"]
+	if p.keys.Left["topics"] == "" && p.keys.Left["topics.regex"] == "" {
+		p.keys.Left["topics"], p.keys.Left["topics.regex"] = file["topics"], file["topics.regex"]
 	}
-	p.left["name"] = cmp.Or(p.left["name"], file["name"])
+	p.keys.Left["name"] = cmp.Or(p.keys.Left["name"], file["name"])
 
 	var left []string
 	for _, key := range slices.Sorted(maps.Keys(file)) {
@@ -73,14 +75,16 @@ func (p *parser) sink(file map[string]string) (*Sink, client) {
 	if len(left) > 0 {
 		p.noticef("the sink's own settings for %s stay with the sink; kmend does not apply them", strings.Join(slices.Compact(left), ", "))
 	}
-	return s, f.takeClient(consumerPrefix, slices.DeleteFunc(slices.Clone(connectionKeys), func(key string) bool { return key == "client.id" })).over(f.managed())
+	return s, f.TakeProperties(clientconfig.ConsumerPrefix, slices.DeleteFunc(slices.Clone(clientconfig.ConnectionKeys), func(key string) bool { return key == "client.id" })).Over(p.managed(f))
 }
 
 // managed reads a managed connector's credentials. An export shows stars for them.
-func (p *parser) managed() client {
-	c, key, secret := client{}, p.take("kafka.api.key"), p.take("kafka.api.secret")
-	if endpoint := p.take("kafka.endpoint"); endpoint != "" {
-		c[serversKey] = endpoint
+func (p *parser) managed(f *clientconfig.Parser) clientconfig.Properties {
+	c := clientconfig.Properties{}
+	key := f.Take("kafka.api.key")
+	secret := f.Take("kafka.api.secret")
+	if endpoint := f.Take("kafka.endpoint"); endpoint != "" {
+		c[clientconfig.ServersKey] = endpoint
 	}
 	if key != "" {
 		c["security.protocol"], c["sasl.mechanism"] = "SASL_SSL", "PLAIN"
