@@ -90,10 +90,23 @@ linters:
             - "!$test"
             - "!${base-path}/e2e/**"
             - "!${base-path}/examples/demo/**"
-          allow: [github.com/twmb/franz-go/pkg/sr] # a module of its own, and no Kafka client
+          allow: # modules of their own, and no Kafka client
+            - github.com/twmb/franz-go/pkg/sr
+            - github.com/twmb/franz-go/pkg/kmsg
           deny:
             - pkg: github.com/twmb/franz-go
               desc: franz-go is the independent client of the tests and the demo
+        kmsg:
+          list-mode: lax
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/internal/kafka/**"
+            - "!${base-path}/e2e/**"
+            - "!${base-path}/examples/demo/**"
+          deny:
+            - pkg: github.com/twmb/franz-go/pkg/kmsg
+              desc: only internal/kafka encodes Kafka's frames
     revive:
       rules:
         - name: exported

@@ -35,10 +35,14 @@ type Leader struct {
 	Epoch int32
 }
 
+// TopicID tells a topic from an earlier one of its name. It is zero on brokers that have no topic ids.
+type TopicID [16]byte
+
 // Topic is what metadata says of a topic.
 type Topic struct {
 	// Err is set if the topic is missing, forbidden or not ready.
 	Err      error
+	ID       TopicID
 	Internal bool
 	Replicas int
 	Leaders  []Leader // by partition
@@ -206,7 +210,7 @@ func (c *Cluster) metadata(b *sarama.Broker, topics []string) (Metadata, error) 
 		m.ClusterID = *response.ClusterID
 	}
 	for _, t := range response.Topics {
-		topic := Topic{Err: Code(t.Err), Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
+		topic := Topic{Err: Code(t.Err), ID: TopicID(t.Uuid), Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
 		if topics != nil { // a list of all holds topics that are none of the stream's business
 			topic.Err = Needs(c.recognise(t), "Describe", t.Name)
 		}

@@ -11,7 +11,11 @@ import (
 	"github.com/kmend/kmend/internal/kafka/security"
 )
 
-const dialTimeout = 5 * time.Second
+const (
+	dialTimeout = 5 * time.Second
+	// readTimeout is above every timeout that we ask a broker to keep.
+	readTimeout = 40 * time.Second
+)
 
 // Version is the ceiling on request versions. sarama lowers each request to
 // what its broker speaks.
@@ -36,7 +40,7 @@ func (c Config) Sarama(ctx context.Context) *sarama.Config {
 	conf := sarama.NewConfig()
 	conf.Version = Version
 	conf.ClientID = c.ClientID
-	conf.Net.ReadTimeout = 40 * time.Second // above every timeout that we ask a broker to keep
+	conf.Net.ReadTimeout = readTimeout
 	conf.Net.Proxy.Enable = true
 	conf.Net.Proxy.Dialer = dialer{ctx, c.Security}
 	c.Security.Authenticate(ctx, conf)

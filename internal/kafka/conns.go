@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"net"
 	"sync"
 
 	"github.com/IBM/sarama"
@@ -19,11 +20,29 @@ type Conns struct {
 type conn struct {
 	broker *sarama.Broker
 	cut    context.CancelFunc
+	dialer *keepingDialer
+	raw    rawState
+}
+
+// keepingDialer keeps the connection that it gives to sarama, for [Raw].
+type keepingDialer struct {
+	dialer dialer
+	socket net.Conn
+}
+
+func (d *keepingDialer) Dial(network, addr string) (net.Conn, error) {
+	socket, err := d.dialer.Dial(network, addr)
+	d.socket = socket
+	return socket, err
 }
 
 // Do calls request with the broker at addr, and interrupts it when ctx ends.
 // After any error the next call connects afresh.
 func (c *Conns) Do(ctx context.Context, addr string, request func(*sarama.Broker) error) error {
+	return c.do(ctx, addr, func(conn *conn) error { return request(conn.broker) })
+}
+
+func (c *Conns) do(ctx context.Context, addr string, request func(*conn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -32,7 +51,7 @@ func (c *Conns) Do(ctx context.Context, addr string, request func(*sarama.Broker
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { c.drop(addr, conn) })()
-	if err = request(conn.broker); err != nil {
+	if err = request(conn); err != nil {
 		c.drop(addr, conn)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -60,14 +79,17 @@ func (c *Conns) get(addr string) (*conn, error) {
 	}
 	life, cut := context.WithCancel(context.Background())
 	broker := sarama.NewBroker(addr)
-	if err := broker.Open(c.config.Sarama(life)); err != nil {
+	keeper := &keepingDialer{dialer: dialer{life, c.config.Security}}
+	conf := c.config.Sarama(life)
+	conf.Net.Proxy.Dialer = keeper
+	if err := broker.Open(conf); err != nil {
 		cut()
 		return nil, err
 	}
 	if c.open == nil {
 		c.open = map[string]*conn{}
 	}
-	c.open[addr] = &conn{broker, cut}
+	c.open[addr] = &conn{broker: broker, cut: cut, dialer: keeper}
 	return c.open[addr], nil
 }
 

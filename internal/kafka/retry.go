@@ -23,6 +23,17 @@ const (
 	nextWarning  = 30 * time.Second
 )
 
+// Answers of brokers that callers tell apart.
+var (
+	ErrTopicDenied      error = sarama.ErrTopicAuthorizationFailed
+	ErrUnknownTopic     error = sarama.ErrUnknownTopicOrPartition
+	ErrNoLeader         error = sarama.ErrLeaderNotAvailable
+	ErrOffsetOutOfRange error = sarama.ErrOffsetOutOfRange
+	ErrCorrupt          error = sarama.ErrInvalidMessage
+	// ErrUnsupported says that the broker is too old for a request.
+	ErrUnsupported error = sarama.ErrUnsupportedVersion
+)
+
 var transient = []error{
 	io.EOF, io.ErrUnexpectedEOF, net.ErrClosed,
 	sarama.ErrNotConnected, sarama.ErrOutOfBrokers, sarama.ErrIncompleteResponse,
