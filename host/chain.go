@@ -44,6 +44,9 @@ type Options struct {
 	Client Config
 	// Secrets are masked in whatever plugins say, as the values of secret settings are.
 	Secrets []string
+	// SelectionSecrets and SelectionRegexes are the items by which the run selects
+	// records. They are masked like Secrets, and sent to each step that asks for them.
+	SelectionSecrets, SelectionRegexes []string
 	// Logger also gives the plugins their first level. Nil discards.
 	Logger *slog.Logger
 }
@@ -55,6 +58,8 @@ type Chain struct {
 	processes int
 	reporter  *reporter
 	schemas   *Schemas
+	// collecting keeps two calls of Paths from each holding some of a pool's permits.
+	collecting sync.Mutex
 
 	closed    context.Context
 	markClose context.CancelFunc
@@ -75,7 +80,8 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Config, o.Secrets = config, append(provided, o.Secrets...)
+	o.Config = config
+	o.Secrets = slices.Concat(provided, o.Secrets, selectionMasks(o))
 	plan, planErr := newPlan(o)
 	c := &Chain{steps: plan.steps, processes: plan.processes, reporter: &reporter{logger: o.Logger}}
 	if c.schemas, err = newSchemas(o); c.schemas == nil {
@@ -177,7 +183,7 @@ func (c *Chain) bind(ctx context.Context, plan *plan, resolve resolver, options 
 			}
 		}
 		if err == nil {
-			err = p.configure(ctx, p.binary.Process)
+			err = p.configureFirst(ctx, plan)
 		}
 		problems = append(problems, err)
 	}
@@ -204,7 +210,7 @@ func (c *Chain) poolOf(binary *catalog.Binary, options proc.Options) *pool {
 // open makes each process that described a binary the first worker of its pool.
 func (c *Chain) open(ctx context.Context) error {
 	for _, p := range c.pools {
-		w, err := p.open(ctx, p.binary.Process)
+		w, err := p.open(ctx, p.binary.Process, (*step).adopt)
 		if err != nil {
 			return err
 		}
@@ -230,15 +236,19 @@ func (c *Chain) Schemas() *Schemas { return c.schemas }
 func (c *Chain) Processes() int { return c.processes }
 
 // Fingerprint tells whether two chains ask for the same: it covers plugin names,
-// settings, predicates and formats. It leaves out the binaries, so that a run can
-// resume with a repaired plugin. Secret settings enter it, so it could confirm a
-// guess at one: never show it.
+// settings, predicates, formats and the selection's secrets that steps took. It
+// leaves out the binaries, so that a run can resume with a repaired plugin, and what
+// [Chain.Loaded] covers. Secrets enter it, so it could confirm a guess at one: never show it.
 func (c *Chain) Fingerprint() [sha256.Size]byte {
 	var text []byte
 	for _, s := range c.steps {
 		text = fmt.Appendf(text, "%q %s %d %d", s.Plugin, s.condition, s.configure.GetKeyFormat(), s.configure.GetValueFormat())
-		for _, key := range slices.Sorted(maps.Keys(s.configure.GetSettings())) {
-			text = fmt.Appendf(text, " %q=%q", key, s.configure.GetSettings()[key])
+		settings, secrets := s.asInRelease1()
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			text = fmt.Appendf(text, " %q=%q", key, settings[key])
+		}
+		if secrets != nil {
+			text = fmt.Appendf(text, " %q %q", secrets.GetLiterals(), secrets.GetRegexes())
 		}
 		text = append(text, '\n')
 	}

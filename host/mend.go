@@ -23,6 +23,8 @@ const (
 	attempts = 3
 )
 
+var errClosed = errors.New("the chain of plugins is closed")
+
 // Record is a Kafka record. In its key and values, nil is null.
 type Record = wire.Record
 
@@ -63,7 +65,7 @@ type Outcome struct {
 // help, the error names it and the records, and nothing of the call may be used.
 func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 	if c.closed.Err() != nil {
-		return nil, errors.New("the chain of plugins is closed")
+		return nil, errClosed
 	}
 	if len(c.steps) == 0 {
 		return nil, nil
@@ -188,6 +190,8 @@ func (w *walk) send(ctx context.Context, s *step) ([]wire.Change, int, error) {
 			return nil, 0, fmt.Errorf("%s was interrupted at %s: %w", s, w.place(err), ctx.Err())
 		case errors.Is(err, catalog.ErrReplaced):
 			return nil, 0, fmt.Errorf("the binary of %s, %q, %w", s, s.Path, err)
+		case errors.Is(err, errLoadedChanged):
+			return nil, 0, err
 		case attempt == attempts:
 			return nil, 0, fmt.Errorf("%s failed %d times at %s: it %w", s, attempts, w.place(err), err)
 		}

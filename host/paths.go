@@ -1,11 +1,64 @@
 package host
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"sync"
 
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
+
+// PathUse says how one configured path of a step has fared.
+type PathUse struct {
+	Step Step
+	// Setting is the key of the setting that lists the Path.
+	Setting, Path string
+	Matched       bool
+	// Nearest are real paths that resemble one that never matched, best first.
+	Nearest []string
+}
+
+// Paths asks every process how the steps' paths have fared so far, once the calls
+// that are under way have ended. It leaves out a path that no record was tried on, and
+// one that may stand in a record which its plugin passed over unparsed. The text is fit to show.
+//
+// If a process cannot answer, the error names its step, and the result is that of the others.
+func (c *Chain) Paths(ctx context.Context) ([]PathUse, error) {
+	c.collecting.Lock()
+	defer c.collecting.Unlock()
+	if c.closed.Err() != nil {
+		return nil, errClosed
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.closed, cancel)()
+
+	var errs []error
+	for _, p := range c.pools {
+		errs = append(errs, p.collectAllPaths(ctx))
+	}
+	var uses []PathUse
+	for _, s := range c.steps {
+		uses = s.appendPaths(uses, c.reporter)
+	}
+	return uses, errors.Join(errs...)
+}
+
+func (s *step) appendPaths(uses []PathUse, r *reporter) []PathUse {
+	s.paths.mu.Lock()
+	defer s.paths.mu.Unlock()
+	for _, known := range s.paths.paths {
+		use := PathUse{Step: s.Step, Setting: r.Clean(known.setting), Path: r.Clean(known.path), Matched: known.matched}
+		if !known.matched {
+			for _, path := range known.nearest {
+				use.Nearest = append(use.Nearest, r.Clean(path))
+			}
+		}
+		uses = append(uses, use)
+	}
+	return uses
+}
 
 // pathUses joins what a step's processes say of its configured paths. A path
 // that one process never met may well have matched in another.

@@ -193,6 +193,16 @@ func servePlugins(role string) {
 			sdk.Spec{Name: "act-out", Version: "1.2", Aliases: []string{"com.example.Actor"}, New: func() sdk.Plugin { return &actor{At: -1} }},
 			sdk.Spec{Name: "field-upper", New: func() sdk.Plugin { return new(fieldUpper) }},
 		)
+	case "declaring":
+		sdk.Serve(
+			sdk.Spec{Name: "redact", New: func() sdk.Plugin { return new(declarer) }},
+			sdk.Spec{Name: "wifi-router", New: func() sdk.Plugin { return new(declarer) }},
+		)
+	case "undeclaring":
+		sdk.Serve(
+			sdk.Spec{Name: "redact", New: func() sdk.Plugin { return new(undeclarer) }},
+			sdk.Spec{Name: "TimeRouter", New: func() sdk.Plugin { return new(undeclarer) }},
+		)
 	case "version-2":
 		serveRogue(2, role)
 	default:

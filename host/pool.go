@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,29 +56,43 @@ func (w *worker) handle(l *layout, request *pb.MendRequest) uint32 {
 	return l.handle
 }
 
-// configure returns every step's problems with its settings.
-func (p *pool) configure(ctx context.Context, process *proc.Process) error {
-	var rejections []error
+// configureFirst configures the process that described the binary, and returns
+// every step's problems with its settings.
+func (p *pool) configureFirst(ctx context.Context, plan *plan) error {
+	var problems []error
 	for _, s := range p.steps {
-		problems, err := process.Configure(ctx, s.configure)
-		if err != nil {
-			return fmt.Errorf("%s, given its settings, %w", s, err)
+		response, err := s.configureOffering(ctx, p.binary.Process, plan.secrets)
+		if response == nil {
+			return err
 		}
-		rejections = append(rejections, s.rejection(problems))
+		problems = append(problems, err)
 	}
-	return errors.Join(rejections...)
+	return errors.Join(problems...)
 }
 
-func (p *pool) open(ctx context.Context, process *proc.Process) (*worker, error) {
+// configure gives a later process the requests that the first one accepted.
+func (p *pool) configure(ctx context.Context, process *proc.Process) error {
 	for _, s := range p.steps {
-		triggers, problems, err := process.Open(ctx, s.id)
+		if _, err := s.configureIn(ctx, process); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// open opens every step, and gives what each declares to the function declared.
+func (p *pool) open(ctx context.Context, process *proc.Process, declared func(*step, *pb.StepResponse) error) (*worker, error) {
+	for _, s := range p.steps {
+		response, err := process.Open(ctx, s.id)
 		if err != nil {
 			return nil, fmt.Errorf("%s, while opening, %w", s, err)
 		}
-		if err := s.rejection(problems); err != nil {
+		if err := s.rejection(response.GetProblems()); err != nil {
 			return nil, err
 		}
-		s.firstOpen.Do(func() { s.triggers = triggers })
+		if err := declared(s, response); err != nil {
+			return nil, err
+		}
 	}
 	return &worker{Process: process, reported: time.Now(), knows: map[uint32]bool{}}, nil
 }
@@ -122,10 +137,13 @@ func (p *pool) start(ctx context.Context) (*worker, error) {
 	}
 	var w *worker
 	if err = p.configure(ctx, process); err == nil {
-		w, err = p.open(ctx, process)
+		w, err = p.open(ctx, process, (*step).checkLoaded)
 	}
 	if err != nil {
 		process.Stop()
+		if errors.Is(err, errLoadedChanged) {
+			return nil, err
+		}
 		// Not wrapped: in the middle of a run this is a failure, and no longer wrong usage.
 		return nil, errors.New("could not be started again: " + err.Error())
 	}
@@ -160,11 +178,35 @@ func (p *pool) collectPaths(ctx context.Context, w *worker) error {
 		uses, err := w.Report(ctx, s.id)
 		if err != nil {
 			p.reporter.stepLogger(s).Warn("the plugin could not say which fields matched", "cause", firstLine(err))
-			return err
+			return fmt.Errorf("%s, asked which fields matched, %w", s, err)
 		}
 		s.paths.add(uses)
 	}
 	return nil
+}
+
+// collectAllPaths waits for the workers that are in use, and asks every one.
+func (p *pool) collectAllPaths(ctx context.Context) error {
+	for range cap(p.permits) {
+		select {
+		case p.permits <- struct{}{}:
+			defer func() { <-p.permits }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var errs []error
+	p.idle = slices.DeleteFunc(p.idle, func(w *worker) bool {
+		err := p.collectPaths(ctx, w)
+		if err != nil {
+			errs = append(errs, err)
+			w.Stop()
+		}
+		return err != nil
+	})
+	return errors.Join(errs...)
 }
 
 func (p *pool) warnUnmatched() {
@@ -200,11 +242,11 @@ func (p *pool) close() error {
 func (p *pool) closeSteps(ctx context.Context, w *worker) error {
 	var errs []error
 	for _, s := range p.steps {
-		problems, err := w.Close(ctx, s.id)
+		response, err := w.Close(ctx, s.id)
 		if err != nil {
 			return errors.Join(append(errs, fmt.Errorf("%s, while closing, %w", s, err))...)
 		}
-		for _, problem := range problems {
+		for _, problem := range response.GetProblems() {
 			errs = append(errs, fmt.Errorf("%s failed to close: %s", s, problem))
 		}
 	}

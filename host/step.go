@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,10 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/catalog"
+	"github.com/kmend/kmend/host/internal/proc"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
@@ -23,6 +24,8 @@ type Step struct {
 	Plugin  string // the plugin, as it names itself
 	Version string
 	Path    string // of its binary
+
+	routing routing
 }
 
 // String names the step for a message.
@@ -44,9 +47,11 @@ type step struct {
 	env       []string // NAME=value
 
 	pool      *pool
+	declared  []*pb.Setting
 	configure *pb.ConfigureRequest
-	firstOpen sync.Once
-	triggers  [][]byte
+	// What the first process said when it opened the step.
+	triggers     [][]byte
+	loadedDigest []byte
 }
 
 // triggeredBy reports whether the plugin may have work in a value that has no schema.
@@ -81,28 +86,47 @@ func (s *step) bind(entry catalog.Entry, p *plan) (secrets []string, err error) 
 		Step: s.id, Plugin: s.Plugin, Settings: map[string][]byte{},
 		KeyFormat: p.keyFormat, ValueFormat: p.valueFormat, LogLevel: int32(s.level.Level()),
 	}
-	declared := entry.Plugin.GetSettings()
+	s.declared = entry.Plugin.GetSettings()
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(s.settings)) {
-		i := slices.IndexFunc(declared, func(d *pb.Setting) bool { return strings.EqualFold(d.GetKey(), strings.TrimSpace(key)) })
-		if i < 0 {
-			problems = append(problems, s.unknownSetting(key, declared))
+		setting := s.setting(key)
+		if setting == nil {
+			problems = append(problems, s.unknownSetting(key))
 			continue
 		}
-		if _, twice := s.configure.Settings[declared[i].GetKey()]; twice {
+		if _, twice := s.configure.Settings[setting.GetKey()]; twice {
 			problems = append(problems, explain.Usagef("%s: setting %q is given twice; remove one", s, key))
 		}
-		s.configure.Settings[declared[i].GetKey()] = []byte(s.settings[key])
-		if declared[i].GetSecret() {
+		s.configure.Settings[setting.GetKey()] = []byte(s.settings[key])
+		if setting.GetSecret() {
 			secrets = append(secrets, s.settings[key])
 		}
 	}
 	return secrets, errors.Join(problems...)
 }
 
-func (s *step) unknownSetting(key string, declared []*pb.Setting) error {
+// setting returns the declared setting that a user's key names, or nil.
+func (s *step) setting(key string) *pb.Setting {
+	for _, setting := range s.declared {
+		if strings.EqualFold(setting.GetKey(), strings.TrimSpace(key)) {
+			return setting
+		}
+	}
+	return nil
+}
+
+// configureIn creates the step in a process. The error has the plugin's problems with the settings.
+func (s *step) configureIn(ctx context.Context, process *proc.Process) (*pb.StepResponse, error) {
+	response, err := process.Configure(ctx, s.configure)
+	if err != nil {
+		return nil, fmt.Errorf("%s, given its settings, %w", s, err)
+	}
+	return response, s.rejection(response.GetProblems())
+}
+
+func (s *step) unknownSetting(key string) error {
 	var keys []string
-	for _, d := range declared {
+	for _, d := range s.declared {
 		keys = append(keys, d.GetKey())
 	}
 	if len(keys) == 0 {

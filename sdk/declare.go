@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -41,6 +42,26 @@ func declare(spec Spec) (*pb.Plugin, error) {
 		})
 	}
 	return p, nil
+}
+
+// declareOpened returns what a step says of itself once it is open.
+func declareOpened(plugin Plugin) *pb.StepResponse {
+	response := &pb.StepResponse{}
+	if triggered, ok := plugin.(Triggered); ok {
+		for _, trigger := range triggered.Triggers() {
+			response.Triggers = append(response.Triggers, []byte(trigger))
+		}
+	}
+	if router, ok := plugin.(Router); ok {
+		response.RenamesTopics = new(router.RenamesTopics())
+	}
+	if loader, ok := plugin.(Loader); ok {
+		if loaded := loader.Loaded(); loaded != nil {
+			digest := sha256.Sum256(loaded)
+			response.LoadedDigest = digest[:]
+		}
+	}
+	return response
 }
 
 // validText makes a string fit for Protobuf, which refuses invalid UTF-8.

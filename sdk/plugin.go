@@ -36,7 +36,8 @@ import "context"
 // copies of it, and repeats records after a crash or a dry run: the result must
 // depend on the record and the settings alone.
 //
-// A plugin may also implement [Validator], [Opener], [Triggered] and [io.Closer].
+// A plugin may also implement [Validator], [Opener], [Triggered], [Router], [Loader],
+// [SecretTaker] and [io.Closer].
 type Plugin interface {
 	// Mend changes the record in place, or leaves it alone. An error fails this
 	// record and discards its changes. Users see the error's text, so it
@@ -66,6 +67,33 @@ type Opener interface {
 // that may be escaped. Package sdktest fails a test in which Mend breaks this.
 type Triggered interface {
 	Triggers() []string
+}
+
+// Router is a plugin that may call [Record.SetTopic]. RenamesTopics runs once,
+// after Open, and reports whether it may do so with these settings. A stream then
+// knows that the names of its inputs do not foretell its outputs.
+type Router interface {
+	RenamesTopics() bool
+}
+
+// Loader is a plugin whose results depend on something that Open reads, such as
+// a file. Loaded runs once, after Open, and returns that content, a hash of it, or
+// nil if nothing was read. The host gets only a digest. By that it tells one run
+// from another, and ends a run whose processes have loaded different things.
+type Loader interface {
+	Loaded() []byte
+}
+
+// SecretTaker is a plugin that can work on the secrets by which a run selects
+// records, those of --secret-file and --regex. If the run has any, both methods
+// run after the settings are set and before Validate.
+type SecretTaker interface {
+	// WantsSecrets reports whether the step needs them, with these settings.
+	// Otherwise they never reach its process.
+	WantsSecrets() bool
+	// TakeSecrets gives items that are ready to use: do not split, trim or unquote
+	// them. The regexes are in Go's syntax.
+	TakeSecrets(literals, regexes []string)
 }
 
 // Spec declares a plugin.

@@ -73,6 +73,12 @@ func (s *server) Configure(_ context.Context, q *pb.ConfigureRequest) (*pb.StepR
 		}
 		return &pb.StepResponse{Problems: problems}, nil
 	}
+	if taker, ok := st.plugin.(SecretTaker); ok && q.GetSecretsOffered() && taker.WantsSecrets() {
+		if q.GetSecrets() == nil {
+			return &pb.StepResponse{WantsSecrets: true}, nil
+		}
+		taker.TakeSecrets(asStrings(q.GetSecrets().GetLiterals()), asStrings(q.GetSecrets().GetRegexes()))
+	}
 	if v, ok := st.plugin.(Validator); ok {
 		if err := v.Validate(); err != nil {
 			return answer(err), nil
@@ -80,6 +86,14 @@ func (s *server) Configure(_ context.Context, q *pb.ConfigureRequest) (*pb.StepR
 	}
 	s.steps[q.GetStep()] = st
 	return answer(nil), nil
+}
+
+func asStrings(items [][]byte) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = string(item)
+	}
+	return texts
 }
 
 func formatOf(f pb.Format) Format {
@@ -114,13 +128,7 @@ func (s *server) Open(ctx context.Context, q *pb.StepRequest) (*pb.StepResponse,
 				return answer(err), nil
 			}
 		}
-		response := answer(nil)
-		if t, ok := st.plugin.(Triggered); ok {
-			for _, trigger := range t.Triggers() {
-				response.Triggers = append(response.Triggers, []byte(trigger))
-			}
-		}
-		return response, nil
+		return declareOpened(st.plugin), nil
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/kmend/kmend/host"
 )
@@ -20,10 +19,7 @@ type Chain interface {
 	Observe(func(host.Call))
 }
 
-// routes reports whether a step is known to rename topics, as Connect's
-// RegexRouter and TimestampRouter do. Any other step still may, record by record.
+// routes reports whether a step is known to rename topics.
 func routes(chain Chain) bool {
-	return slices.ContainsFunc(chain.Steps(), func(step host.Step) bool {
-		return strings.HasSuffix(strings.ToLower(step.Plugin), "router")
-	})
+	return slices.ContainsFunc(chain.Steps(), host.Step.RenamesTopics)
 }

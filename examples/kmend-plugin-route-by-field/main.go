@@ -1,7 +1,8 @@
 // Command kmend-plugin-route-by-field drops or routes records by a field's value.
 //
 // It shows a setting with a type of its own, checking settings against one
-// another, and reading a field. It is for streams: on disk, records cannot move.
+// another, reading a field, and declaring that it routes. It is for streams: on
+// disk, records cannot move.
 package main
 
 import (
@@ -46,6 +47,9 @@ func (p *routeByField) Validate() error {
 	}
 	return nil
 }
+
+// RenamesTopics tells a stream that it has outputs which only the records reveal.
+func (p *routeByField) RenamesTopics() bool { return len(p.Routes) > 0 }
 
 // Mend leaves alone a record that lacks the field. So a tombstone does not follow its key's earlier records.
 func (p *routeByField) Mend(_ context.Context, r *sdk.Record) error {

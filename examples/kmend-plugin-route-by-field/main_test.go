@@ -44,3 +44,9 @@ func TestWrongSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyDroppingRenamesNoTopic(t *testing.T) {
+	if (&routeByField{Drop: []string{"test"}}).RenamesTopics() {
+		t.Error("a stream would not know its outputs in advance")
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,9 @@ type redact struct {
 	Fields   payload.Fields `key:"fields" help:"Mask only in these paths of the value, such as after.note or users.*.mail. Empty or * means the whole record."`
 	Blank    blank          `key:"blank.char" help:"The printable ASCII character to write, as itself or as \\uXXXX; no double quote or backslash."`
 
+	takenLiterals, takenRegexes []string // the selection's
+	fileDigest                  []byte
+
 	patterns  []*regexp.Regexp
 	matcher   *match.Matcher // everything
 	regexOnly *match.Matcher // nil without a regex
@@ -31,10 +35,18 @@ type redact struct {
 	lastSchema, flatSchema *wire.Schema
 }
 
+// WantsSecrets is true if the step has none of its own.
+func (p *redact) WantsSecrets() bool { return p.File == "" && p.Literals == "" && p.Regex == "" }
+
+func (p *redact) TakeSecrets(literals, regexes []string) {
+	p.takenLiterals = literals
+	p.takenRegexes = regexes
+}
+
 func (p *redact) Validate() error {
 	switch {
-	case p.File == "" && p.Literals == "" && p.Regex == "":
-		return errors.New("nothing to mask: set file, literals or regex")
+	case p.WantsSecrets() && len(p.takenLiterals)+len(p.takenRegexes) == 0:
+		return errors.New("nothing to mask: set file, literals or regex, or select records with --secret-file or --regex")
 	case p.File != "" && p.Literals != "":
 		return errors.New("file and literals are both set; put all the secrets in one of them")
 	}
@@ -43,24 +55,39 @@ func (p *redact) Validate() error {
 		return err
 	}
 	p.hasFields = len(paths) > 0 && string(paths) != "*"
+	if err := p.compileRegexes(); err != nil {
+		return err
+	}
+	switch {
+	case p.Literals != "":
+		_, err = p.load("literals", []byte(p.Literals))
+	case len(p.takenLiterals) > 0:
+		p.matcher, err = match.New(p.takenLiterals, p.patterns)
+	}
+	return err
+}
+
+func (p *redact) compileRegexes() (err error) {
+	regexes := p.takenRegexes
 	if p.Regex != "" {
-		re, err := regexp.Compile(p.Regex)
+		regexes = []string{p.Regex}
+	}
+	if len(regexes) == 0 {
+		return nil
+	}
+	for _, text := range regexes {
+		re, err := regexp.Compile(text)
 		if err != nil {
 			// The error's own text quotes the expression.
 			cause := &syntax.Error{Code: "bad syntax"}
 			errors.As(err, &cause)
 			return fmt.Errorf("regex is not valid in Go's syntax: %s", cause.Code)
 		}
-		p.patterns = []*regexp.Regexp{re}
-		if p.regexOnly, err = match.New(nil, p.patterns); err != nil {
-			return err
-		}
-		p.matcher = p.regexOnly
+		p.patterns = append(p.patterns, re)
 	}
-	if p.Literals != "" {
-		return p.load("literals", []byte(p.Literals))
-	}
-	return nil
+	p.regexOnly, err = match.New(nil, p.patterns)
+	p.matcher = p.regexOnly
+	return err
 }
 
 // maxFile is ParseList's limit.
@@ -74,18 +101,27 @@ func (p *redact) Open(context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the file of secrets %q: %w", p.File, err)
 	}
-	return p.load(p.File, list)
+	literals, err := p.load(p.File, list)
+	if err != nil {
+		return err
+	}
+	// The items count and not the bytes, so that a file that is saved with other line ends stays the same list.
+	digest := sha256.Sum256([]byte(strings.Join(literals, "\n")))
+	p.fileDigest = digest[:]
+	return nil
 }
 
-func (p *redact) load(source string, list []byte) error {
-	literals, err := match.ParseList(list)
+func (p *redact) Loaded() []byte { return p.fileDigest }
+
+func (p *redact) load(source string, list []byte) (literals []string, err error) {
+	literals, err = match.ParseList(list)
 	if err == nil {
 		p.matcher, err = match.New(literals, p.patterns)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", source, err)
+		return nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return nil
+	return literals, nil
 }
 
 // blank is the byte that masks. It can stand in a JSON string as it is.

@@ -60,6 +60,8 @@ func goTemplate(java string, pattern *regexp.Regexp) (string, error) {
 	return out.String(), nil
 }
 
+func (*regexRouter) RenamesTopics() bool { return true }
+
 func (p *regexRouter) Mend(_ context.Context, r *sdk.Record) error {
 	if topic := r.Topic(); topic != p.from {
 		// As in Connect, the first match is replaced, which may be less than the whole name.
@@ -85,6 +87,8 @@ func (p *timestampRouter) Validate() (err error) {
 	}
 	return nil
 }
+
+func (*timestampRouter) RenamesTopics() bool { return true }
 
 func (p *timestampRouter) Mend(_ context.Context, r *sdk.Record) error {
 	when := r.Origin().Time

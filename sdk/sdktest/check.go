@@ -99,7 +99,10 @@ func (r *Runner) check(samples []*sdk.Record, sameSize bool) {
 	if sameSize && !changed {
 		r.t.Error("the plugin changed no record, so nothing shows that it keeps sizes; give a sample that it mends")
 	}
-	fresh := Start(r.t, r.spec, r.config)
+	fresh := StartWithSecrets(r.t, r.spec, r.config, r.secrets.literals, r.secrets.regexes)
+	if !wire.Equal(fresh.loaded, r.loaded) {
+		r.t.Error("opened again, the plugin's Loaded gave something else; kmend would end a run that needs a second process")
+	}
 	for _, t := range slices.Backward(trials) {
 		if again := fresh.try(&t); again.failed != t.result.failed || again.dropped != t.result.dropped || !wire.Same(&again.Record, &t.result.Record) {
 			r.t.Errorf("given %s again, the plugin gave another result; that must depend on the record and the settings alone", t.name)

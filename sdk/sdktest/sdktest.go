@@ -30,16 +30,22 @@ type Runner struct {
 	config Config
 	plugin sdk.Plugin
 
-	triggers []string
+	secrets     secrets
+	triggers    []string
+	loaded      []byte
+	keepsTopics bool // it is an sdk.Router, and says that it renames none
 }
+
+// secrets are those by which a run selects records.
+type secrets struct{ literals, regexes []string }
 
 // Validate returns what kmend would say against the declaration or the settings.
 func Validate(spec sdk.Spec, config Config) error {
-	_, err := configure(spec, config)
+	_, err := configure(spec, config, secrets{})
 	return err
 }
 
-func configure(spec sdk.Spec, config Config) (sdk.Plugin, error) {
+func configure(spec sdk.Spec, config Config, offered secrets) (sdk.Plugin, error) {
 	plugin, declared, err := settings.Declare(append([]string{spec.Name}, spec.Aliases...), spec.New)
 	if err != nil {
 		return nil, err
@@ -51,6 +57,9 @@ func configure(spec sdk.Spec, config Config) (sdk.Plugin, error) {
 	if problems := settings.Fill(declared, values); len(problems) > 0 {
 		return nil, errors.New(strings.Join(problems, "\n"))
 	}
+	if taker, ok := plugin.(sdk.SecretTaker); ok && len(offered.literals)+len(offered.regexes) > 0 && taker.WantsSecrets() {
+		taker.TakeSecrets(slices.Clone(offered.literals), slices.Clone(offered.regexes))
+	}
 	if v, ok := plugin.(sdk.Validator); ok {
 		err = v.Validate()
 	}
@@ -60,7 +69,15 @@ func configure(spec sdk.Spec, config Config) (sdk.Plugin, error) {
 // Start configures and opens a plugin, or ends the test. It is closed with the test.
 func Start(t testing.TB, spec sdk.Spec, config Config) *Runner {
 	t.Helper()
-	plugin, err := configure(spec, config)
+	return StartWithSecrets(t, spec, config, nil, nil)
+}
+
+// StartWithSecrets is [Start] in a run that selects records by these secrets,
+// which an [sdk.SecretTaker] gets if it wants them.
+func StartWithSecrets(t testing.TB, spec sdk.Spec, config Config, literals, regexes []string) *Runner {
+	t.Helper()
+	offered := secrets{literals, regexes}
+	plugin, err := configure(spec, config, offered)
 	if opener, ok := plugin.(sdk.Opener); ok && err == nil {
 		err = opener.Open(t.Context())
 	}
@@ -74,9 +91,15 @@ func Start(t testing.TB, spec sdk.Spec, config Config) *Runner {
 			}
 		})
 	}
-	r := &Runner{t: t, spec: spec, config: config, plugin: plugin}
+	r := &Runner{t: t, spec: spec, config: config, plugin: plugin, secrets: offered}
 	if triggered, ok := plugin.(sdk.Triggered); ok {
 		r.triggers = triggered.Triggers()
+	}
+	if router, ok := plugin.(sdk.Router); ok {
+		r.keepsTopics = !router.RenamesTopics()
+	}
+	if loader, ok := plugin.(sdk.Loader); ok {
+		r.loaded = bytes.Clone(loader.Loaded())
 	}
 	return r
 }
@@ -90,6 +113,9 @@ func (r *Runner) Mend(record *sdk.Record) (*sdk.Record, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.keepsTopics && mended.Topic() != record.Topic() {
+		r.t.Errorf("plugin %s gave a record another topic, although its RenamesTopics is false", r.spec.Name)
 	}
 	return mended, nil
 }

@@ -110,3 +110,28 @@ func TestActingWithoutATriggerFailsTheTest(t *testing.T) {
 		}
 	}
 }
+
+type declaring struct {
+	mender
+	renames bool
+	loaded  []byte
+}
+
+func (d declaring) RenamesTopics() bool { return d.renames }
+func (d declaring) Loaded() []byte      { return d.loaded }
+
+func TestBreakingADeclarationFailsTheTest(t *testing.T) {
+	route := func(r *sdk.Record) error { r.SetTopic("other"); return nil }
+	starts := byte(0)
+	for want, create := range map[string]func() sdk.Plugin{
+		"":                           func() sdk.Plugin { return declaring{route, true, []byte("a")} },
+		"RenamesTopics is false":     func() sdk.Plugin { return declaring{route, false, nil} },
+		"Loaded gave something else": func() sdk.Plugin { starts++; return declaring{star, false, []byte{starts}} },
+	} {
+		w := &witness{TB: t}
+		sdktest.Start(w, sdk.Spec{Name: "m", New: create}, nil).Check()
+		if got := w.said.String(); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("want %q, got %q", want, got)
+		}
+	}
+}

@@ -49,29 +49,26 @@ func call[Q, R any](ctx context.Context, p *Process, timeout time.Duration,
 // setupTimeout keeps a short deadline for records from failing a plugin's start.
 func (p *Process) setupTimeout() time.Duration { return max(p.options.Timeout, minStartTimeout) }
 
-// Configure creates a step, and returns what the plugin finds wrong with its settings.
-func (p *Process) Configure(ctx context.Context, request *pb.ConfigureRequest) (problems []string, err error) {
-	return p.problems(call(ctx, p, p.setupTimeout(), p.rpc.Configure, request))
+// Configure creates a step. The response's problems, here as in Open and Close, are fit to show.
+func (p *Process) Configure(ctx context.Context, request *pb.ConfigureRequest) (*pb.StepResponse, error) {
+	return p.cleaned(call(ctx, p, p.setupTimeout(), p.rpc.Configure, request))
 }
 
-// Open readies a configured step, and returns its triggers or why the plugin could not.
-func (p *Process) Open(ctx context.Context, step uint32) (triggers [][]byte, problems []string, err error) {
-	response, err := call(ctx, p, p.setupTimeout(), p.rpc.Open, &pb.StepRequest{Step: step})
-	problems, err = p.problems(response, err)
-	return response.GetTriggers(), problems, err
+// Open readies a configured step.
+func (p *Process) Open(ctx context.Context, step uint32) (*pb.StepResponse, error) {
+	return p.cleaned(call(ctx, p, p.setupTimeout(), p.rpc.Open, &pb.StepRequest{Step: step}))
 }
 
-// Close ends a step, and returns why the plugin could not.
-func (p *Process) Close(ctx context.Context, step uint32) (problems []string, err error) {
-	return p.problems(call(ctx, p, p.options.Timeout, p.rpc.Close, &pb.StepRequest{Step: step}))
+// Close ends a step.
+func (p *Process) Close(ctx context.Context, step uint32) (*pb.StepResponse, error) {
+	return p.cleaned(call(ctx, p, p.options.Timeout, p.rpc.Close, &pb.StepRequest{Step: step}))
 }
 
-func (p *Process) problems(response *pb.StepResponse, err error) ([]string, error) {
-	var problems []string
-	for _, problem := range response.GetProblems() {
-		problems = append(problems, p.options.Reporter.Clean(problem))
+func (p *Process) cleaned(response *pb.StepResponse, err error) (*pb.StepResponse, error) {
+	for i, problem := range response.GetProblems() {
+		response.Problems[i] = p.options.Reporter.Clean(problem)
 	}
-	return problems, err
+	return response, err
 }
 
 // Report returns how a step's configured paths have fared. Its text is the plugin's, uncleaned.

@@ -70,6 +70,24 @@ class Plugin(ABC):
     def open(self) -> None:  # noqa: B027
         """Runs before the first record. Files and connections belong here."""
 
+    def renames_topics(self) -> bool | None:
+        """Runs once, after open. True tells a stream that records may get other topics, and None says nothing."""
+        return None
+
+    def loaded_data(self) -> bytes | None:
+        """Runs once, after open, and returns what that read from outside the settings, such as a file's content.
+
+        kmend gets only a digest, and ends a run whose processes have loaded different things.
+        """
+        return None
+
+    def wants_secrets(self) -> bool:
+        """Says whether take_secrets is to get the secrets by which the run selects records, if it has any."""
+        return False
+
+    def take_secrets(self, literals: list[bytes], regexes: list[bytes]) -> None:  # noqa: B027
+        """Runs before open. The items are ready to use, and the regexes are in Go's syntax. ValueError refuses them."""
+
     @abstractmethod
     def mend(self, record: Record) -> None:
         """Changes the record, leaves it alone, or raises RecordError.

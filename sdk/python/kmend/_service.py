@@ -1,5 +1,6 @@
 """Answers the host's calls, given and returned as encoded messages."""
 
+import hashlib
 import inspect
 import json
 import logging
@@ -27,6 +28,17 @@ class _HostLog(logging.Handler):
 
 def _problems(*problems: str) -> bytes:
     return encode(*((1, problem) for problem in problems))
+
+
+def _open(plugin: Plugin) -> bytes:
+    """Opens a step, and returns what it then declares."""
+    plugin.open()
+    response = b""
+    if (renames := plugin.renames_topics()) is not None:
+        response += encode((5, renames))
+    if (loaded := plugin.loaded_data()) is not None:
+        response += encode((6, hashlib.sha256(loaded).digest()))
+    return response
 
 
 class Service:
@@ -67,18 +79,27 @@ class Service:
         plugin = _settings.configure(self._plugins[request.data(2).decode()], values)
         if isinstance(plugin, list):
             return _problems(*plugin)
+        secrets_offered = request.numbers[7]
+        if secrets_offered and plugin.wants_secrets():
+            if not request.repeated[8]:
+                return encode((3, True))
+            secrets = Message(request.data(8))
+            try:
+                plugin.take_secrets(secrets.repeated[1], secrets.repeated[2])
+            except ValueError as error:
+                return _problems(str(error))
         self._steps[step] = plugin
-        return _problems()
+        strict_paths = request.numbers[9]
+        return encode((4, False)) if strict_paths else b""  # a Python plugin has no paths
 
-    def _attempt(self, request: Message, method: Callable[[Plugin], None]) -> bytes:
+    def _attempt(self, request: Message, method: Callable[[Plugin], bytes | None]) -> bytes:
         try:
-            method(self._steps[self._enter(request.numbers[1])])
+            return method(self._steps[self._enter(request.numbers[1])]) or b""
         except Exception as error:
             return _problems(f"{type(error).__name__}: {error}")
-        return _problems()
 
     def open(self, request: Message) -> bytes:
-        return self._attempt(request, lambda plugin: plugin.open())
+        return self._attempt(request, _open)
 
     def close(self, request: Message) -> bytes:
         return self._attempt(request, lambda plugin: plugin.close())

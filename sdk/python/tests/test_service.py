@@ -1,3 +1,4 @@
+import hashlib
 import json
 import unittest
 from dataclasses import dataclass
@@ -71,6 +72,41 @@ class ServiceTest(unittest.TestCase):
         panic = Message(Message(service.mend(Message(VECTORS["MendRequest"]), 30)).data(4))
         self.assertEqual((panic.numbers[1], panic.data(2)), (1, b"KeyError: 'boom'"))
         self.assertIn(b"test_service.py", panic.data(3))
+
+    def test_a_plugin_that_declares_nothing_says_nothing(self):
+        service = Service((Vector,))
+        self.assertEqual(service.configure(Message(VECTORS["ConfigureRequest"] + encode((7, True)))), b"")
+        self.assertEqual(service.open(Message(encode((1, 3)))), b"")
+
+    def test_says_under_strict_paths_that_it_has_none(self):
+        service = Service((Vector,))
+        self.assertEqual(service.configure(Message(VECTORS["ConfigureRequest"] + encode((9, True)))), encode((4, False)))
+
+    def test_declares_routes_and_what_it_loaded_and_takes_secrets(self):
+        @dataclass
+        class Declaring(Plugin, name="declaring"):
+            def wants_secrets(self):
+                return True
+
+            def take_secrets(self, literals, regexes):
+                self.taken = repr((literals, regexes)).encode()
+
+            def renames_topics(self):
+                return True
+
+            def loaded_data(self):
+                return self.taken
+
+            def mend(self, record):
+                pass
+
+        service = Service((Declaring,))
+        offer = encode((1, 3), (2, "declaring"), (7, True))
+        self.assertEqual(service.configure(Message(offer)), encode((3, True)))
+        secrets = encode((8, encode((1, b"a,b"), (1, b"\xff"), (2, "c+"))))
+        self.assertEqual(service.configure(Message(offer + secrets)), b"")
+        digest = hashlib.sha256(repr(([b"a,b", b"\xff"], [b"c+"])).encode()).digest()
+        self.assertEqual(service.open(Message(encode((1, 3)))), encode((5, True), (6, digest)))
 
     def test_a_plugin_must_be_a_dataclass(self):
         class Bare(Plugin):

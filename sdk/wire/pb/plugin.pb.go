@@ -352,11 +352,17 @@ type ConfigureRequest struct {
 	// Chosen by the host; later calls name the step by it.
 	Step uint32 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
 	// A declared name, never an alias.
-	Plugin        string            `protobuf:"bytes,2,opt,name=plugin,proto3" json:"plugin,omitempty"`
-	Settings      map[string][]byte `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	KeyFormat     Format            `protobuf:"varint,4,opt,name=key_format,json=keyFormat,proto3,enum=kmend.plugin.v1.Format" json:"key_format,omitempty"`
-	ValueFormat   Format            `protobuf:"varint,5,opt,name=value_format,json=valueFormat,proto3,enum=kmend.plugin.v1.Format" json:"value_format,omitempty"`
-	LogLevel      int32             `protobuf:"zigzag32,6,opt,name=log_level,json=logLevel,proto3" json:"log_level,omitempty"`
+	Plugin      string            `protobuf:"bytes,2,opt,name=plugin,proto3" json:"plugin,omitempty"`
+	Settings    map[string][]byte `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	KeyFormat   Format            `protobuf:"varint,4,opt,name=key_format,json=keyFormat,proto3,enum=kmend.plugin.v1.Format" json:"key_format,omitempty"`
+	ValueFormat Format            `protobuf:"varint,5,opt,name=value_format,json=valueFormat,proto3,enum=kmend.plugin.v1.Format" json:"value_format,omitempty"`
+	LogLevel    int32             `protobuf:"zigzag32,6,opt,name=log_level,json=logLevel,proto3" json:"log_level,omitempty"`
+	// The run selects records by secrets. A step gets them only if it answers
+	// with wants_secrets.
+	SecretsOffered bool     `protobuf:"varint,7,opt,name=secrets_offered,json=secretsOffered,proto3" json:"secrets_offered,omitempty"`
+	Secrets        *Secrets `protobuf:"bytes,8,opt,name=secrets,proto3" json:"secrets,omitempty"`
+	// The step is to fail each record that has none of its paths.
+	StrictPaths   bool `protobuf:"varint,9,opt,name=strict_paths,json=strictPaths,proto3" json:"strict_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,6 +439,82 @@ func (x *ConfigureRequest) GetLogLevel() int32 {
 	return 0
 }
 
+func (x *ConfigureRequest) GetSecretsOffered() bool {
+	if x != nil {
+		return x.SecretsOffered
+	}
+	return false
+}
+
+func (x *ConfigureRequest) GetSecrets() *Secrets {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *ConfigureRequest) GetStrictPaths() bool {
+	if x != nil {
+		return x.StrictPaths
+	}
+	return false
+}
+
+// Secrets are those by which a run selects records. Each item is ready to use:
+// it is not to be split, trimmed or unquoted.
+type Secrets struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Literals [][]byte               `protobuf:"bytes,1,rep,name=literals,proto3" json:"literals,omitempty"`
+	// In Go's syntax.
+	Regexes       [][]byte `protobuf:"bytes,2,rep,name=regexes,proto3" json:"regexes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secrets) Reset() {
+	*x = Secrets{}
+	mi := &file_pb_plugin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secrets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secrets) ProtoMessage() {}
+
+func (x *Secrets) ProtoReflect() protoreflect.Message {
+	mi := &file_pb_plugin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secrets.ProtoReflect.Descriptor instead.
+func (*Secrets) Descriptor() ([]byte, []int) {
+	return file_pb_plugin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Secrets) GetLiterals() [][]byte {
+	if x != nil {
+		return x.Literals
+	}
+	return nil
+}
+
+func (x *Secrets) GetRegexes() [][]byte {
+	if x != nil {
+		return x.Regexes
+	}
+	return nil
+}
+
 type StepRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Step          uint32                 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
@@ -442,7 +524,7 @@ type StepRequest struct {
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_pb_plugin_proto_msgTypes[5]
+	mi := &file_pb_plugin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +536,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[5]
+	mi := &file_pb_plugin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +549,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{5}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StepRequest) GetStep() uint32 {
@@ -483,14 +565,25 @@ type StepResponse struct {
 	Problems []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Only from Open. If there are any, the step leaves alone each record that has no
 	// schema and none of these in its value, and the host need not send those.
-	Triggers      [][]byte `protobuf:"bytes,2,rep,name=triggers,proto3" json:"triggers,omitempty"`
+	Triggers [][]byte `protobuf:"bytes,2,rep,name=triggers,proto3" json:"triggers,omitempty"`
+	// Only from Configure, if secrets were offered and not given. No step was
+	// created, and the host repeats the call with the secrets.
+	WantsSecrets bool `protobuf:"varint,3,opt,name=wants_secrets,json=wantsSecrets,proto3" json:"wants_secrets,omitempty"`
+	// Only from Configure, with strict_paths: whether the step has paths. A plugin
+	// that leaves it out does not enforce strict_paths.
+	HasPaths *bool `protobuf:"varint,4,opt,name=has_paths,json=hasPaths,proto3,oneof" json:"has_paths,omitempty"`
+	// Only from Open: whether the step may give records another topic.
+	RenamesTopics *bool `protobuf:"varint,5,opt,name=renames_topics,json=renamesTopics,proto3,oneof" json:"renames_topics,omitempty"`
+	// Only from Open: a digest of what the step read from outside its settings, if
+	// anything. Every process of a run must give the same.
+	LoadedDigest  []byte `protobuf:"bytes,6,opt,name=loaded_digest,json=loadedDigest,proto3" json:"loaded_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_pb_plugin_proto_msgTypes[6]
+	mi := &file_pb_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +595,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[6]
+	mi := &file_pb_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +608,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{6}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StepResponse) GetProblems() []string {
@@ -528,6 +621,34 @@ func (x *StepResponse) GetProblems() []string {
 func (x *StepResponse) GetTriggers() [][]byte {
 	if x != nil {
 		return x.Triggers
+	}
+	return nil
+}
+
+func (x *StepResponse) GetWantsSecrets() bool {
+	if x != nil {
+		return x.WantsSecrets
+	}
+	return false
+}
+
+func (x *StepResponse) GetHasPaths() bool {
+	if x != nil && x.HasPaths != nil {
+		return *x.HasPaths
+	}
+	return false
+}
+
+func (x *StepResponse) GetRenamesTopics() bool {
+	if x != nil && x.RenamesTopics != nil {
+		return *x.RenamesTopics
+	}
+	return false
+}
+
+func (x *StepResponse) GetLoadedDigest() []byte {
+	if x != nil {
+		return x.LoadedDigest
 	}
 	return nil
 }
@@ -551,7 +672,7 @@ type MendRequest struct {
 
 func (x *MendRequest) Reset() {
 	*x = MendRequest{}
-	mi := &file_pb_plugin_proto_msgTypes[7]
+	mi := &file_pb_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -563,7 +684,7 @@ func (x *MendRequest) String() string {
 func (*MendRequest) ProtoMessage() {}
 
 func (x *MendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[7]
+	mi := &file_pb_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -576,7 +697,7 @@ func (x *MendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MendRequest.ProtoReflect.Descriptor instead.
 func (*MendRequest) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{7}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MendRequest) GetStep() uint32 {
@@ -660,7 +781,7 @@ type MendResponse struct {
 
 func (x *MendResponse) Reset() {
 	*x = MendResponse{}
-	mi := &file_pb_plugin_proto_msgTypes[8]
+	mi := &file_pb_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +793,7 @@ func (x *MendResponse) String() string {
 func (*MendResponse) ProtoMessage() {}
 
 func (x *MendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[8]
+	mi := &file_pb_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +806,7 @@ func (x *MendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MendResponse.ProtoReflect.Descriptor instead.
 func (*MendResponse) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{8}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MendResponse) GetDone() uint32 {
@@ -765,7 +886,7 @@ type Panic struct {
 
 func (x *Panic) Reset() {
 	*x = Panic{}
-	mi := &file_pb_plugin_proto_msgTypes[9]
+	mi := &file_pb_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +898,7 @@ func (x *Panic) String() string {
 func (*Panic) ProtoMessage() {}
 
 func (x *Panic) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[9]
+	mi := &file_pb_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +911,7 @@ func (x *Panic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Panic.ProtoReflect.Descriptor instead.
 func (*Panic) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{9}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Panic) GetIndex() uint32 {
@@ -823,7 +944,7 @@ type ReportResponse struct {
 
 func (x *ReportResponse) Reset() {
 	*x = ReportResponse{}
-	mi := &file_pb_plugin_proto_msgTypes[10]
+	mi := &file_pb_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +956,7 @@ func (x *ReportResponse) String() string {
 func (*ReportResponse) ProtoMessage() {}
 
 func (x *ReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[10]
+	mi := &file_pb_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +969,7 @@ func (x *ReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
 func (*ReportResponse) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{10}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReportResponse) GetPaths() []*PathUse {
@@ -870,7 +991,7 @@ type PathUse struct {
 
 func (x *PathUse) Reset() {
 	*x = PathUse{}
-	mi := &file_pb_plugin_proto_msgTypes[11]
+	mi := &file_pb_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1003,7 @@ func (x *PathUse) String() string {
 func (*PathUse) ProtoMessage() {}
 
 func (x *PathUse) ProtoReflect() protoreflect.Message {
-	mi := &file_pb_plugin_proto_msgTypes[11]
+	mi := &file_pb_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1016,7 @@ func (x *PathUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathUse.ProtoReflect.Descriptor instead.
 func (*PathUse) Descriptor() ([]byte, []int) {
-	return file_pb_plugin_proto_rawDescGZIP(), []int{11}
+	return file_pb_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PathUse) GetSetting() string {
@@ -948,7 +1069,7 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\rdefault_value\x18\x03 \x01(\tR\fdefaultValue\x12\x12\n" +
 	"\x04help\x18\x04 \x01(\tR\x04help\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x16\n" +
-	"\x06secret\x18\x06 \x01(\bR\x06secret\"\xd9\x02\n" +
+	"\x06secret\x18\x06 \x01(\bR\x06secret\"\xd9\x03\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x16\n" +
 	"\x06plugin\x18\x02 \x01(\tR\x06plugin\x12K\n" +
@@ -956,15 +1077,28 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\n" +
 	"key_format\x18\x04 \x01(\x0e2\x17.kmend.plugin.v1.FormatR\tkeyFormat\x12:\n" +
 	"\fvalue_format\x18\x05 \x01(\x0e2\x17.kmend.plugin.v1.FormatR\vvalueFormat\x12\x1b\n" +
-	"\tlog_level\x18\x06 \x01(\x11R\blogLevel\x1a;\n" +
+	"\tlog_level\x18\x06 \x01(\x11R\blogLevel\x12'\n" +
+	"\x0fsecrets_offered\x18\a \x01(\bR\x0esecretsOffered\x122\n" +
+	"\asecrets\x18\b \x01(\v2\x18.kmend.plugin.v1.SecretsR\asecrets\x12!\n" +
+	"\fstrict_paths\x18\t \x01(\bR\vstrictPaths\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"!\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"?\n" +
+	"\aSecrets\x12\x1a\n" +
+	"\bliterals\x18\x01 \x03(\fR\bliterals\x12\x18\n" +
+	"\aregexes\x18\x02 \x03(\fR\aregexes\"!\n" +
 	"\vStepRequest\x12\x12\n" +
-	"\x04step\x18\x01 \x01(\rR\x04step\"F\n" +
+	"\x04step\x18\x01 \x01(\rR\x04step\"\xff\x01\n" +
 	"\fStepResponse\x12\x1a\n" +
 	"\bproblems\x18\x01 \x03(\tR\bproblems\x12\x1a\n" +
-	"\btriggers\x18\x02 \x03(\fR\btriggers\"\x89\x02\n" +
+	"\btriggers\x18\x02 \x03(\fR\btriggers\x12#\n" +
+	"\rwants_secrets\x18\x03 \x01(\bR\fwantsSecrets\x12 \n" +
+	"\thas_paths\x18\x04 \x01(\bH\x00R\bhasPaths\x88\x01\x01\x12*\n" +
+	"\x0erenames_topics\x18\x05 \x01(\bH\x01R\rrenamesTopics\x88\x01\x01\x12#\n" +
+	"\rloaded_digest\x18\x06 \x01(\fR\floadedDigestB\f\n" +
+	"\n" +
+	"_has_pathsB\x11\n" +
+	"\x0f_renames_topics\"\x89\x02\n" +
 	"\vMendRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x1b\n" +
 	"\tlog_level\x18\x02 \x01(\x11R\blogLevel\x12\x18\n" +
@@ -1022,7 +1156,7 @@ func file_pb_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_pb_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pb_plugin_proto_goTypes = []any{
 	(Format)(0),              // 0: kmend.plugin.v1.Format
 	(*DescribeRequest)(nil),  // 1: kmend.plugin.v1.DescribeRequest
@@ -1030,42 +1164,44 @@ var file_pb_plugin_proto_goTypes = []any{
 	(*Plugin)(nil),           // 3: kmend.plugin.v1.Plugin
 	(*Setting)(nil),          // 4: kmend.plugin.v1.Setting
 	(*ConfigureRequest)(nil), // 5: kmend.plugin.v1.ConfigureRequest
-	(*StepRequest)(nil),      // 6: kmend.plugin.v1.StepRequest
-	(*StepResponse)(nil),     // 7: kmend.plugin.v1.StepResponse
-	(*MendRequest)(nil),      // 8: kmend.plugin.v1.MendRequest
-	(*MendResponse)(nil),     // 9: kmend.plugin.v1.MendResponse
-	(*Panic)(nil),            // 10: kmend.plugin.v1.Panic
-	(*ReportResponse)(nil),   // 11: kmend.plugin.v1.ReportResponse
-	(*PathUse)(nil),          // 12: kmend.plugin.v1.PathUse
-	nil,                      // 13: kmend.plugin.v1.ConfigureRequest.SettingsEntry
-	nil,                      // 14: kmend.plugin.v1.MendRequest.SchemasEntry
+	(*Secrets)(nil),          // 6: kmend.plugin.v1.Secrets
+	(*StepRequest)(nil),      // 7: kmend.plugin.v1.StepRequest
+	(*StepResponse)(nil),     // 8: kmend.plugin.v1.StepResponse
+	(*MendRequest)(nil),      // 9: kmend.plugin.v1.MendRequest
+	(*MendResponse)(nil),     // 10: kmend.plugin.v1.MendResponse
+	(*Panic)(nil),            // 11: kmend.plugin.v1.Panic
+	(*ReportResponse)(nil),   // 12: kmend.plugin.v1.ReportResponse
+	(*PathUse)(nil),          // 13: kmend.plugin.v1.PathUse
+	nil,                      // 14: kmend.plugin.v1.ConfigureRequest.SettingsEntry
+	nil,                      // 15: kmend.plugin.v1.MendRequest.SchemasEntry
 }
 var file_pb_plugin_proto_depIdxs = []int32{
 	3,  // 0: kmend.plugin.v1.DescribeResponse.plugins:type_name -> kmend.plugin.v1.Plugin
 	4,  // 1: kmend.plugin.v1.Plugin.settings:type_name -> kmend.plugin.v1.Setting
-	13, // 2: kmend.plugin.v1.ConfigureRequest.settings:type_name -> kmend.plugin.v1.ConfigureRequest.SettingsEntry
+	14, // 2: kmend.plugin.v1.ConfigureRequest.settings:type_name -> kmend.plugin.v1.ConfigureRequest.SettingsEntry
 	0,  // 3: kmend.plugin.v1.ConfigureRequest.key_format:type_name -> kmend.plugin.v1.Format
 	0,  // 4: kmend.plugin.v1.ConfigureRequest.value_format:type_name -> kmend.plugin.v1.Format
-	14, // 5: kmend.plugin.v1.MendRequest.schemas:type_name -> kmend.plugin.v1.MendRequest.SchemasEntry
-	10, // 6: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
-	12, // 7: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
-	1,  // 8: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
-	5,  // 9: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
-	6,  // 10: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
-	8,  // 11: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
-	6,  // 12: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
-	6,  // 13: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
-	2,  // 14: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
-	7,  // 15: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
-	7,  // 16: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
-	9,  // 17: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
-	11, // 18: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
-	7,  // 19: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	6,  // 5: kmend.plugin.v1.ConfigureRequest.secrets:type_name -> kmend.plugin.v1.Secrets
+	15, // 6: kmend.plugin.v1.MendRequest.schemas:type_name -> kmend.plugin.v1.MendRequest.SchemasEntry
+	11, // 7: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
+	13, // 8: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
+	1,  // 9: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
+	5,  // 10: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
+	7,  // 11: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
+	9,  // 12: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
+	7,  // 13: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
+	7,  // 14: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
+	2,  // 15: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
+	8,  // 16: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
+	8,  // 17: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
+	10, // 18: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
+	12, // 19: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
+	8,  // 20: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_pb_plugin_proto_init() }
@@ -1073,11 +1209,12 @@ func file_pb_plugin_proto_init() {
 	if File_pb_plugin_proto != nil {
 		return
 	}
-	file_pb_plugin_proto_msgTypes[7].OneofWrappers = []any{
+	file_pb_plugin_proto_msgTypes[7].OneofWrappers = []any{}
+	file_pb_plugin_proto_msgTypes[8].OneofWrappers = []any{
 		(*MendRequest_Inline)(nil),
 		(*MendRequest_SharedLength)(nil),
 	}
-	file_pb_plugin_proto_msgTypes[8].OneofWrappers = []any{
+	file_pb_plugin_proto_msgTypes[9].OneofWrappers = []any{
 		(*MendResponse_Inline)(nil),
 		(*MendResponse_SharedLength)(nil),
 		(*MendResponse_Panic)(nil),
@@ -1088,7 +1225,7 @@ func file_pb_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pb_plugin_proto_rawDesc), len(file_pb_plugin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,8 +24,10 @@ var anchors = regexp.MustCompile(`(\\.|\[(?:\\.|[^\]\\])*\])|[$^]`)
 func SinkSettings(s settings.Settings, layout topics.Layout, routed bool) (keys map[string]string, advice []string) {
 	old, template := host.Config(s.Sink.Config), string(s.Output)
 	keys = map[string]string{}
-	if routed {
-		return keys, []string{"the chain renames topics, so set the sink's topics to the outputs yourself"}
+	// Without the placeholder there is one output, wherever the chain routes a record.
+	if routed && strings.Contains(template, placeholder) {
+		return keys, []string{"the chain renames topics, so only the records reveal the outputs, and kmend cannot give settings that cover them; " +
+			"set the sink's topics yourself, to " + template + " for each topic that a record can have after the chain"}
 	}
 	// A sink that reads more than the stream does goes on reading the rest.
 	var rest []string

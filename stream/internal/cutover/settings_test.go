@@ -9,6 +9,23 @@ import (
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
+func TestSinkSettingsOfAChainThatRoutes(t *testing.T) {
+	for output, wantTopics := range map[string]string{"clean.${topic}": "", "all": "all"} {
+		s, err := settings.Parse(settings.Input{
+			Config: map[string]string{"bootstrap.servers": "a:1", "output.topic": output},
+			Sink:   map[string]string{"name": "s", "topics": "a"},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		keys, advice := SinkSettings(s, topics.Layout{"a": 1}, true)
+		saysCannot := strings.Contains(fmt.Sprint(advice), "cannot give settings that cover them")
+		if keys["topics"] != wantTopics || saysCannot != (wantTopics == "") {
+			t.Errorf("%s: got %v, %q", output, keys, advice)
+		}
+	}
+}
+
 func TestSinkSettings(t *testing.T) {
 	for _, c := range []struct {
 		sink, config string
