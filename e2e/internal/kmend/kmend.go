@@ -70,7 +70,17 @@ func Start(t testing.TB, args ...string) *Process {
 // Pipe is [Start] with a text as standard input.
 func Pipe(t testing.TB, input string, args ...string) *Process {
 	t.Helper()
-	dir := Install(t)
+	return start(t, Install(t), input, args)
+}
+
+// StartIn is [Start] with the kmend of a given folder, which no other run may use.
+func StartIn(t testing.TB, dir string, args ...string) *Process {
+	t.Helper()
+	return start(t, dir, "", args)
+}
+
+func start(t testing.TB, dir, input string, args []string) *Process {
+	t.Helper()
 	cmd := exec.Command(filepath.Join(dir, "kmend"), args...)
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)

@@ -44,7 +44,7 @@ func Main(m *testing.M) int {
 	}
 	if len(run.skipped) > 0 {
 		bar := strings.Repeat("!", 78)
-		fmt.Fprintf(os.Stderr, "\n%s\nSKIPPED %d end-to-end tests, because programs are missing:\n  %s\n"+
+		fmt.Fprintf(os.Stderr, "\n%s\nSKIPPED %d end-to-end tests, because something is missing:\n  %s\n"+
 			"To run them, install what docs/contributing.md lists for make test-e2e.\n%s\n\n",
 			bar, len(run.skipped), strings.Join(run.skipped, "\n  "), bar)
 	}
@@ -83,6 +83,12 @@ func Need(t testing.TB, programs ...string) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s; with CI set, no test may be skipped", why)
 	}
+	Skip(t, why)
+}
+
+// Skip skips the test, also where the variable CI is set; [Main] then lists it with the reason.
+func Skip(t testing.TB, why string) {
+	t.Helper()
 	run.Lock()
 	run.skipped = append(run.skipped, t.Name()+" "+why)
 	run.Unlock()
