@@ -47,6 +47,9 @@ type Options struct {
 	// SelectionSecrets and SelectionRegexes are the items by which the run selects
 	// records. They are masked like Secrets, and sent to each step that asks for them.
 	SelectionSecrets, SelectionRegexes []string
+	// StrictPaths has each step that has paths fail a record that has none of them.
+	// It is wrong usage if no step has any, or if a binary cannot enforce it.
+	StrictPaths bool
 	// Logger also gives the plugins their first level. Nil discards.
 	Logger *slog.Logger
 }
@@ -95,6 +98,9 @@ func Open(ctx context.Context, o Options) (*Chain, error) {
 		return nil, errors.Join(planErr, err)
 	}
 	err = errors.Join(planErr, c.bind(ctx, plan, resolve, options, o.Secrets))
+	if err == nil && plan.strictPaths {
+		err = c.checkSomeStepHasPaths()
+	}
 	if err == nil {
 		err = c.open(ctx)
 	}

@@ -31,7 +31,10 @@ func (s Step) RenamesTopics() bool {
 
 // adopt takes what the first process declared when it opened the step.
 func (s *step) adopt(opened *pb.StepResponse) error {
-	s.triggers = opened.GetTriggers()
+	// A record that triggers would spare the plugin may still lack the paths.
+	if !s.requiresPaths {
+		s.triggers = opened.GetTriggers()
+	}
 	s.loadedDigest = opened.GetLoadedDigest()
 	switch {
 	case opened.GetRenamesTopics():

@@ -3,9 +3,11 @@ package host
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
@@ -110,4 +112,20 @@ func (s *step) warnUnmatched(r *reporter) {
 		}
 		r.stepLogger(s).Warn("a configured field never matched in the records that the plugin looked into; check its path", attrs...)
 	}
+}
+
+// adoptStrictPaths takes a plugin's answer to the request for strict paths.
+func (s *step) adoptStrictPaths(configured *pb.StepResponse) error {
+	if configured.HasPaths == nil {
+		return explain.Usagef("the binary of %s, %q, is too old to enforce --strict-paths; build it with this kmend's SDK, or leave out the flag", s, s.Path)
+	}
+	s.requiresPaths = configured.GetHasPaths()
+	return nil
+}
+
+func (c *Chain) checkSomeStepHasPaths() error {
+	if slices.ContainsFunc(c.steps, func(s *step) bool { return s.requiresPaths }) {
+		return nil
+	}
+	return explain.Usagef("--strict-paths would check nothing, since no step has a path; give one a setting such as fields, or leave out the flag")
 }

@@ -27,12 +27,13 @@ type plan struct {
 	processes              int // of each binary, at most
 	timeout                time.Duration
 	inline                 bool
+	strictPaths            bool
 	secrets                *pb.Secrets // the selection's, or nil
 }
 
 // newPlan returns every problem at once, and the plan even so: its steps may have more.
 func newPlan(o Options) (*plan, error) {
-	p := &plan{secrets: selectionSecrets(o)}
+	p := &plan{secrets: selectionSecrets(o), strictPaths: o.StrictPaths}
 	var problems [5]error
 	p.steps, problems[0] = configuredSteps(o.Config)
 	p.processes, problems[1] = o.Config.count("tasks.max", min(runtime.GOMAXPROCS(0), maxProcesses), maxProcesses)

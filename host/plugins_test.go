@@ -198,6 +198,8 @@ func servePlugins(role string) {
 			sdk.Spec{Name: "redact", New: func() sdk.Plugin { return new(declarer) }},
 			sdk.Spec{Name: "wifi-router", New: func() sdk.Plugin { return new(declarer) }},
 		)
+	case "strict":
+		sdk.Serve(sdk.Spec{Name: "pather", New: func() sdk.Plugin { return new(pather) }})
 	case "undeclaring":
 		sdk.Serve(
 			sdk.Spec{Name: "redact", New: func() sdk.Plugin { return new(undeclarer) }},

@@ -65,6 +65,9 @@ func (p *pool) configureFirst(ctx context.Context, plan *plan) error {
 		if response == nil {
 			return err
 		}
+		if err == nil && plan.strictPaths {
+			err = s.adoptStrictPaths(response)
+		}
 		problems = append(problems, err)
 	}
 	return errors.Join(problems...)

@@ -49,6 +49,8 @@ type step struct {
 	pool      *pool
 	declared  []*pb.Setting
 	configure *pb.ConfigureRequest
+	// requiresPaths is set under strict paths, if the step has any.
+	requiresPaths bool
 	// What the first process said when it opened the step.
 	triggers     [][]byte
 	loadedDigest []byte
@@ -85,6 +87,7 @@ func (s *step) bind(entry catalog.Entry, p *plan) (secrets []string, err error) 
 	s.configure = &pb.ConfigureRequest{
 		Step: s.id, Plugin: s.Plugin, Settings: map[string][]byte{},
 		KeyFormat: p.keyFormat, ValueFormat: p.valueFormat, LogLevel: int32(s.level.Level()),
+		StrictPaths: p.strictPaths,
 	}
 	s.declared = entry.Plugin.GetSettings()
 	var problems []error

@@ -43,6 +43,7 @@ type server struct {
 type step struct {
 	plugin                 Plugin
 	settings               []settings.Setting
+	required               []*pathuse.List // under strict paths, those of the settings
 	keyFormat, valueFormat Format
 	level                  slog.LevelVar
 	logger                 *slog.Logger
@@ -85,6 +86,9 @@ func (s *server) Configure(_ context.Context, q *pb.ConfigureRequest) (*pb.StepR
 		}
 	}
 	s.steps[q.GetStep()] = st
+	if q.GetStrictPaths() {
+		return &pb.StepResponse{HasPaths: new(st.requirePaths())}, nil
+	}
 	return answer(nil), nil
 }
 
@@ -197,7 +201,7 @@ func (s *server) mend(ctx context.Context, st *step, request *wire.Request) (res
 		if err := s.record.load(request, done, st); err != nil {
 			return nil, status.Error(codes.InvalidArgument, err.Error())
 		}
-		failure := st.plugin.Mend(ctx, &s.record.record)
+		failure := st.mend(ctx, &s.record)
 		if failure != nil && ctx.Err() != nil {
 			return nil, status.FromContextError(ctx.Err()).Err() // the call failed, not the record
 		}

@@ -20,7 +20,7 @@ const aroundChange = 60
 
 func (a *app) tryCommand() *cobra.Command {
 	var f chainFlags
-	var sameSize bool
+	var sameSize, strictPaths bool
 	cmd := &cobra.Command{
 		Use:   "try --updater NAME",
 		Short: "Run plugins over records on standard input",
@@ -38,6 +38,7 @@ Failed records go to standard error, with exit code 4.`,
 			if o.Updater == "" && len(o.Config.List("transforms")) == 0 {
 				return explain.Usagef("no plugin given; name one with --updater, or a chain with --config")
 			}
+			o.StrictPaths = strictPaths
 			chain, err := host.Open(cmd.Context(), o)
 			if err != nil {
 				return err
@@ -51,6 +52,7 @@ Failed records go to standard error, with exit code 4.`,
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&sameSize, "same-size", false, "give the results that rewrite would write, and fail those that it would refuse")
+	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, "fail a record that has none of a step's paths")
 	return cmd
 }
 

@@ -84,7 +84,7 @@ func (p *maskField) replacementOf(old any) (value any, err error) {
 type replaceField struct {
 	Include   payload.Fields `key:"include" help:"The only paths to keep."`
 	Exclude   payload.Fields `key:"exclude" help:"The paths to remove. It wins over include."`
-	Renames   []string       `key:"renames" help:"A comma list of PATH:NAME."`
+	Renames   []rename       `key:"renames" help:"A comma list of PATH:NAME."`
 	Whitelist payload.Fields `key:"whitelist" help:"The old name of include."`
 	Blacklist payload.Fields `key:"blacklist" help:"The old name of exclude."`
 	Defaults  bool           `key:"replace.null.with.default" help:"Ignored: a null always stays null."`
@@ -107,16 +107,23 @@ func (p *replaceField) Validate() error {
 		return errors.New("exclude and blacklist are one setting; remove one")
 	}
 	p.keep = include.Except(exclude)
-	for _, pair := range p.Renames {
-		from, to, _ := strings.Cut(pair, ":")
-		r := payload.Rename{To: strings.TrimSpace(to)}
-		if err := r.From.UnmarshalText([]byte(from)); err != nil {
-			return fmt.Errorf("renames: %w", err)
-		}
-		if from = pathsOf(r.From); from == "" || from == "*" || r.To == "" || strings.Contains(to, ":") {
-			return fmt.Errorf("renames: %q is not PATH:NAME", pair)
-		}
-		p.renames = append(p.renames, r)
+	for _, r := range p.Renames {
+		p.renames = append(p.renames, payload.Rename(r))
+	}
+	return nil
+}
+
+// rename is an item of a setting, so that the host knows its path as it does the others.
+type rename payload.Rename
+
+func (r *rename) UnmarshalText(pair []byte) error {
+	from, to, _ := strings.Cut(string(pair), ":")
+	r.To = strings.TrimSpace(to)
+	if err := r.From.UnmarshalText([]byte(from)); err != nil {
+		return err
+	}
+	if path := pathsOf(r.From); path == "" || path == "*" || r.To == "" || strings.Contains(to, ":") {
+		return fmt.Errorf("%q is not PATH:NAME", pair)
 	}
 	return nil
 }

@@ -49,6 +49,7 @@ func (p *stripNull) Triggers() []string {
 
 func (p *stripNull) Mend(ctx context.Context, r *sdk.Record) error {
 	if !p.selects(ctx, r.Topic()) {
+		p.Fields.PassOver()
 		return nil
 	}
 	// The value plays no part in the new key, so that a tombstone still deletes its row.

@@ -19,13 +19,15 @@ type hook = pathuse.Hook
 //	`a.b`.c         backticks quote a name; double one inside it
 //
 // The zero Fields, an empty list and * all select everything. The host warns
-// about a path of a setting that never matched, and suggests real ones.
+// about a path of a setting that never matched, and suggests real ones. With
+// --strict-paths, a record that has none of the paths of a plugin's settings fails.
 //
 // Copies share that tally, so they must not be used concurrently.
 type Fields struct {
 	hook
 	paths []fieldpath.Path // nil for everything
 	usage *fieldpath.Usage
+	list  *pathuse.List // nil unless the paths were read from text, as a setting's are
 	// star tells everything that was asked for from a setting that was left out.
 	star   bool
 	except *Fields
@@ -50,19 +52,23 @@ func (f *Fields) UnmarshalText(text []byte) error {
 	all := func(p fieldpath.Path) bool { return len(p) == 1 && p.Wildcards() == 1 }
 	if f.star = slices.ContainsFunc(paths, all); len(paths) > 0 && !f.star {
 		f.paths, f.usage = paths, fieldpath.NewUsage(paths)
-		f.hook = pathuse.NewHook(f.usage.Report)
+		f.list = &pathuse.List{Text: f.text(), Uses: f.usage.Report}
+		f.list.SearchValue = f.searchValue
+		f.hook = pathuse.NewHook(f.list)
 	}
 	return nil
 }
 
 // MarshalText returns the list as UnmarshalText reads it.
-func (f Fields) MarshalText() ([]byte, error) {
+func (f Fields) MarshalText() ([]byte, error) { return []byte(f.text()), nil }
+
+func (f Fields) text() string {
 	if f.star {
-		return []byte("*"), nil
+		return "*"
 	}
 	list := make([]string, len(f.paths))
 	for i, path := range f.paths {
 		list[i] = path.String()
 	}
-	return []byte(strings.Join(list, ",")), nil
+	return strings.Join(list, ",")
 }

@@ -52,6 +52,7 @@ func Value(r *sdk.Record) Part { return Part{record: r} }
 // however the format spells it. It is far cheaper than an edit, and does not
 // allocate: use it to pass over clean records. True may be a false alarm.
 func (p Part) MayContain(fields Fields, text string) bool {
+	p.require(fields)
 	b, _ := p.data().Get()
 	if p.empty(b) {
 		return false
@@ -121,6 +122,7 @@ func (p Part) empty(b []byte) bool {
 }
 
 func (p Part) visit(fields Fields, v visitor) error {
+	p.require(fields)
 	b, _ := p.data().Get()
 	if p.empty(b) {
 		return nil

@@ -22,6 +22,9 @@ type Rename struct {
 // it acts on the fields of structs, and changes the schema to match. Data from a
 // Schema Registry would need a new schema, which is an error.
 func (p Part) Reshape(keep Fields, renames ...Rename) error {
+	for _, each := range renames {
+		p.require(each.From)
+	}
 	return p.visit(keep, visitor{reshape: &reshaping{renames}})
 }
 

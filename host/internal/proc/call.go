@@ -147,7 +147,7 @@ func authorsFrames(stack string) []string {
 	for i, line := range lines {
 		if strings.HasPrefix(line, "panic(") {
 			start, end = min(i+2, len(lines)), len(lines)
-		} else if i >= start && end == len(lines) && strings.Contains(line, "/sdk.(*server).") {
+		} else if i >= start && end == len(lines) && (strings.Contains(line, "/sdk.(*server).") || strings.Contains(line, "/sdk.(*step).")) {
 			end = i
 		}
 	}
