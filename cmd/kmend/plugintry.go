@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/authoring"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/decode"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -20,7 +22,8 @@ const aroundChange = 60
 
 func (a *app) tryCommand() *cobra.Command {
 	var f chainFlags
-	var sameSize, strictPaths bool
+	var how tryFlags
+	var strictPaths bool
 	cmd := &cobra.Command{
 		Use:   "try --updater NAME",
 		Short: "Run plugins over records on standard input",
@@ -43,23 +46,30 @@ Failed records go to standard error, with exit code 4.`,
 			if err != nil {
 				return err
 			}
-			counts, err := a.try(cmd.Context(), chain, sameSize)
-			if err = errors.Join(err, chain.Close()); err == nil && counts[host.Failed] > 0 {
+			incomplete, err := a.try(cmd.Context(), chain, how)
+			if err = errors.Join(err, chain.Close()); err == nil && incomplete {
 				return exitStatus(exitIncomplete)
 			}
 			return err
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().BoolVar(&sameSize, "same-size", false, "give the results that rewrite would write, and fail those that it would refuse")
+	cmd.Flags().BoolVar(&how.sameSize, "same-size", false, "give the results that rewrite would write, and fail those that it would refuse")
+	cmd.Flags().BoolVar(&how.decode, "decode", false, "add key_json and value_json: the decoded data, in any format")
 	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, "fail a record that has none of a step's paths")
 	return cmd
 }
 
-func (a *app) try(ctx context.Context, chain *host.Chain, sameSize bool) (map[host.Action]int, error) {
+// tryFlags say how results are made and shown.
+type tryFlags struct{ sameSize, decode bool }
+
+// try reports whether any record failed or could not be decoded.
+func (a *app) try(ctx context.Context, chain *host.Chain, f tryFlags) (incomplete bool, err error) {
 	if isTerminal(a.stdin) {
 		a.log.Info(`type records such as {"value":"text"}, one a line, and then Ctrl-D`)
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	// A read of standard input cannot be interrupted, but one of this pipe can.
 	in, feed := io.Pipe()
 	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
@@ -67,27 +77,92 @@ func (a *app) try(ctx context.Context, chain *host.Chain, sameSize bool) (map[ho
 		_, err := io.Copy(feed, a.stdin)
 		feed.CloseWithError(err)
 	}()
-	forPeople, counts := isTerminal(a.stdout) && !a.json, map[host.Action]int{}
-	err := authoring.Try(ctx, chain, in, sameSize, func(r *authoring.Result) {
-		place := explain.Text(matchLine(r.Before.Topic, r.Before.Partition, r.Before.Offset, wire.NoTimestamp, r.Where))
-		switch counts[r.Action]++; {
-		case r.Action == host.Failed:
-			_, _ = fmt.Fprintln(a.stderr, "the record at", place, r.Reason) // the exit code says it too
-		case r.Action == host.Dropped:
-			_, _ = fmt.Fprintln(a.stderr, "the record at", place, "was dropped")
-		case !forPeople:
-			a.printf("%s", escapeForTerminals(wire.AppendLines(nil, r.After)))
-		case r.Action == host.Changed:
-			a.printf("%s\n%s", place, difference(&r.Before, &r.After))
+	p := &tryPrinter{app: a, schemas: chain.Schemas(), decode: f.decode, forPeople: isTerminal(a.stdout) && !a.json, counts: map[host.Action]int{}}
+	var printErr error
+	err = authoring.Try(ctx, chain, in, f.sameSize, func(r *authoring.Result) {
+		if printErr == nil {
+			printErr = p.print(ctx, r)
+		}
+		if printErr != nil {
+			stop()
 		}
 	})
-	if err == nil && len(counts) == 0 {
+	err = cmp.Or(printErr, err)
+	if err == nil && len(p.counts) == 0 {
 		a.log.Warn("standard input held no record")
 	}
-	if forPeople {
-		a.printf("records: %d unchanged, %d changed, %d dropped, %d failed\n", counts[0], counts[host.Changed], counts[host.Dropped], counts[host.Failed])
+	if p.forPeople {
+		a.printf("records: %d unchanged, %d changed, %d dropped, %d failed\n", p.counts[0], p.counts[host.Changed], p.counts[host.Dropped], p.counts[host.Failed])
 	}
-	return counts, err
+	return p.counts[host.Failed] > 0 || p.undecodable, err
+}
+
+type tryPrinter struct {
+	app               *app
+	schemas           *host.Schemas
+	decode, forPeople bool
+
+	counts      map[host.Action]int
+	undecodable bool
+}
+
+func (p *tryPrinter) print(ctx context.Context, r *authoring.Result) error {
+	p.counts[r.Action]++
+	place := explain.Text(matchLine(r.Before.Topic, r.Before.Partition, r.Before.Offset, wire.NoTimestamp, r.Where))
+	var err error
+	switch {
+	case r.Action == host.Failed:
+		p.printAside(place, r.Reason)
+	case r.Action == host.Dropped:
+		p.printAside(place, "was dropped")
+	case p.forPeople:
+		err = p.printChange(ctx, place, r)
+	default:
+		err = p.printLine(ctx, r.After)
+	}
+	if undecodable, ok := errors.AsType[*decode.UndecodableError](err); ok {
+		p.undecodable = true
+		p.printAside(place, "cannot be decoded: "+explain.Text(undecodable.Error()))
+		return nil
+	}
+	return err
+}
+
+func (p *tryPrinter) printAside(place, what string) {
+	_, _ = fmt.Fprintln(p.app.stderr, "the record at", place, what) // there is nowhere else to report it
+}
+
+func (p *tryPrinter) printLine(ctx context.Context, r host.Record) error {
+	if !p.decode {
+		p.app.printf("%s", escapeForTerminals(wire.AppendLines(nil, r)))
+		return nil
+	}
+	line, undecodable, err := decode.AppendLines(ctx, nil, p.schemas, r)
+	p.app.printf("%s", escapeForTerminals(line))
+	if len(undecodable) > 0 {
+		return undecodable[0]
+	}
+	return err
+}
+
+// printChange shows a part as JSON under --decode, if it has that form both before and after.
+func (p *tryPrinter) printChange(ctx context.Context, place string, r *authoring.Result) (err error) {
+	before, after := r.Before, r.After
+	if p.decode {
+		var newKey, newValue []byte
+		newKey, newValue, err = decode.Parts(ctx, p.schemas, &r.After)
+		oldKey, oldValue, _ := decode.Parts(ctx, p.schemas, &r.Before) // a plugin may be there to mend what is undecodable
+		if oldKey != nil && newKey != nil {
+			before.Key, after.Key = oldKey, newKey
+		}
+		if oldValue != nil && newValue != nil {
+			before.Value, after.Value = oldValue, newValue
+		}
+	}
+	if r.Action == host.Changed {
+		p.app.printf("%s\n%s", place, difference(&before, &after))
+	}
+	return err
 }
 
 // difference shows each part that changed, before and after.

@@ -20,11 +20,19 @@ type binaryDocument struct {
 	name   string // of the part
 }
 
-func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
-	t, err := tree.Parse(d.data, d.schema, v.field != nil || fields.usage != nil || fields.except != nil)
+func (d binaryDocument) parse(withAbsent bool) (*tree.Tree, error) {
+	t, err := tree.Parse(d.data, d.schema, withAbsent)
 	if err != nil {
 		return nil, fmt.Errorf("the %s does not fit its %s schema: %w; check that the schemas are those of the registry that it was written with",
 			d.name, encodingName(d.schema.Encoding), err)
+	}
+	return t, nil
+}
+
+func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
+	t, err := d.parse(v.field != nil || fields.usage != nil || fields.except != nil)
+	if err != nil {
+		return nil, err
 	}
 	defer t.Release()
 	if v.reshape != nil {

@@ -15,11 +15,13 @@ import (
 type document interface {
 	// walk returns the new bytes, or nil if the visitor changed nothing.
 	walk(Fields, visitor) ([]byte, error)
+	// render returns the data as JSON, which may still hold invalid UTF-8.
+	render() ([]byte, error)
 }
 
 const stringConverter = "org.apache.kafka.connect.storage.StringConverter"
 
-// open settles the format of b, which is not empty.
+// open settles the format of b, which is not null.
 func (p Part) open(b []byte) (document, error) {
 	if schema := p.schema(); schema != nil {
 		return p.openFramed(b, schema)

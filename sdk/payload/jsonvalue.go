@@ -56,7 +56,7 @@ func decodeJSON(c *jsontext.Cursor, schema *envelope.Schema) any {
 func appendJSON(dst []byte, value any) ([]byte, error) {
 	switch v := value.(type) {
 	case string:
-		return append(jsontext.AppendEncoded(append(dst, '"'), v), '"'), nil
+		return appendString(dst, v), nil
 	case []byte:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"'), nil
 	}

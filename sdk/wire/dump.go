@@ -26,6 +26,10 @@ type line[Bytes, Number any] struct {
 	Value     Bytes  `json:"value"`
 
 	Headers []lineHeader[Bytes] `json:"headers"`
+
+	// --decode adds these. They repeat the key and the value, so a reader ignores them.
+	KeyJSON   json.RawMessage `json:"key_json,omitempty"`
+	ValueJSON json.RawMessage `json:"value_json,omitempty"`
 }
 
 type lineHeader[Bytes any] struct {
@@ -50,7 +54,7 @@ func AppendLines(dst []byte, records ...Record) []byte {
 	encoder.SetEscapeHTML(false)
 	for i := range records {
 		r := &records[i]
-		l := line[any, int64]{r.Topic, int64(r.Partition), r.Offset, r.Timestamp, spell(r.Key), spell(r.Value), []lineHeader[any]{}}
+		l := line[any, int64]{r.Topic, int64(r.Partition), r.Offset, r.Timestamp, spell(r.Key), spell(r.Value), []lineHeader[any]{}, nil, nil}
 		for _, h := range r.Headers {
 			l.Headers = append(l.Headers, lineHeader[any]{spell(h.Name), spell(h.Value)})
 		}
@@ -62,7 +66,7 @@ func AppendLines(dst []byte, records ...Record) []byte {
 // ReadLines reads what [AppendLines] writes, and ends with the first error. A
 // line needs only "value"; its topic is then "test" and its offset its number
 // from 0. A number or a boolean stands for its text, and a string of digits for a
-// number. Errors name the line, and never quote a value.
+// number. "key_json" and "value_json" are ignored. Errors name the line, and never quote a value.
 func ReadLines(in io.Reader) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		lines := bufio.NewScanner(textfile.NewReader(in))

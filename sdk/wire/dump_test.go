@@ -52,6 +52,13 @@ func TestNumbersAndStringsStandForEachOther(t *testing.T) {
 	}
 }
 
+func TestDecodedMembersAreIgnored(t *testing.T) {
+	got, err := readAll(`{"value":"a","key_json":1e999,"value_json":{"other":["\ud800"]}}`)
+	if want := []Record{{Topic: "test", Timestamp: NoTimestamp, Value: []byte("a")}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAWrongLineIsPlacedAndNotQuoted(t *testing.T) {
 	for line, want := range map[string]string{
 		` {"value":"hunter2",}`:                "line 3, column 20: remove this trailing comma",
