@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sort"
 	"sync"
 
 	"github.com/kmend/kmend/internal/batch"
@@ -48,6 +49,21 @@ type Chunk struct {
 	Batches []Batch
 	// Records are those of all batches, in order.
 	Records []wire.Record
+}
+
+// Offsets returns bounds for the offsets in the chunk.
+func (c *Chunk) Offsets() (first, last int64) {
+	first, last = c.Batches[0].FirstOffset, c.Batches[0].LastOffset
+	for i := range c.Batches {
+		first = min(first, c.Batches[i].FirstOffset)
+		last = max(last, c.Batches[i].LastOffset)
+	}
+	return first, last
+}
+
+// BatchOf returns the batch of the record at an index.
+func (c *Chunk) BatchOf(index int) *Batch {
+	return &c.Batches[sort.Search(len(c.Batches), func(i int) bool { return c.Batches[i].To > index })]
 }
 
 // Batch is a batch in a chunk.

@@ -1,0 +1,94 @@
+package findings
+
+// Reason is the stable code of a kind of problem.
+type Reason string
+
+// Why records were not read, or not judged.
+const (
+	BadCRC         Reason = "bad_crc"
+	Corrupt        Reason = "corrupt"
+	Truncated      Reason = "truncated"
+	TooLarge       Reason = "too_large"
+	Unreadable     Reason = "unreadable"
+	TieredStorage  Reason = "tiered_storage"
+	Undecodable    Reason = "undecodable"
+	UnknownPath    Reason = "unknown_path"
+	OtherSpelling  Reason = "other_spelling"
+	NoMetadata     Reason = "no_metadata"
+	PendingJournal Reason = "pending_journal"
+	ForeignFile    Reason = "foreign_file"
+	Unsettled      Reason = "unsettled"
+	NoTimestamp    Reason = "no_timestamp"
+)
+
+// Why records were left as they were.
+const (
+	SizeChanged    Reason = "size_changed"
+	PluginDropped  Reason = "dropped"
+	TopicChanged   Reason = "topic_changed"
+	PluginFailed   Reason = "plugin_failed"
+	KeyGuarded     Reason = "key_guarded"
+	NoFit          Reason = "no_fit"
+	SecretSurvives Reason = "secret_survives"
+	InternalTopic  Reason = "internal_topic"
+)
+
+// Why a running broker kept records from being written.
+const (
+	Busy        Reason = "busy"
+	Uncommitted Reason = "uncommitted"
+	Cleaner     Reason = "cleaner"
+	Replaced    Reason = "replaced"
+)
+
+// Damage that only verify looks for.
+const (
+	BadOffset Reason = "bad_offset"
+	BadIndex  Reason = "bad_index"
+)
+
+// Why a stream could not read or write a record.
+const (
+	BadRoute         Reason = "bad_route"
+	OutputRejected   Reason = "output_rejected"
+	OffsetOutOfRange Reason = "offset_out_of_range"
+)
+
+// Why receipts do not show a cluster to be clean, beside [NoMetadata] and [TieredStorage].
+const (
+	ServedOnly      Reason = "served_only"
+	OtherCluster    Reason = "other_cluster"
+	OtherSelection  Reason = "other_selection"
+	NotClean        Reason = "not_clean"
+	MissingBroker   Reason = "missing_broker"
+	MissingLogDir   Reason = "missing_log_dir"
+	MissingReplica  Reason = "missing_replica"
+	Behind          Reason = "behind"
+	NothingSelected Reason = "nothing_selected"
+)
+
+// Problem is something that was not read or not mended. It never quotes a record.
+type Problem struct {
+	Reason  Reason
+	Message string
+	// File is the file or folder that it concerns, and Position the place of the
+	// batch in that file. File is empty where records come from a broker.
+	File     string
+	Position int64
+	Topic    string
+	// Partition is nil if the problem is not one partition's.
+	Partition *int32
+	// Offset is the record's, or the first that a batch claims. It is nil if there is none.
+	Offset *int64
+	// Broker is nil unless the problem is with one broker's receipts.
+	Broker *int32
+	// Skipped says that a stream went on behind the record, as errors.tolerance=all asks.
+	Skipped bool
+}
+
+// At returns the problem with the position of its batch and the offset of its record.
+func (p Problem) At(position, offset int64) Problem {
+	p.Position = position
+	p.Offset = &offset
+	return p
+}

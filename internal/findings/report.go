@@ -1,0 +1,231 @@
+package findings
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// Listener hears a run's findings. Its calls never overlap, and any may be nil.
+type Listener struct {
+	OnMatch   func(Match)
+	OnProblem func(Problem)
+	// OnResult is called once, when the run has ended.
+	OnResult func(Result)
+}
+
+// Report gathers the findings of all workers of a run. It is safe for concurrent use.
+type Report struct {
+	purpose     Purpose
+	listener    Listener
+	keepOffsets bool
+
+	mu         sync.Mutex
+	topics     map[string]*topicAccount
+	problems   map[Reason]int64
+	order      matchOrder
+	conditions []Condition
+	fitting    Fitting
+}
+
+type topicAccount struct {
+	fates   Tally
+	matches histogram
+}
+
+// NewReport returns an empty report.
+func NewReport(purpose Purpose, listener Listener) *Report {
+	return &Report{
+		purpose: purpose, listener: listener,
+		topics: map[string]*topicAccount{}, problems: map[Reason]int64{}, order: newMatchOrder(nil, listener.OnMatch),
+	}
+}
+
+// KeepOffsets makes the report remember which offsets matched and changed, as a
+// receipt needs. Call it before any record is entered.
+func (r *Report) KeepOffsets() { r.keepOffsets = true }
+
+// KeepsOffsets reports whether [Settlement.Offsets] is of any use.
+func (r *Report) KeepsOffsets() bool { return r.keepOffsets }
+
+// ListsMatches reports whether anybody hears of matches. Finding a match's places
+// takes time, which a run can otherwise save.
+func (r *Report) ListsMatches() bool { return r.listener.OnMatch != nil }
+
+// Enter gives each of a unit's records its fate: fates[i] is that of records[i].
+func (r *Report) Enter(unit *Unit, records []wire.Record, fates []Fate) {
+	var tally Tally
+	for _, fate := range fates {
+		tally[fate]++
+	}
+	tally[OutOfRange] = 0
+	if tally == (Tally{}) {
+		return
+	}
+	anyMatched := tally.Counts().Matched > 0
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	topic := r.topic(unit.Topic)
+	topic.fates.Add(&tally)
+	unit.account.Fates.Add(&tally)
+	for i := 0; anyMatched && i < len(fates); i++ {
+		if !fates[i].Matched() {
+			continue
+		}
+		topic.matches.add(records[i].Timestamp)
+		if r.keepOffsets {
+			unit.account.Matched.Add(records[i].Offset)
+		}
+	}
+}
+
+func (r *Report) topic(name string) *topicAccount {
+	if r.topics[name] == nil {
+		r.topics[name] = new(topicAccount)
+	}
+	return r.topics[name]
+}
+
+// Settlement is the final fate of records that were entered as [Pending].
+type Settlement struct {
+	Fates Tally
+	// Offsets are those of the records that were written.
+	Offsets OffsetRanges
+	Fitting Fitting
+}
+
+// Settle gives pending records of a unit their final fate. A write may be
+// settled a moment before its records are entered; the sums come out the same.
+func (r *Report) Settle(unit *Unit, s *Settlement) {
+	change := s.Fates
+	change[Pending] -= s.Fates.Total()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.topic(unit.Topic).fates.Add(&change)
+	unit.account.Fates.Add(&change)
+	unit.account.Changed = append(unit.account.Changed, s.Offsets...)
+	r.fitting.Add(s.Fitting)
+}
+
+// Problem reports something that was not read or not mended.
+func (r *Report) Problem(p Problem) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.problems[p.Reason]++
+	if r.listener.OnProblem != nil {
+		r.listener.OnProblem(p)
+	}
+}
+
+// Fault reports a part of a unit that was not read.
+func (r *Report) Fault(unit *Unit, p Problem) {
+	r.mu.Lock()
+	unit.account.Faults++
+	r.mu.Unlock()
+	r.Problem(p)
+}
+
+// Decoded notes that the batches of a unit from one offset to another were decoded.
+func (r *Report) Decoded(unit *Unit, first, last int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if earlier := unit.account.Decoded; earlier != nil {
+		first = min(first, earlier[0])
+		last = max(last, earlier[1])
+	}
+	unit.account.Decoded = &OffsetRange{first, last}
+}
+
+// ReadToEnd notes that reading got to the end of a unit.
+func (r *Report) ReadToEnd(unit *Unit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unit.account.ReadToEnd = true
+}
+
+// Account returns what has happened to a unit so far.
+func (r *Report) Account(unit *Unit) Account {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return unit.account
+}
+
+// OrderMatches makes the matches of units that are read at once come out in the
+// order of this list. Call the result when reading has ended, however it did: it
+// passes on the matches that still wait.
+func (r *Report) OrderMatches(units []*Unit) (release func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.order = newMatchOrder(units, r.listener.OnMatch)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.order.releaseAll()
+	}
+}
+
+// Match lists a record. Call it only if [Report.ListsMatches].
+func (r *Report) Match(unit *Unit, m Match) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.order.add(unit, m)
+}
+
+// EndMatches says that a unit will have no more matches.
+func (r *Report) EndMatches(unit *Unit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.order.end(unit)
+}
+
+// SetConditions notes how the selection's conditions fared.
+func (r *Report) SetConditions(conditions []Condition) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.conditions = conditions
+}
+
+// Facts returns the facts so far, as those of a run that ends now in the given way.
+func (r *Report) Facts(ending Ending) Facts {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	facts := Facts{Purpose: r.purpose, Ending: ending, Problems: maps.Clone(r.problems)}
+	for _, topic := range r.topics {
+		facts.Fates.Add(&topic.fates)
+	}
+	return facts
+}
+
+// Counts returns the numbers of records so far.
+func (r *Report) Counts() Counts {
+	facts := r.Facts(Finished)
+	return facts.Fates.Counts()
+}
+
+// End closes the report of a run that ended with err, which may be nil. It gives
+// the result to the listener, and returns it.
+func (r *Report) End(err error) Result {
+	ending := Finished
+	if err != nil {
+		ending = Aborted
+	}
+	result := Result{Facts: r.Facts(ending), Topics: map[string]Counts{}, Timelines: map[string]Timeline{}}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	result.Conditions = r.conditions
+	result.Fitting = r.fitting
+	for name, topic := range r.topics {
+		result.Topics[name] = topic.fates.Counts()
+		if len(topic.matches.counts) > 0 {
+			result.Timelines[name] = topic.matches.timeline()
+		}
+	}
+	if r.listener.OnResult != nil {
+		r.listener.OnResult(result)
+	}
+	return result
+}

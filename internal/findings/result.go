@@ -1,0 +1,48 @@
+package findings
+
+// Scope says how a run came by its records, and so which copies it could see.
+type Scope string
+
+// The scopes.
+const (
+	// Disk is the files of some log dirs.
+	Disk Scope = "disk"
+	// Served is what a cluster gives to a consumer.
+	Served Scope = "served"
+)
+
+// Result is the whole account of a run that has ended.
+type Result struct {
+	Facts  Facts
+	Topics map[string]Counts
+	// Timelines has an entry for each topic with a matched record that has a timestamp.
+	Timelines map[string]Timeline
+	// Conditions has an entry for each path of --where and --where-in.
+	Conditions []Condition
+	Fitting    Fitting
+}
+
+// Counts returns the numbers of records of all topics.
+func (r *Result) Counts() Counts { return r.Facts.Fates.Counts() }
+
+// Condition says how the values listed for one path fared, whatever the other conditions did.
+type Condition struct {
+	Path string `json:"path"`
+	// Listed counts the distinct values, and NeverSeen those that no visited record had there.
+	Listed    int `json:"values_listed"`
+	NeverSeen int `json:"values_never_seen"`
+}
+
+// Fitting counts what was done to make edited batches fit on disk.
+type Fitting struct {
+	BatchesSwitched int64 `json:"batches_switched"` // to gzip
+	SegmentsGrown   int64 `json:"segments_grown"`
+	RecordsBlanked  int64 `json:"records_blanked"`
+}
+
+// Add adds other counts.
+func (f *Fitting) Add(other Fitting) {
+	f.BatchesSwitched += other.BatchesSwitched
+	f.SegmentsGrown += other.SegmentsGrown
+	f.RecordsBlanked += other.RecordsBlanked
+}

@@ -1,0 +1,179 @@
+package selection
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// Picker applies a selector to records. It reuses its memory, so each worker needs its own.
+type Picker struct {
+	selector *Selector
+	schemas  *host.Schemas
+	fields   []payload.Fields // the path of each condition
+	picked   Picked
+	copies   []host.Record
+}
+
+// Picked is a picker's answer about some records. It is valid until the picker's next call.
+type Picked struct {
+	// Fates has an element for each record that was given. That of a selected record
+	// is [findings.Pending], for the caller to replace.
+	Fates []findings.Fate
+	// Records are the selected ones, and Indexes their places among those given.
+	Records []host.Record
+	Indexes []int
+	// Unjudged are the records whose fate is [findings.Untimed] or [findings.Unjudged].
+	Unjudged []Unjudged
+}
+
+// Unjudged is a record of which the selection cannot tell whether it is meant.
+type Unjudged struct {
+	Index int
+	// Reason is [findings.NoTimestamp], or [findings.Undecodable] with a Cause.
+	Reason findings.Reason
+	Cause  error
+}
+
+// NewPicker returns a picker that reads values by the schemas, which may be nil.
+func (s *Selector) NewPicker(schemas *host.Schemas) *Picker {
+	p := &Picker{selector: s, schemas: schemas, fields: make([]payload.Fields, len(s.conditions))}
+	for i, c := range s.conditions {
+		_ = p.fields[i].UnmarshalText([]byte(c.path)) // it has been parsed once
+	}
+	return p
+}
+
+// Pick judges records by their offsets, times and content; their topics and
+// partitions are the caller's to check. If resumed is not nil, it is asked about
+// each record within the offsets and times. Where it says yes, the record's fate
+// is [findings.Resumed], and its content is not judged. An error ends the run.
+func (p *Picker) Pick(ctx context.Context, records []host.Record, resumed func(index int) bool) (*Picked, error) {
+	p.Release()
+	s, picked := p.selector, &p.picked
+	picked.Fates = slices.Grow(picked.Fates, len(records))[:len(records)]
+	byTime, byContent := s.ByTime(), s.ByContent()
+	for i := range records {
+		r := &records[i]
+		untimed := byTime && r.Timestamp == wire.NoTimestamp
+		fate := findings.Pending
+		switch {
+		case !s.Overlaps(r.Offset, r.Offset), !untimed && (r.Timestamp < s.since || r.Timestamp > s.until):
+			fate = findings.OutOfRange
+		case !untimed && resumed != nil && resumed(i):
+			fate = findings.Resumed
+		case byContent:
+			var err error
+			if fate, err = p.judgeContent(ctx, r, i); err != nil {
+				return nil, err
+			}
+		}
+		if untimed {
+			fate = p.judgeUntimed(fate, i)
+		}
+		picked.Fates[i] = fate
+		if fate == findings.Pending {
+			picked.Indexes = append(picked.Indexes, i)
+		}
+	}
+	picked.Records = records
+	if len(picked.Indexes) < len(records) {
+		for _, i := range picked.Indexes {
+			p.copies = append(p.copies, records[i])
+		}
+		picked.Records = p.copies
+	}
+	return picked, nil
+}
+
+// Release lets go of the last records, whose memory the picker would otherwise keep alive.
+func (p *Picker) Release() {
+	clear(p.copies)
+	p.copies = p.copies[:0]
+	p.picked = Picked{Fates: p.picked.Fates[:0], Indexes: p.picked.Indexes[:0], Unjudged: p.picked.Unjudged[:0]}
+}
+
+// judgeUntimed corrects the fate of a record that has no timestamp. If its content
+// rules it out, its time does not matter.
+func (p *Picker) judgeUntimed(byContent findings.Fate, index int) findings.Fate {
+	switch byContent {
+	case findings.NotSelected:
+		return findings.OutOfRange
+	case findings.Pending:
+		p.picked.Unjudged = append(p.picked.Unjudged, Unjudged{Index: index, Reason: findings.NoTimestamp})
+		return findings.Untimed
+	}
+	return byContent
+}
+
+func (p *Picker) judgeContent(ctx context.Context, r *host.Record, index int) (findings.Fate, error) {
+	s := p.selector
+	if s.keys != nil {
+		if _, listed := s.keys[string(r.Key)]; !listed || r.Key == nil {
+			return findings.NotSelected, nil
+		}
+	}
+	switch {
+	case s.secrets != nil && !s.HoldsSecret(r):
+		return findings.NotSelected, nil
+	case s.conditions == nil:
+		return findings.Pending, nil
+	case r.Value == nil:
+		return findings.NotSelected, nil
+	}
+	origin, err := p.schemas.Origin(ctx, r)
+	if err != nil {
+		return 0, err
+	}
+	switch met, cause := p.meetsConditions(r, origin); {
+	case cause != nil:
+		p.picked.Unjudged = append(p.picked.Unjudged, Unjudged{Index: index, Reason: findings.Undecodable, Cause: cause})
+		return findings.Unjudged, nil
+	case met:
+		return findings.Pending, nil
+	}
+	return findings.NotSelected, nil
+}
+
+// meetsConditions applies every condition, also after one has failed, since each
+// keeps count of the values that it has seen. The error says why the value cannot be read.
+func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error) {
+	decoded := sdk.NewRecord(origin)
+	decoded.Value = sdk.Bytes(r.Value)
+	all := true
+	for i, c := range p.selector.conditions {
+		found := false
+		err := payload.Value(decoded).EditFields(p.fields[i], func(f *payload.Field) error {
+			found = c.matches(f) || found
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+		all = all && found
+	}
+	return all, nil
+}
+
+// Places returns the parts of a selected record that it was selected by.
+func (s *Selector) Places(r *host.Record, origin sdk.Origin) []locate.Place {
+	var places []locate.Place
+	switch {
+	case s.secrets != nil:
+		places = locate.Secrets(r, origin, s.secrets)
+	case s.conditions != nil:
+		// These are the user's paths, as a field's own path may be made of data.
+		for _, c := range s.conditions {
+			places = append(places, locate.Place{Part: "value", Path: c.path})
+		}
+	case s.keys != nil:
+		places = []locate.Place{{Part: "key"}}
+	}
+	return places
+}

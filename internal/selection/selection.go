@@ -1,0 +1,207 @@
+// Package selection says which of some records are meant, and which cannot be
+// judged. It knows no file and no broker.
+package selection
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"time"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/sdk/match"
+)
+
+// Spec is a selection as the user gave it. All its conditions must hold.
+type Spec struct {
+	// A topic is selected if it is in Topics or TopicRegex matches its whole
+	// name; with neither, every topic is.
+	Topics     []string
+	TopicRegex string
+	Partitions []int32
+	// The bounds are inclusive; nil is none.
+	OffsetMin, OffsetMax *int64
+	// Since and Until are inclusive: a time in RFC 3339, a whole UTC day such as
+	// 2026-03-01, or a duration ago such as 36h or 7d.
+	Since, Until string
+	// Keys selects the records that have exactly one of them as their key.
+	Keys []string
+	// A record is selected if its key, value or a header holds any of the Secrets,
+	// in any encoded form, or matches any of the Regexes.
+	Secrets, Regexes []string
+	// Where passes over Kafka's own topics, unless Topics names them. Conditions
+	// with one path count as one.
+	Where []Condition
+	// MissingOK accepts topics and partitions that the source does not have.
+	MissingOK bool
+}
+
+// Selector is a checked [Spec]. It remembers which listed values records had, so
+// it serves one run. It is safe for concurrent use.
+type Selector struct {
+	spec       Spec
+	topicRegex *regexp.Regexp // nil without one
+	// The bounds are inclusive. Times are in milliseconds.
+	minOffset, maxOffset int64
+	since, until         int64
+	// Each of these is nil unless the spec asks for it.
+	keys       map[string]struct{}
+	secrets    *match.Matcher
+	conditions []*condition
+}
+
+// New checks a spec. Times such as 7d count back from now. The error matches [explain.ErrUsage].
+func New(spec Spec, now time.Time) (*Selector, error) {
+	s := &Selector{spec: spec}
+	var err error
+	if s.minOffset, s.maxOffset, err = offsetBounds(spec); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(spec.Partitions, func(p int32) bool { return p < 0 }) {
+		return nil, explain.Usagef("--partition cannot be negative; leave it out for all partitions")
+	}
+	if s.topicRegex, err = compileTopicRegex(spec.TopicRegex); err != nil {
+		return nil, err
+	}
+	if s.since, s.until, err = timeBounds(spec, now); err != nil {
+		return nil, err
+	}
+	if s.conditions, err = newConditions(spec.Where); err != nil {
+		return nil, err
+	}
+	if s.secrets, err = compileSecrets(spec); err != nil {
+		return nil, err
+	}
+	if len(spec.Keys) > 0 {
+		s.keys = make(map[string]struct{}, len(spec.Keys))
+		for _, key := range spec.Keys {
+			s.keys[key] = struct{}{}
+		}
+	}
+	return s, nil
+}
+
+func offsetBounds(spec Spec) (first, last int64, err error) {
+	last = math.MaxInt64
+	if spec.OffsetMin != nil {
+		first = *spec.OffsetMin
+	}
+	if spec.OffsetMax != nil {
+		last = *spec.OffsetMax
+	}
+	switch {
+	case first < 0 || last < 0:
+		return 0, 0, explain.Usagef("--offset-min and --offset-max cannot be negative; leave one out for no bound")
+	case first > last:
+		return 0, 0, explain.Usagef("--offset-min %d is above --offset-max %d", first, last)
+	}
+	return first, last, nil
+}
+
+func compileSecrets(spec Spec) (*match.Matcher, error) {
+	if len(spec.Secrets)+len(spec.Regexes) == 0 {
+		return nil, nil
+	}
+	var patterns []*regexp.Regexp
+	for i, text := range spec.Regexes {
+		pattern, err := regexp.Compile(text)
+		if err != nil {
+			// The library's error quotes the pattern, which may spell out the secret.
+			cause := "it is not valid"
+			if wrong, ok := errors.AsType[*syntax.Error](err); ok {
+				cause = string(wrong.Code)
+			}
+			return nil, explain.Usagef("--regex number %d: %s (the syntax is RE2, without lookaround or backreferences)", i+1, cause)
+		}
+		patterns = append(patterns, pattern)
+	}
+	matcher, err := match.New(spec.Secrets, patterns)
+	if err != nil {
+		return nil, explain.Usagef("%w", err)
+	}
+	return matcher, nil
+}
+
+// Spec returns what the selector was made from.
+func (s *Selector) Spec() Spec { return s.spec }
+
+// Offsets returns the first and last offset that may be selected.
+func (s *Selector) Offsets() (first, last int64) { return s.minOffset, s.maxOffset }
+
+// Times returns the first and last timestamp that may be selected.
+func (s *Selector) Times() (first, last int64) { return s.since, s.until }
+
+// Secrets returns the matcher of the secrets and regexes, or nil if there are none.
+func (s *Selector) Secrets() *match.Matcher { return s.secrets }
+
+// ByTime reports whether there is a bound on timestamps.
+func (s *Selector) ByTime() bool { return s.spec.Since != "" || s.spec.Until != "" }
+
+// ByContent reports whether a condition looks at what records hold.
+func (s *Selector) ByContent() bool { return s.keys != nil || s.secrets != nil || s.conditions != nil }
+
+// Everything reports whether the user gave no condition at all.
+func (s *Selector) Everything() bool {
+	byPlace := len(s.spec.Topics) > 0 || s.topicRegex != nil || len(s.spec.Partitions) > 0 || s.spec.OffsetMin != nil || s.spec.OffsetMax != nil
+	return !byPlace && !s.ByTime() && !s.ByContent()
+}
+
+// Overlaps reports whether any offset from first to last may be selected.
+func (s *Selector) Overlaps(first, last int64) bool {
+	return first <= s.maxOffset && last >= s.minOffset
+}
+
+// WantsBatch rules out the batches that need not be decompressed. A header has
+// only the latest timestamp of its records, so it shows that a batch is too new
+// only if the broker gave all records that one.
+func (s *Selector) WantsBatch(h batch.Header) bool {
+	timed := h.MaxTimestamp >= 0
+	tooOld := timed && h.MaxTimestamp < s.since
+	tooNew := timed && h.AppendTime && h.MaxTimestamp > s.until
+	return !h.Control && !tooOld && !tooNew && s.Overlaps(h.FirstOffset, h.LastOffset)
+}
+
+// HoldsSecret reports whether any part of a record matches a secret or a regex.
+func (s *Selector) HoldsSecret(r *host.Record) bool {
+	if s.secrets == nil {
+		return false
+	}
+	if s.secrets.Match(r.Value) || s.secrets.Match(r.Key) {
+		return true
+	}
+	for i := range r.Headers {
+		if s.secrets.Match(r.Headers[i].Value) || s.secrets.Match(r.Headers[i].Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Identity is equal for selections that differ only in order. It holds the
+// secrets. Progress files store a hash of it, so its text must never change.
+func (s *Selector) Identity() string {
+	return fmt.Sprintf("%q %q %d %d %d %q %q %s", distinct(s.spec.Topics), s.spec.TopicRegex, distinct(s.spec.Partitions),
+		s.minOffset, s.maxOffset, s.spec.Since, s.spec.Until, s.ContentIdentity())
+}
+
+// ContentIdentity is the part of [Selector.Identity] that says what records hold.
+// Receipts store a hash of it.
+func (s *Selector) ContentIdentity() string {
+	var where []string
+	for _, c := range s.conditions {
+		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
+	}
+	return fmt.Sprintf("%q %q %q %q", distinct(s.spec.Keys), distinct(s.spec.Secrets), distinct(s.spec.Regexes), distinct(where))
+}
+
+// distinct returns the items in order, each once.
+func distinct[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}

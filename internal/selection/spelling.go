@@ -1,0 +1,56 @@
+package selection
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	decimal       = regexp.MustCompile(`^([+-]?)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,9}))?$`)
+	uuid          = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	groupedDigits = regexp.MustCompile(`^\d{1,3}([,.' ]\d{3})+$`)
+)
+
+// canonicalNumber spells equal numbers alike, without rounding. It reports
+// whether the text is a number.
+func canonicalNumber(text string) (string, bool) {
+	var sign string
+	var exponent int
+	digits := text
+	if !isDigits(text) {
+		m := decimal.FindStringSubmatch(text)
+		if m == nil {
+			return "", false
+		}
+		whole, fraction := m[2], m[3]
+		sign = strings.Trim(m[1], "+")
+		digits = whole + fraction
+		exponent, _ = strconv.Atoi(m[4]) // 0 if there is none
+		exponent -= len(fraction)
+	}
+	significant := strings.TrimRight(digits, "0")
+	if significant == "" {
+		return "0", digits != ""
+	}
+	exponent += len(digits) - len(significant)
+	return sign + strings.TrimLeft(significant, "0") + "e" + strconv.Itoa(exponent), true
+}
+
+// plainSpelling undoes what spreadsheets and databases do to a listed value: it
+// takes the separators out of grouped digits, and lowers letters.
+func plainSpelling(text string) string {
+	if isDigits(text) || !groupedDigits.MatchString(text) {
+		return strings.ToLower(text)
+	}
+	return strings.Map(func(r rune) rune {
+		if r < '0' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+func isDigits(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}

@@ -1,0 +1,18 @@
+// Package topicname knows the topics to which Kafka or a registry gives a meaning.
+package topicname
+
+import "slices"
+
+const (
+	// Metadata is KRaft's log, which is never written.
+	Metadata = "__cluster_metadata"
+	// RemoteMetadata exists only in a cluster with tiered storage.
+	RemoteMetadata = "__remote_log_metadata"
+	// Schemas is where a Schema Registry keeps its schemas, in one partition.
+	Schemas = "_schemas"
+)
+
+// Internal reports whether brokers themselves parse a topic's records.
+func Internal(topic string) bool {
+	return slices.Contains([]string{Metadata, "__consumer_offsets", "__transaction_state", "__share_group_state", RemoteMetadata}, topic)
+}

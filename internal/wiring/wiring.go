@@ -1,0 +1,32 @@
+// Package wiring lets kmend's own commands hand internal values to the packages
+// offline and stream. Whatever those export is promised for good, so their options
+// hold a [Slot] in an unexported field, which adds nothing to their API.
+package wiring
+
+import (
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
+)
+
+// Parts take the place of the released options that say the same.
+type Parts struct {
+	Selector *selection.Selector
+	Listener findings.Listener
+}
+
+// Slot is embedded in a struct of options, under an unexported alias. It has no
+// exported method.
+type Slot struct {
+	parts *Parts
+}
+
+func (s *Slot) slot() *Slot { return s }
+
+// Options is a pointer to a struct that embeds a [Slot].
+type Options interface{ slot() *Slot }
+
+// Attach puts parts into options.
+func Attach(o Options, p Parts) { o.slot().parts = &p }
+
+// Attached returns the parts that were put into options, or nil if the caller is another program.
+func Attached(o Options) *Parts { return o.slot().parts }
