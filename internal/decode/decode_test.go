@@ -202,6 +202,8 @@ func FuzzLinesAreValid(f *testing.F) {
 		if id, framed := wire.SchemaID(value); framed && id > 9 {
 			t.Skip()
 		}
-		decodeOne(t, schemas, value)
+		if member, failure := decodeOne(t, schemas, value); member != "" && failure != nil {
+			t.Errorf("got both %s and %v", member, failure)
+		}
 	})
 }
