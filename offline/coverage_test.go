@@ -13,8 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/testlog"
-	"github.com/kmend/kmend/offline/internal/receipt"
 )
 
 // scanReceipt returns the receipt of a search of one topic for a secret that is not there.
@@ -56,7 +57,7 @@ func TestGaps(t *testing.T) {
 		return r
 	}
 	type both = []*receipt.Receipt
-	rerun := func(r *receipt.Receipt, after time.Duration, outcome receipt.Outcome) *receipt.Receipt {
+	rerun := func(r *receipt.Receipt, after time.Duration, outcome findings.Verdict) *receipt.Receipt {
 		again := on(r.LogDirs[0].NodeID)
 		again.Finished, again.Outcome = r.Finished.Add(after), outcome
 		return again
@@ -67,9 +68,17 @@ func TestGaps(t *testing.T) {
 	}{
 		{"", func(a, b *receipt.Receipt) both { return both{a, b, a} }},
 		{"missing_broker", func(a, _ *receipt.Receipt) both { return both{a, a} }},
-		{"", func(a, b *receipt.Receipt) both { return both{a, b, rerun(b, -time.Hour, receipt.Found)} }},
-		{"not_clean", func(a, b *receipt.Receipt) both { return both{a, b, rerun(b, time.Hour, receipt.Incomplete)} }},
-		{"not_clean", func(a, b *receipt.Receipt) both { return both{a, b, rerun(on("9"), 0, receipt.Found)} }},
+		{"", func(a, b *receipt.Receipt) both { return both{a, b, rerun(b, -time.Hour, findings.Matches)} }},
+		{"not_clean", func(a, b *receipt.Receipt) both { return both{a, b, rerun(b, time.Hour, findings.Incomplete)} }},
+		{"not_clean", func(a, b *receipt.Receipt) both { return both{a, b, rerun(on("9"), 0, findings.Matches)} }},
+		{"not_clean", func(a, b *receipt.Receipt) both { b.Matched = 5; return both{a, b} }}, // the outcome was edited
+		{"not_clean", func(a, b *receipt.Receipt) both {
+			b.LogDirs[0].Partitions[0].Files[0].Counts.Matched = 1
+			return both{a, b}
+		}},
+		{"not_clean", func(a, b *receipt.Receipt) both { b.Problems[findings.BadCRC] = 1; return both{a, b} }},
+		{"not_clean", func(a, b *receipt.Receipt) both { b.Command, b.Left = "rewrite", 1; return both{a, b} }},
+		{"served_only missing_broker", func(a, b *receipt.Receipt) both { b.Scope = findings.Served; return both{a, b} }},
 		{"no_metadata missing_broker", func(a, b *receipt.Receipt) both { b.Cluster = nil; return both{a, b} }},
 		{"other_cluster missing_broker", func(a, b *receipt.Receipt) both { b.Cluster.ID = "other"; return both{a, b} }},
 		{"other_selection missing_broker", func(a, b *receipt.Receipt) both { b.Selection.OffsetMin = new(int64(5)); return both{a, b} }},

@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/offline/internal/walk"
 )
 
 // DumpOptions configure [Dump].
@@ -17,32 +20,13 @@ type DumpOptions struct {
 // Dump hands over the selected records as they lie on disk, aborted and deleted
 // ones too. It changes nothing and is safe beside a running broker.
 func Dump(ctx context.Context, o DumpOptions) (Summary, error) {
-	r, err := openRun(o.Source)
+	source, _, err := o.open(findings.Show, nil)
 	if err != nil {
 		return Summary{}, err
 	}
-	r.readOnly, r.workers = true, 1 // one worker keeps the order
-	err = r.read(ctx, func() visitor { return &dumper{run: r, onRecords: o.OnRecords} })
-	return r.report.result(), err
+	// One worker keeps the records in order.
+	walker := &walk.Walker{Source: source, Mode: walk.Mode{Workers: 1, Unlocked: true, Exhaustive: source.Run.Selector.ByContent()}}
+	p, err := read(ctx, walker, func() scan.Visitor { return scan.NewDumper(source.Run, o.OnRecords) })
+	_, summary := end(source, p, err)
+	return summary, err
 }
-
-type dumper struct {
-	*run
-	onRecords func([]host.Record) error
-	picker    picker
-}
-
-func (d *dumper) chunk(ctx context.Context, v visit) error {
-	defer d.picker.reset()
-	records, visited, err := d.picker.pick(ctx, d.run, v, nil)
-	if err != nil {
-		return err
-	}
-	d.report.count(v.file, Counts{Visited: visited, Matched: int64(len(records))})
-	if len(records) == 0 {
-		return nil
-	}
-	return d.onRecords(records)
-}
-
-func (*dumper) endFile(context.Context, *segmentFile) error { return nil }

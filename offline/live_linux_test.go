@@ -22,6 +22,7 @@ import (
 	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/offline/internal/faultfs"
 	"github.com/kmend/kmend/offline/internal/journal"
+	"github.com/kmend/kmend/offline/internal/live"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/quiet"
 	"github.com/kmend/kmend/offline/internal/vfs"
@@ -36,6 +37,8 @@ func values(from, to int64, times byte) (data []byte) {
 	}
 	return data
 }
+
+type guard = live.Guard
 
 // A pretendBroker holds a log dir's lock and listens on a port. The guard is the real one.
 type pretendBroker struct {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/wiring"
 )
 
 // Chain is what this package needs of a [host.Chain].
@@ -43,7 +44,13 @@ type Source struct {
 	// OnProgress hears the bytes read and to be read, one call at a time. The total can grow.
 	OnProgress func(done, total int64)
 	Logger     *slog.Logger
+
+	slot
 }
+
+// slot lets kmend's own commands give a checked selection and a listener, in the
+// place of Selection and the callbacks.
+type slot = wiring.Slot
 
 // Selection says which records to visit. All its conditions must hold.
 type Selection struct {
@@ -68,6 +75,23 @@ type Selection struct {
 	Where []Condition
 	// MissingOK accepts topics and partitions that are in none of the log dirs.
 	MissingOK bool
+}
+
+// Condition selects the records whose value has one of Values at Path, which may
+// hold wildcards. A number matches any spelling of it, and a UUID in either case;
+// all else matches as text.
+type Condition struct {
+	Path string
+	// Each value has one or more readings, such as with and without quotes.
+	Values [][]string
+}
+
+// ConditionResult says how a [Condition] fared, whatever the others did.
+type ConditionResult struct {
+	Path string `json:"path"`
+	// Listed counts the distinct values, and NeverSeen those that no visited record had there.
+	Listed    int `json:"values_listed"`
+	NeverSeen int `json:"values_never_seen"`
 }
 
 // NoFit is what to do with a compressed batch that cannot keep its length.
@@ -151,14 +175,6 @@ type Counts struct {
 	// Left records are not as the chain wants them. One whose key alone was
 	// left also counts as changed or resumed.
 	Left int64 `json:"records_left"`
-}
-
-func (c *Counts) add(d Counts) {
-	c.Visited += d.Visited
-	c.Matched += d.Matched
-	c.Changed += d.Changed
-	c.Resumed += d.Resumed
-	c.Left += d.Left
 }
 
 // Summary is the result of a command that reads records.

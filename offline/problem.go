@@ -1,13 +1,5 @@
 package offline
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/kmend/kmend/internal/batch"
-	"github.com/kmend/kmend/internal/segment"
-)
-
 // Reason is the stable code of a kind of problem.
 type Reason string
 
@@ -49,6 +41,12 @@ const (
 	ReasonReplaced    Reason = "replaced"
 )
 
+// Damage that only [Verify] looks for.
+const (
+	ReasonBadOffset Reason = "bad_offset"
+	ReasonBadIndex  Reason = "bad_index"
+)
+
 // Problem is something that keeps a run from being complete. It never quotes a record.
 type Problem struct {
 	Reason  Reason `json:"reason"`
@@ -60,28 +58,4 @@ type Problem struct {
 	Partition *int32 `json:"partition,omitempty"`
 	// Offset is the record's, or the first that a batch claims.
 	Offset *int64 `json:"offset,omitempty"`
-}
-
-// faultProblem words a range of a segment that was not read.
-func faultProblem(s *segmentFile, f segment.Fault) Problem {
-	reason, advice := ReasonCorrupt, ""
-	_, ioError := errors.AsType[*segment.IOError](f.Err)
-	switch {
-	case ioError:
-		reason = ReasonUnreadable
-	case errors.Is(f.Err, batch.ErrChecksum):
-		reason, advice = ReasonBadCRC, "; damage is never given a new CRC, so restore this replica from another"
-	case errors.Is(f.Err, segment.ErrTruncated):
-		reason, advice = ReasonTruncated, "; after a crash, the broker's next start cuts such a tail off"
-	case errors.Is(f.Err, batch.ErrTooMany):
-		reason = ReasonTooLarge
-	case errors.Is(f.Err, batch.ErrTooLarge):
-		reason, f.Err = ReasonTooLarge, fmt.Errorf("the batch exceeds the limit of %d MiB, stored or decompressed", batch.MaxSize>>20)
-	}
-	p := s.problem(reason, f.Position, fmt.Sprintf("%d bytes not read: %v%s", f.Size, f.Err, advice))
-	if h := f.Header; h != nil {
-		p.Offset = &h.FirstOffset
-		p.Message = fmt.Sprintf("offsets %d to %d, %s", h.FirstOffset, h.LastOffset, p.Message)
-	}
-	return p
 }

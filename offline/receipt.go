@@ -1,17 +1,12 @@
 package offline
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/offline/internal/receipt"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
+	"github.com/kmend/kmend/offline/internal/walk"
 )
 
 // ReceiptOptions ask for a JSON record of what a run read and did. It holds no
@@ -25,144 +20,88 @@ type ReceiptOptions struct {
 	Plugins []host.Step
 }
 
-// withReceipt does the work of a run, and returns its summary. A run that got
-// as far as reading leaves a receipt even if it then fails.
-func (r *run) withReceipt(command string, o ReceiptOptions, chain Chain, work func() error) (Summary, error) {
+// pendingReceipt is a receipt that is written when its run ends. It is zero if none was asked for.
+type pendingReceipt struct {
+	writer *receipt.Writer
+	tagger *receipt.Tagger
+}
+
+func beginReceipt(command string, o ReceiptOptions, source walk.Source, chain Chain) (r pendingReceipt, err error) {
 	if o.Path == "" {
-		err := work()
-		r.report.summary.OtherBrokers = r.otherBrokers(r.cluster(nil))
-		return r.report.result(), err
+		return r, nil
 	}
-	plugins, err := hashPlugins(o.Plugins)
-	if err != nil {
-		return Summary{}, err
+	selector := source.Run.Selector
+	sought := selector.ContentIdentity()
+	// With secrets, clean means that none is left, whichever plugins ran.
+	if chain != nil && selector.Secrets() == nil {
+		sought += fmt.Sprintf(" %x", chain.Fingerprint())
 	}
-	tag, err := r.selectionTagger(chain)
-	if err != nil {
-		return Summary{}, err
+	if r.tagger, err = receipt.NewTagger(source.Dirs[0].ClusterID, sought); err != nil {
+		return r, err
 	}
 	var logDirs []string
-	for _, dir := range r.dirs {
+	for _, dir := range source.Dirs {
 		logDirs = append(logDirs, dir.RealPath())
 	}
-	file, err := receipt.Reserve(o.Path, logDirs)
-	if err != nil {
-		return Summary{}, explain.Usagef("--receipt %q: %w", o.Path, err)
-	}
-	r.report.detailed = true
-	started := time.Now()
-	err = work()
-	cluster := r.cluster(tag)
-	r.report.summary.OtherBrokers = r.otherBrokers(cluster)
-	summary := r.report.result()
-	if errors.Is(err, explain.ErrUsage) || errors.Is(err, explain.ErrRefused) && summary.Visited == 0 {
-		file.Abandon()
+	source.Run.Report.KeepOffsets()
+	r.writer, err = receipt.Begin(receipt.Options(o), command, findings.Disk, selector, logDirs)
+	return r, err
+}
+
+// endWithReceipt is [end] for the commands that name the other brokers and may write a receipt.
+func endWithReceipt(walker *walk.Walker, p *walk.Plan, pending pendingReceipt, err error) (Summary, error) {
+	result, summary := end(walker.Source, p, err)
+	cluster := describeCluster(walker, p, pending.tagger)
+	summary.OtherBrokers = otherBrokers(walker.Source, p, cluster)
+	if pending.writer == nil {
 		return summary, err
 	}
-	doc := r.describe(summary)
-	doc.Program, doc.Command, doc.Plugins, doc.Outcome = o.Version, command, plugins, outcome(command, summary, err)
-	doc.Started, doc.Finished, doc.Cluster = started.UTC(), time.Now().UTC(), cluster
-	if writeErr := file.Write(doc); writeErr != nil {
-		err = errors.Join(err, fmt.Errorf("the %s has ended (%s, %d records changed), but its receipt could not be written: %w",
-			command, doc.Outcome, summary.Changed, writeErr))
-	}
-	return summary, err
+	return summary, pending.writer.Finish(result, err, func(r *receipt.Receipt) {
+		r.BrokerRunning = summary.BrokerRunning
+		r.LogDirs = describeLogDirs(walker.Source, p)
+		r.Cluster = cluster
+	})
 }
 
-func outcome(command string, s Summary, err error) receipt.Outcome {
-	switch {
-	case err != nil:
-		return receipt.Failed
-	case len(s.Problems) > 0:
-		return receipt.Incomplete
-	case s.Matched > 0 && (command == "scan" || s.DryRun):
-		return receipt.Found
-	}
-	return receipt.Clean
-}
-
-func hashPlugins(steps []host.Step) ([]receipt.Plugin, error) {
-	plugins, sums := []receipt.Plugin{}, map[string]string{}
-	for _, step := range steps {
-		if sums[step.Path] == "" {
-			file, err := os.Open(step.Path)
-			if err != nil {
-				return nil, fmt.Errorf("a plugin cannot be hashed for the receipt: %w", err)
-			}
-			sum := sha256.New()
-			_, err = io.Copy(sum, file)
-			if err = errors.Join(err, file.Close()); err != nil {
-				return nil, fmt.Errorf("a plugin cannot be hashed for the receipt: %w", err)
-			}
-			sums[step.Path] = hex.EncodeToString(sum.Sum(nil))
-		}
-		plugins = append(plugins, receipt.Plugin{Name: step.Plugin, Version: step.Version, Path: step.Path, SHA256: sums[step.Path]})
-	}
-	return plugins, nil
-}
-
-func (r *run) describe(s Summary) receipt.Receipt {
-	sel := r.selector
-	doc := receipt.Receipt{
-		DryRun: s.DryRun, BrokerRunning: s.BrokerRunning, Counts: receipt.Counts(s.Counts), Problems: map[string]int64{},
-		BatchesSwitched: s.BatchesSwitched, SegmentsGrown: s.SegmentsGrown, RecordsBlanked: s.RecordsBlanked,
-		Selection: receipt.Selection{
-			Topics: set(sel.Topics), TopicRegex: sel.TopicRegex, Partitions: set(sel.Partitions), OffsetMin: sel.OffsetMin, OffsetMax: sel.OffsetMax,
-			Keys: len(sel.keys), Secrets: len(set(sel.Secrets)), Regexes: len(set(sel.Regexes)),
-		},
-	}
-	for _, c := range sel.where {
-		doc.Selection.Where = append(doc.Selection.Where, receipt.Condition(c.result()))
-	}
-	if sel.Since != "" {
-		doc.Selection.Since = &sel.since
-	}
-	if sel.Until != "" {
-		doc.Selection.Until = &sel.until
-	}
-	for reason, n := range s.Problems {
-		doc.Problems[string(reason)] = n
-	}
-
-	folders := map[string]*receipt.Partition{} // by path
+// describeLogDirs says what happened to each file of a plan, which is nil if planning failed.
+func describeLogDirs(source walk.Source, p *walk.Plan) []receipt.LogDir {
+	byPath := map[string]*receipt.Partition{}
 	byDir := map[string][]*receipt.Partition{}
-	folderOf := func(p *partition) *receipt.Partition {
-		if folders[p.Path()] == nil {
-			folder := &receipt.Partition{Topic: p.Topic, Number: p.Number, Folder: p.Folder, Tiered: p.policy.tiered, Files: []receipt.File{}}
-			if id, ok := p.TopicID(); ok {
-				folder.TopicRef = topicRef(id)
-			}
-			folders[p.Path()], byDir[p.Dir.Path] = folder, append(byDir[p.Dir.Path], folder)
+	// A walk that follows a broker lists a folder again, so folders are told apart by their paths.
+	entryOf := func(partition *walk.Partition) *receipt.Partition {
+		folder := partition.Folder
+		if entry := byPath[folder.Path()]; entry != nil {
+			return entry
 		}
-		return folders[p.Path()]
+		entry := &receipt.Partition{Topic: folder.Topic, Number: folder.Number, Folder: folder.Folder, Tiered: partition.Policy.Tiered, Files: []receipt.File{}}
+		if id, ok := folder.TopicID(); ok {
+			entry.TopicRef = receipt.TopicRef(id)
+		}
+		byPath[folder.Path()] = entry
+		byDir[folder.Dir.Path] = append(byDir[folder.Dir.Path], entry)
+		return entry
 	}
-	for _, p := range r.report.partitions {
-		folderOf(p)
+	if p == nil {
+		p = new(walk.Plan)
 	}
-	for _, file := range r.report.files {
-		folder := folderOf(file.partition)
-		folder.Files, folder.EndOffset = append(folder.Files, describeFile(file)), max(folder.EndOffset, file.end)
+	for _, partition := range p.Partitions {
+		entryOf(partition)
 	}
-	for _, dir := range r.dirs {
-		doc.LogDirs = append(doc.LogDirs, receipt.LogDir{
+	for _, file := range p.Files {
+		size := file.Listed.Size()
+		if file.Opened != nil {
+			size = file.Opened.Size()
+		}
+		entry := entryOf(file.Partition)
+		entry.Files = append(entry.Files, receipt.NewFile(file.Name, size, source.Run.Report.Account(file.Unit)))
+		entry.EndOffset = max(entry.EndOffset, file.EndOffset)
+	}
+	var dirs []receipt.LogDir
+	for _, dir := range source.Dirs {
+		dirs = append(dirs, receipt.LogDir{
 			Path: dir.RealPath(), ClusterID: dir.ClusterID, NodeID: dir.NodeID, DirectoryID: dir.DirectoryID,
 			Partitions: append([]*receipt.Partition{}, byDir[dir.Path]...),
 		})
 	}
-	return doc
-}
-
-func describeFile(file *segmentFile) receipt.File {
-	t := &file.tally
-	f := receipt.File{
-		Name: file.name, Bytes: file.size, Complete: t.whole && t.faults == 0, Counts: receipt.Counts(t.Counts),
-		Matched: t.matched, Changed: t.changed,
-	}
-	if file.opened != nil {
-		f.Bytes = file.opened.Size()
-	}
-	if t.any {
-		f.Read = &t.decoded
-	}
-	return f
+	return dirs
 }

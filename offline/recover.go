@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/journal"
+	"github.com/kmend/kmend/offline/internal/live"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
@@ -22,13 +23,13 @@ func Recover(ctx context.Context, o RecoverOptions) (RecoverSummary, error) {
 
 func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSummary, error) {
 	log := orDiscard(o.Logger)
-	dirs, paths, err := discover(o.DataDirs, o.BrokerConfigs, log)
+	dirs, err := discover(o.DataDirs, o.BrokerConfigs, log)
 	if err != nil {
 		return RecoverSummary{}, err
 	}
-	var brokers map[*logdir.Dir]*liveBroker
+	var brokers live.Brokers
 	if o.Live {
-		if brokers, err = runningBrokers(dirs); err != nil {
+		if brokers, err = live.FindBrokers(dirs); err != nil {
 			return RecoverSummary{}, err
 		}
 	}
@@ -37,7 +38,7 @@ func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSumma
 		return RecoverSummary{}, err
 	}
 	defer unlock()
-	s := RecoverSummary{LogDirs: paths, Interrupted: []string{}, Unfinished: []string{}}
+	s := RecoverSummary{LogDirs: pathsOf(dirs), Interrupted: []string{}, Unfinished: []string{}}
 	for _, dir := range dirs {
 		if journal.Pending(dir) {
 			s.Interrupted = append(s.Interrupted, dir.Path)
@@ -60,7 +61,7 @@ func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSumma
 }
 
 // lockAll claims all dirs, or none. Unless brokers are to go on running, it takes their locks too.
-func lockAll(fsys vfs.FS, dirs []*logdir.Dir, live bool, log *slog.Logger) (unlock func(), err error) {
+func lockAll(fsys vfs.FS, dirs []*logdir.Dir, brokersRun bool, log *slog.Logger) (unlock func(), err error) {
 	var releases []func()
 	unlock = func() {
 		for _, release := range slices.Backward(releases) {
@@ -75,11 +76,11 @@ func lockAll(fsys vfs.FS, dirs []*logdir.Dir, live bool, log *slog.Logger) (unlo
 		case errors.Is(err, logdir.ErrClaimed):
 			unlock()
 			return nil, &Refusal{Cause: err.Error(), Remedy: "when that has ended, run"}
-		case live:
+		case brokersRun:
 			unlock()
 			return nil, explain.Refusedf("%w; stop the broker, and leave out --live", err)
 		}
-		if live {
+		if brokersRun {
 			continue
 		}
 		lock, err := dir.Lock(fsys)
@@ -98,15 +99,4 @@ func lockAll(fsys vfs.FS, dirs []*logdir.Dir, live bool, log *slog.Logger) (unlo
 		})
 	}
 	return unlock, nil
-}
-
-func recoverCommand(live bool, dirs ...*logdir.Dir) string {
-	words := []string{"kmend", "recover"}
-	if live {
-		words = append(words, "--live")
-	}
-	for _, dir := range dirs {
-		words = append(words, "--data-dir", dir.Path)
-	}
-	return explain.Text(explain.Command(words...))
 }

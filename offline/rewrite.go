@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
-	"sync"
+	"time"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/offline/internal/journal"
+	"github.com/kmend/kmend/offline/internal/live"
 	"github.com/kmend/kmend/offline/internal/logdir"
+	"github.com/kmend/kmend/offline/internal/mend"
 	"github.com/kmend/kmend/offline/internal/vfs"
+	"github.com/kmend/kmend/offline/internal/walk"
 )
+
+const defaultLiveTimeout = 2 * time.Minute
 
 // Rewrite runs the selected records through the chain and writes the results in
 // place. It first finishes any interrupted writes.
@@ -29,236 +34,284 @@ func Rewrite(ctx context.Context, o RewriteOptions) (Summary, error) {
 type disk struct {
 	fsys      vfs.FS
 	groupSize int
-	newGuard  func(pid int, dir *logdir.Dir, mode Live, log *slog.Logger) (guard, error)
+	newGuard  func(pid int, dir *logdir.Dir, mode Live, log *slog.Logger) (live.Guard, error)
 }
 
-// rewrite is the state that the workers of a run share.
-type rewrite struct {
-	RewriteOptions
-	*run
-	disk
-	progress *journal.Progress
-	writer   *journal.Writer
-	live     *liveWriter // nil unless a broker is running, and that is allowed
+func systemGuard(pid int, dir *logdir.Dir, mode Live, log *slog.Logger) (live.Guard, error) {
+	return live.NewGuard(pid, dir, mode == LiveMincore, log)
+}
 
-	assumedPolicy *sync.Once
+// rewrite is how one run is to go. Nothing changes it once it is made.
+type rewrite struct {
+	options RewriteOptions
+	disk    disk
+	walker  *walk.Walker
+	// brokers is nil unless a broker is running, and that is allowed.
+	brokers live.Brokers
+}
+
+// outcome is what a rewrite has done beside what its report holds.
+type outcome struct {
+	plan             *walk.Plan // nil until the files are listed
+	batchesRecovered int
+	cleanerHolds     []CleanerHold
 }
 
 func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
-	o.Logger = orDiscard(o.Logger)
-	r := &rewrite{RewriteOptions: o, disk: d, assumedPolicy: new(sync.Once)}
-	err := r.checkOptions()
-	if err == nil {
-		r.run, err = openRun(o.Source)
-	}
+	r, err := newRewrite(d, o)
 	if err != nil {
 		return Summary{}, err
 	}
-	r.report.summary.DryRun, r.readOnly = o.DryRun, o.DryRun
-	r.admit = r.admitter()
-	return r.withReceipt("rewrite", o.Receipt, o.Chain, func() error { return r.rewrite(ctx) })
-}
-
-func (r *rewrite) rewrite(ctx context.Context) error {
-	if r.Live != "" {
-		if err := r.goLive(); err != nil {
-			return err
-		}
-	}
-	if !r.DryRun {
-		unlock, err := lockAll(r.fsys, r.dirs, r.live != nil, r.Logger)
-		if err != nil {
-			return err
-		}
-		defer unlock()
-	}
-	p, err := r.plan(ctx)
+	receipt, err := beginReceipt("rewrite", o.Receipt, r.walker.Source, o.Chain)
 	if err != nil {
-		return err
+		return Summary{}, err
 	}
-	if err := r.confirm(p.Plan); err != nil {
-		return err
-	}
-	if err := r.openProgress(); err != nil {
-		return err
-	}
-	defer r.progress.Close()
-	if err := r.checkMaxRecords(ctx); err != nil {
-		return err
-	}
-	if err := r.mendAll(ctx, p); err != nil {
-		return r.stopped(err)
-	}
-	return nil
+	var done outcome
+	err = r.run(ctx, &done)
+	summary, err := endWithReceipt(r.walker, done.plan, receipt, err)
+	summary.DryRun = o.DryRun
+	summary.BatchesRecovered = done.batchesRecovered
+	summary.CleanerHolds = done.cleanerHolds
+	return summary, err
 }
 
-func (r *rewrite) checkOptions() error {
-	if r.Chain == nil {
-		return explain.Usagef("a rewrite needs a chain of plugins")
+func newRewrite(d disk, o RewriteOptions) (*rewrite, error) {
+	purpose := findings.Mend
+	if o.DryRun {
+		purpose = findings.Show
 	}
-	if r.AllowInternal && len(r.Selection.Topics) == 0 {
-		return explain.Usagef("--allow-internal needs --topic: Kafka's own topics are rewritten only by name")
+	source, workers, err := o.open(purpose, nil)
+	if err != nil {
+		return nil, err
 	}
-	for _, topic := range r.Selection.Topics {
-		if topic == logdir.MetadataTopic {
-			return explain.Refusedf("%s is the cluster's metadata log, which is never written", topic)
-		}
-		if logdir.Internal(topic) && !r.AllowInternal {
-			return &Refusal{
-				Cause:  fmt.Sprintf("%s is Kafka's own topic, and a broker that cannot parse its records loses their state", topic),
-				Remedy: "to rewrite it all the same, run", Flags: []string{"--allow-internal"},
-			}
-		}
+	if err := o.check(source.Run.Selector.Spec().Topics); err != nil {
+		return nil, err
 	}
-	if r.MaxRecords != nil && *r.MaxRecords < 0 {
-		return explain.Usagef("--max-records cannot be negative")
+	brokers, err := guardBrokers(d, o.Live, source)
+	if err != nil {
+		return nil, err
 	}
-	if !slices.Contains([]NoFit{"", NoFitReport, NoFitGrow, NoFitBlank}, r.IfNoFit) {
-		return explain.Usagef("--if-no-fit is %q; it must be report, grow or blank", r.IfNoFit)
+	mode := walk.Mode{Workers: workers, Unlocked: o.DryRun || brokers != nil, Exhaustive: source.Run.Selector.ByContent(), Admit: admitter(source)}
+	if brokers != nil {
+		mode.Workers = 1
 	}
-	return r.checkLiveOptions()
+	return &rewrite{options: o, disk: d, walker: &walk.Walker{Source: source, Mode: mode}, brokers: brokers}, nil
 }
 
-// offLimits reports whether a topic is Kafka's own, and was not named.
-func (r *rewrite) offLimits(topic string) bool {
-	return logdir.Internal(topic) && !r.selector.named(topic)
+// guardBrokers returns the brokers that a live run writes under. Without any, it is an ordinary run.
+func guardBrokers(d disk, mode Live, source walk.Source) (live.Brokers, error) {
+	if mode == "" {
+		return nil, nil
+	}
+	brokers, err := live.FindBrokers(source.Dirs)
+	if err != nil {
+		return nil, err
+	}
+	if brokers == nil {
+		source.Log.Info("no broker is running on these log dirs, so --live is not needed")
+		return nil, nil
+	}
+	for _, dir := range source.Dirs {
+		if mode == LiveUnguarded {
+			source.Log.Warn("writing with no guard: a consumer that is reading an edited batch may get a CRC error, "+
+				"which stops a Java consumer until it is restarted, or a half-edited value", "log_dir", dir.Path)
+			continue
+		}
+		if brokers[dir].Guard, err = d.newGuard(brokers[dir].PID, dir, mode, source.Log); err != nil {
+			return nil, refuseUnguardable(dir, err)
+		}
+	}
+	return brokers, nil
 }
 
 // admitter keeps out the topics that are off limits. When secrets are sought
 // they are read all the same, so that one which stays there is reported.
-func (r *rewrite) admitter() func(topic string) bool {
-	told := map[string]bool{}
+func admitter(source walk.Source) func(topic string) bool {
+	warned := map[string]bool{}
 	return func(topic string) bool {
-		if !r.offLimits(topic) || r.selector.secrets != nil {
+		if !mend.OffLimits(source.Run.Selector, topic) || source.Run.Selector.Secrets() != nil {
 			return true
 		}
-		if !told[topic] {
-			told[topic] = true
-			r.Logger.Warn("passing over Kafka's own topic, which needs --topic and --allow-internal", "topic", topic)
+		if !warned[topic] {
+			warned[topic] = true
+			source.Log.Warn("passing over Kafka's own topic, which needs --topic and --allow-internal", "topic", topic)
 		}
 		return false
 	}
 }
 
-func (r *rewrite) confirm(p Plan) error {
-	if r.DryRun || !r.selector.everything() {
-		return nil
-	}
-	if r.Confirm != nil {
-		if yes, err := r.Confirm(p); yes || err != nil {
+func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
+	source := r.walker.Source
+	if !r.options.DryRun {
+		unlock, err := lockAll(r.disk.fsys, source.Dirs, r.brokers != nil, source.Log)
+		if err != nil {
 			return err
 		}
+		defer unlock()
 	}
-	return &Refusal{
-		Cause:  fmt.Sprintf("with no selection, every record of %d partitions would go through the plugins, and that was not confirmed", p.Partitions),
-		Remedy: "narrow it with --topic, preview it with --dry-run, or run", Flags: []string{"--yes"},
+	if done.plan, err = r.walker.Plan(ctx); err != nil {
+		return err
 	}
-}
-
-func (r *rewrite) openProgress() (err error) {
-	r.progress, err = journal.OpenProgress(r.fsys, r.dirs, r.job())
-	if missing, ok := errors.AsType[*journal.MissingDirError](err); ok {
-		return &Refusal{Cause: missing.Error(), Remedy: "run", Flags: []string{"--data-dir", missing.Home}}
+	if err := r.confirm(extentOf(source, done.plan)); err != nil {
+		return err
 	}
+	progress, err := r.openProgress()
 	if err != nil {
 		return err
 	}
-	for _, path := range r.progress.Unrelated {
-		r.Logger.Warn("a rewrite with other plugins, selection or log dirs never finished; run it again, or delete its progress file", "path", path)
+	defer progress.Close()
+	for _, path := range progress.Unrelated {
+		source.Log.Warn("a rewrite with other plugins, selection or log dirs never finished; run it again, or delete its progress file", "path", path)
+	}
+	if err := r.checkMaxRecords(ctx, progress); err != nil {
+		return err
+	}
+	if err := r.mend(ctx, progress, done); err != nil {
+		return r.explainStop(err)
 	}
 	return nil
 }
 
-// trial returns a silent dry run like r.
-func (r *rewrite) trial() *rewrite {
-	trial := *r
-	trial.DryRun, trial.run, trial.live = true, r.silent(), nil
-	trial.Logger, trial.assumedPolicy = trial.log, new(sync.Once)
-	return &trial
-}
-
-// checkMaxRecords counts what this run would change.
-func (r *rewrite) checkMaxRecords(ctx context.Context) error {
-	if r.MaxRecords == nil {
+func (r *rewrite) confirm(extent Plan) error {
+	if r.options.DryRun || !r.walker.Source.Run.Selector.Everything() {
 		return nil
 	}
-	trial := r.trial()
-	p, err := trial.plan(ctx)
-	if err == nil {
-		err = trial.pass(ctx, p)
-	}
-	if n := trial.report.summary.Changed; err == nil && n > *r.MaxRecords {
-		return &Refusal{
-			Cause:  fmt.Sprintf("this would change %d records, and --max-records is %d", n, *r.MaxRecords),
-			Remedy: "narrow the selection, see the records with kmend scan, or run", Flags: []string{"--max-records", strconv.FormatInt(n, 10)},
-		}
-	}
-	return err
-}
-
-func (r *rewrite) mendAll(ctx context.Context, p *plan) (err error) {
-	if r.DryRun && r.live != nil {
-		return r.mendLive(ctx, p)
-	} else if r.DryRun {
-		return r.pass(ctx, p)
-	}
-	// Also without a journal: what a killed run removed must not come back after a power cut.
-	interrupted := slices.ContainsFunc(r.dirs, journal.Pending)
-	if r.report.summary.BatchesRecovered, err = journal.Recover(r.fsys, r.dirs); err != nil {
-		return err
-	}
-	if interrupted {
-		if p, err = r.silent().plan(ctx); err != nil { // files may have been replaced
+	if r.options.Confirm != nil {
+		if yes, err := r.options.Confirm(extent); yes || err != nil {
 			return err
 		}
 	}
-	if r.live != nil {
-		return r.mendLive(ctx, p)
-	}
-	if err := r.pass(ctx, p); err != nil {
-		return err
-	}
-	if err := r.writer.Flush(); err != nil {
-		return err
-	}
-	if err := r.readBack(ctx, p); err != nil {
-		return err
-	}
-	return r.finishProgress()
+	return refuseUnconfirmed(extent)
 }
 
-func (r *rewrite) pass(ctx context.Context, p *plan) error {
-	r.writer = journal.NewWriter(r.fsys, r.progress, r.groupSize)
-	return r.walk(ctx, p, func() visitor { return &mender{rewrite: r} })
+// dryJob returns a pass over a walker's files that writes nothing.
+func (r *rewrite) dryJob(walker *walk.Walker, progress *journal.Progress) *mend.Job {
+	o := r.options
+	return &mend.Job{
+		Run: walker.Source.Run, Chain: o.Chain, Log: walker.Source.Log, Progress: progress,
+		Rules:     mend.Rules{AllowKeyChange: o.AllowKeyChange, KeepCodec: o.KeepCodec, GrowToFit: o.IfNoFit == NoFitGrow, BlankToFit: o.IfNoFit == NoFitBlank},
+		Committer: mend.DryRun{Report: walker.Source.Run.Report}, Writer: journal.NewWriter(r.disk.fsys, progress, r.disk.groupSize), DryRun: true,
+	}
 }
 
-// stopped adds to an error the state in which it leaves the log dirs.
-func (r *rewrite) stopped(err error) error {
+// checkMaxRecords counts what the run would change, in a silent dry run.
+func (r *rewrite) checkMaxRecords(ctx context.Context, progress *journal.Progress) error {
+	if r.options.MaxRecords == nil {
+		return nil
+	}
+	trial := r.walker.Silent(findings.Listener{})
+	p, err := trial.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	if err := trial.Walk(ctx, p, r.dryJob(trial, progress).NewWorker); err != nil {
+		return err
+	}
+	if changed := trial.Source.Run.Report.Counts().Changed; changed > *r.options.MaxRecords {
+		return refuseTooMany(changed, *r.options.MaxRecords)
+	}
+	return nil
+}
+
+func (r *rewrite) mend(ctx context.Context, progress *journal.Progress, done *outcome) error {
+	if !r.options.DryRun {
+		if err := r.recoverFirst(ctx, done); err != nil {
+			return err
+		}
+	}
+	job := r.dryJob(r.walker, progress)
+	job.DryRun = r.options.DryRun
+	var err error
+	if r.brokers != nil {
+		err = r.mendLive(ctx, job, done)
+	} else {
+		err = r.mendStopped(ctx, job, done.plan)
+	}
+	if err != nil || r.options.DryRun {
+		return err
+	}
+	return r.finishProgress(progress)
+}
+
+// recoverFirst finishes the writes of an interrupted run. It syncs the dirs even
+// without a journal, as what a killed run removed must not come back after a power cut.
+func (r *rewrite) recoverFirst(ctx context.Context, done *outcome) (err error) {
+	dirs := r.walker.Source.Dirs
+	interrupted := slices.ContainsFunc(dirs, journal.Pending)
+	if done.batchesRecovered, err = journal.Recover(r.disk.fsys, dirs); err != nil || !interrupted {
+		return err
+	}
+	// Files may have grown, and the journal is no longer a problem.
+	done.plan, err = r.walker.Silent(findings.Listener{}).Plan(ctx)
+	return err
+}
+
+func (r *rewrite) mendStopped(ctx context.Context, job *mend.Job, p *walk.Plan) error {
+	if !job.DryRun {
+		job.Committer = mend.Journaled{Writer: job.Writer, Report: job.Run.Report}
+	}
+	if err := r.walker.Walk(ctx, p, job.NewWorker); err != nil {
+		return err
+	}
+	if err := job.Committer.Flush(ctx); err != nil {
+		return err
+	}
+	reportSelection(r.walker.Source)
+	if job.DryRun {
+		return nil
+	}
+	return mend.ReadBack(ctx, r.walker, p.Files)
+}
+
+func (r *rewrite) mendLive(ctx context.Context, job *mend.Job, done *outcome) error {
+	config := live.Config{
+		Dirs: r.walker.Source.Dirs, Brokers: r.brokers, FS: r.disk.fsys, Writer: job.Writer, GroupSize: r.disk.groupSize,
+		Timeout: defaultLiveTimeout, DryRun: job.DryRun, Report: job.Run.Report, Log: job.Log,
+	}
+	if r.options.LiveTimeout != nil {
+		config.Timeout = *r.options.LiveTimeout
+	}
+	committer := live.NewCommitter(config)
+	job.Committer = committer
+	vanished, err := r.walker.WalkOnce(ctx, done.plan, job.NewWorker)
+	if err == nil {
+		err = committer.Flush(ctx)
+	}
+	for _, hold := range committer.Holds() {
+		done.cleanerHolds = append(done.cleanerHolds, CleanerHold(hold))
+	}
+	if err != nil {
+		return err
+	}
+	reportSelection(r.walker.Source)
+	if job.DryRun {
+		return nil
+	}
+
+	// Only a progress that is opened now has the marks of this very run.
+	marks, err := r.openProgress()
+	if err != nil {
+		return err
+	}
+	defer marks.Close()
+	return live.Check(ctx, r.walker, done.plan, vanished, func(checker *walk.Walker) func() walk.Visitor {
+		return r.dryJob(checker, marks).NewWorker
+	})
+}
+
+// explainStop adds to an error the state in which it leaves the log dirs.
+func (r *rewrite) explainStop(err error) error {
 	if errors.Is(err, context.Canceled) {
 		err = fmt.Errorf("interrupted (%w)", err)
 	}
-	if r.DryRun || errors.Is(err, explain.ErrRefused) {
+	if r.options.DryRun || errors.Is(err, explain.ErrRefused) {
 		return err
 	}
+	source := r.walker.Source
 	state := "The log is consistent."
-	if pending := slices.DeleteFunc(slices.Clone(r.dirs), func(d *logdir.Dir) bool { return !journal.Pending(d) }); len(pending) > 0 {
-		state = "Writes are unfinished, and the broker will not start until this has been run: " + recoverCommand(r.live != nil, pending...)
+	if pending := slices.DeleteFunc(slices.Clone(source.Dirs), func(d *logdir.Dir) bool { return !journal.Pending(d) }); len(pending) > 0 {
+		state = "Writes are unfinished, and the broker will not start until this has been run: " + journal.RecoverCommand(r.brokers != nil, pending...)
 	}
 	return fmt.Errorf("%w\nThe rewrite stopped after changing %d records. %s\nThe same command goes on from here, and mends no record twice",
-		err, r.report.summary.Changed, state)
-}
-
-// mayChangeKeys guards against the loss of records: compaction keeps only the
-// newest of those whose keys have become equal.
-func (r *rewrite) mayChangeKeys(p *partition) bool {
-	if r.AllowKeyChange {
-		return true
-	}
-	if p.policy.compacted == "" && p.policy.assumed {
-		r.assumedPolicy.Do(func() {
-			r.Logger.Warn("keys change in a topic that has no cleanup.policy of its own; if server.properties sets "+
-				"log.cleanup.policy=compact, give the topic cleanup.policy=delete or records with equal keys will be deleted", "topic", p.Topic)
-		})
-	}
-	return p.policy.compacted == ""
+		err, source.Run.Report.Counts().Changed, state)
 }

@@ -2,12 +2,11 @@ package offline
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/locate"
-	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/offline/internal/walk"
 )
 
 // ScanOptions configure [Scan].
@@ -40,111 +39,15 @@ type Match struct {
 // Without an error, and with neither matches nor problems in the summary, no
 // record that the log dirs held when the scan began is within the selection.
 func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
-	r, err := openRun(o.Source)
+	source, workers, err := o.open(findings.Search, o.OnMatch)
 	if err != nil {
 		return Summary{}, err
 	}
-	r.readOnly, r.thorough, r.chainless = true, true, o.Chain == nil
-	r.report.onMatch = o.OnMatch
-	return r.withReceipt("scan", o.Receipt, o.Chain, func() error {
-		return r.read(ctx, func() visitor { return &scanner{run: r, chain: o.Chain} })
-	})
-}
-
-// read plans and walks a run that writes nothing.
-func (r *run) read(ctx context.Context, newVisitor func() visitor) error {
-	p, err := r.plan(ctx)
-	if err == nil {
-		err = r.walk(ctx, p, newVisitor)
-	}
-	if errors.Is(err, context.Canceled) {
-		return fmt.Errorf("interrupted (%w); not everything was read", err)
-	}
-	return err
-}
-
-// scanner is one worker of a scan.
-type scanner struct {
-	*run
-	chain  Chain
-	picker picker
-}
-
-func (s *scanner) chunk(ctx context.Context, v visit) error {
-	defer s.picker.reset()
-	records, visited, err := s.picker.pick(ctx, s.run, v, nil)
+	walker := &walk.Walker{Source: source, Mode: walk.Mode{Workers: workers, Unlocked: true, Exhaustive: true, SmallChunks: o.Chain == nil}}
+	receipt, err := beginReceipt("scan", o.Receipt, source, o.Chain)
 	if err != nil {
-		return err
+		return Summary{}, err
 	}
-	hits, record := len(records), func(i int) *host.Record { return &records[i] }
-	where := func(i int, origin sdk.Origin) []locate.Place { return s.selectedBy(ctx, &records[i], origin) }
-	if s.chain != nil && hits > 0 {
-		outcomes, err := s.tryChain(ctx, v, records)
-		if err != nil {
-			return err
-		}
-		hits, record = len(outcomes), func(i int) *host.Record { return &records[outcomes[i].Index] }
-		where = func(i int, origin sdk.Origin) []locate.Place {
-			if outcomes[i].Action == host.Dropped {
-				return nil
-			}
-			return locate.Changes(record(i), &outcomes[i].Record, origin, s.selector.secrets)
-		}
-	}
-	s.report.count(v.file, Counts{Visited: visited, Matched: int64(hits)})
-	s.report.hits(v.file, hits, record)
-	if s.report.onMatch == nil || hits == 0 {
-		return nil
-	}
-	path := v.file.path()
-	for i := range hits {
-		r := record(i)
-		origin, err := s.schemas.Origin(ctx, r)
-		if err != nil {
-			return err
-		}
-		m := Match{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, File: path, Where: append([]locate.Place{}, where(i, origin)...)}
-		s.report.match(v.file, m)
-	}
-	return nil
+	p, err := read(ctx, walker, func() scan.Visitor { return scan.NewScanner(source.Run, o.Chain) })
+	return endWithReceipt(walker, p, receipt, err)
 }
-
-// tryChain returns the outcomes that are hits. A record that the chain fails is
-// a problem, and so is a secret that it would leave in place: neither is clean.
-func (s *scanner) tryChain(ctx context.Context, v visit, records []host.Record) (hits []host.Outcome, err error) {
-	outcomes, err := s.chain.Mend(ctx, records)
-	if err != nil {
-		return nil, err
-	}
-	problem := func(i int, reason Reason, message string) {
-		s.report.problem(v.file.recordProblem(reason, v.batchOf(s.picker.indexOf(i)), records[i].Offset, message))
-	}
-	for i := range records {
-		switch touched := len(outcomes) > 0 && outcomes[0].Index == i; {
-		case touched && outcomes[0].Action == host.Failed:
-			reason, message := judge(&records[i], &outcomes[0])
-			problem(i, reason, message)
-			outcomes = outcomes[1:]
-		case touched:
-			hits, outcomes = append(hits, outcomes[0]), outcomes[1:]
-		case s.selector.secrets != nil:
-			problem(i, ReasonSurvives, "the record matches, and the plugins would not change it; scan without them to see where")
-		}
-	}
-	return hits, nil
-}
-
-func (s *scanner) selectedBy(ctx context.Context, r *host.Record, origin sdk.Origin) []locate.Place {
-	switch {
-	case s.selector.secrets != nil:
-		return locate.Secrets(r, origin, s.selector.secrets)
-	case s.selector.where != nil:
-		_, _ = s.picker.wants(ctx, s.run, r, true) // it has just succeeded
-		return s.picker.places
-	case s.selector.keys != nil:
-		return []locate.Place{{Part: "key"}}
-	}
-	return nil
-}
-
-func (*scanner) endFile(context.Context, *segmentFile) error { return nil }

@@ -17,8 +17,9 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/testlog"
-	"github.com/kmend/kmend/offline/internal/receipt"
 )
 
 const leaked = "sk_test_OPEN_4f9a1c7e2b8d6035e1"
@@ -183,20 +184,6 @@ func TestSelectionByTimeKeyAndRegex(t *testing.T) {
 	}
 }
 
-func TestParseTime(t *testing.T) {
-	now := time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
-	for text, want := range map[string]string{
-		"36h": "2026-03-09T00:00:00Z", "1W ago": "2026-03-03T12:00:00Z", "2d12h": "2026-03-08T00:00:00Z",
-		" 2026-03-01 10:00:00.25Z": "2026-03-01T10:00:00.25Z",
-		"2026-03-01T10:00:00":      "has no time zone", "01/02/2026": "is not a time", "-5h": "is not a time", "7": "is not a time", "0": "is not a time",
-	} {
-		first, _, err := parseTime("--since", text, now)
-		if got := time.UnixMilli(first).UTC().Format(time.RFC3339Nano); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("%q gives %s, %v; want %s", text, got, err, want)
-		}
-	}
-}
-
 func TestBadRegexIsNotQuoted(t *testing.T) {
 	_, err := Scan(t.Context(), ScanOptions{Source: Source{DataDirs: []string{smallDir(t)}, Selection: Selection{Regexes: []string{"(" + leaked}}}})
 	if !errors.Is(err, explain.ErrUsage) || strings.Contains(err.Error(), leaked) {
@@ -289,21 +276,6 @@ func TestProgressEndsAtItsTotal(t *testing.T) {
 	}
 }
 
-func TestHistogram(t *testing.T) {
-	var h histogram
-	h.add(-1)
-	for i := range int64(16_000) {
-		if i < 1000 || i >= 15_000 {
-			h.add(1_700_000_000_000 + i*60_000)
-		}
-	}
-	got := h.timeline()
-	if got.First != 1_700_000_000_000 || got.Last-got.First != 15_999*60_000 || len(h.counts) > maxBuckets ||
-		got.Bins[0]+got.Bins[1] != 1000 || got.Bins[0] < 980 || got.Bins[14]+got.Bins[15] != 1000 || got.Bins[15] < 980 {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestReceipt(t *testing.T) {
 	dir := smallDir(t, valued(5, leaked, leaked, "x", leaked))
 	testlog.Write(t, filepath.Join(dir, "meta.properties"), []byte("cluster.id=c1\nnode.id=7\ndirectory.id=d1\n"))
@@ -322,7 +294,7 @@ func TestReceipt(t *testing.T) {
 	source.Selection.Regexes = []string{"_OPEN_x"}
 
 	mustScan(t, ScanOptions{Source: source, Receipt: asked})
-	if r := read(); r.Outcome != receipt.Found || r.Version != 1 || r.Selection.Secrets != 1 || r.Selection.Regexes != 1 {
+	if r := read(); r.Outcome != findings.Matches || r.Version != 1 || r.Selection.Secrets != 1 || r.Selection.Regexes != 1 {
 		t.Errorf("the scan's receipt is %+v", r)
 	}
 	mustRewrite(t, RewriteOptions{Source: source, Chain: blankValue, Receipt: asked})
@@ -330,9 +302,9 @@ func TestReceipt(t *testing.T) {
 	hits := [][2]int64{{5, 6}, {8, 8}}
 	want := []receipt.File{{
 		Name: firstSegment, Bytes: int64(len(valued(5, leaked, leaked, "x", leaked))), Complete: true, Read: &[2]int64{5, 8},
-		Counts: receipt.Counts{Visited: 4, Matched: 3, Changed: 3}, Matched: hits, Changed: hits,
+		Counts: findings.Counts{Visited: 4, Matched: 3, Changed: 3}, Matched: hits, Changed: hits,
 	}}
-	if d := r.LogDirs[0]; r.Outcome != receipt.Clean || d.ClusterID+d.NodeID+d.DirectoryID != "c17d1" || !reflect.DeepEqual(d.Partitions[0].Files, want) ||
+	if d := r.LogDirs[0]; r.Outcome != findings.Clean || d.ClusterID+d.NodeID+d.DirectoryID != "c17d1" || !reflect.DeepEqual(d.Partitions[0].Files, want) ||
 		r.Plugins[0].SHA256 != "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" {
 		t.Errorf("the rewrite's receipt is %+v with %+v", r, d.Partitions[0])
 	}

@@ -2,8 +2,6 @@ package offline
 
 import (
 	"fmt"
-	"math/big"
-	"regexp"
 	"testing"
 
 	"github.com/kmend/kmend/host"
@@ -62,48 +60,5 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 	_, _, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Where: []Condition{where("id", "1")}}}})
 	if len(problems) != 1 || problems[0].Reason != ReasonUndecodable || *problems[0].Offset != 1 {
 		t.Errorf("a value that cannot be read gave %+v", problems)
-	}
-}
-
-// Two numbers are spelled alike just if they are equal.
-func FuzzCanonical(f *testing.F) {
-	f.Add("070", "7.0e1")
-	f.Add("-.50", "-5E-1")
-	f.Add("-0", "+0.e9")
-	f.Fuzz(func(t *testing.T, a, b string) {
-		x, okX := canonical(a)
-		y, okY := canonical(b)
-		if !okX || !okY || longExponent.MatchString(a+" "+b) {
-			return
-		}
-		p, okP := new(big.Rat).SetString(a)
-		q, okQ := new(big.Rat).SetString(b)
-		if !okP || !okQ || (x == y) != (p.Cmp(q) == 0) {
-			t.Fatalf("%q is %s, and %q is %s", a, x, b, y)
-		}
-	})
-}
-
-var longExponent = regexp.MustCompile(`[eE].?\d{4}`)
-
-func BenchmarkWhere(b *testing.B) {
-	for _, listed := range []int{1, 50_000, 1_000_000} {
-		b.Run(fmt.Sprint(listed), func(b *testing.B) {
-			c := Condition{Path: "after.user_id"}
-			for i := range listed {
-				c.Values = append(c.Values, []string{fmt.Sprint(2 * i)})
-			}
-			selector, err := newSelector(Selection{Where: []Condition{c}})
-			testlog.Must(b, err)
-			records := make([]host.Record, 1<<16)
-			for i := range records {
-				records[i].Value = fmt.Appendf(nil, `{"after":{"user_id":%d,"mail":"someone@example.test"},"op":"c"}`, i*31)
-			}
-			var d decoder
-			for i := 0; b.Loop(); i++ {
-				_, err := d.wants(b.Context(), &run{selector: selector}, &records[i%len(records)], false)
-				testlog.Must(b, err)
-			}
-		})
 	}
 }

@@ -35,6 +35,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
@@ -227,4 +228,16 @@ func writeAll(content []byte) func(io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	}
+}
+
+// RecoverCommand returns the command line that finishes the interrupted writes in the dirs.
+func RecoverCommand(live bool, dirs ...*logdir.Dir) string {
+	words := []string{"kmend", "recover"}
+	if live {
+		words = append(words, "--live")
+	}
+	for _, dir := range dirs {
+		words = append(words, "--data-dir", dir.Path)
+	}
+	return explain.Text(explain.Command(words...))
 }

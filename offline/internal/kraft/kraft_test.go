@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/internal/testlog"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
 func folderIn(path string) logdir.Partition {
-	return logdir.Partition{Dir: &logdir.Dir{Path: path}, Folder: logdir.MetadataTopic + "-0", Topic: logdir.MetadataTopic}
+	return logdir.Partition{Dir: &logdir.Dir{Path: path}, Folder: topicname.Metadata + "-0", Topic: topicname.Metadata}
 }
 
 func TestRealMetadata(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/testlog"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 
@@ -76,7 +77,7 @@ func TestEveryFileIsASegmentASideFileOrAStranger(t *testing.T) {
 		new([]string): ".kafka_cleanshutdown cleaner-offset-checkpoint.tmp t-0/N.index.deleted t-0/N.timeindex.swap t-0/N.txnindex.cleaned t-0/N.snapshot " +
 			"t-0/partition.metadata t-0/leader-epoch-checkpoint.tmp M/quorum-state",
 	} {
-		for name := range strings.FieldsSeq(strings.NewReplacer("N", n, "M", MetadataTopic+"-0").Replace(names)) {
+		for name := range strings.FieldsSeq(strings.NewReplacer("N", n, "M", topicname.Metadata+"-0").Replace(names)) {
 			*list = append(*list, name)
 			testlog.Write(t, filepath.Join(dir.Path, name), []byte("x"))
 		}

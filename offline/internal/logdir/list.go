@@ -8,23 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kmend/kmend/internal/topicname"
 )
-
-// MetadataTopic is KRaft's log, which is never written.
-const MetadataTopic = "__cluster_metadata"
-
-// RemoteMetadataTopic exists only in a cluster with tiered storage.
-const RemoteMetadataTopic = "__remote_log_metadata"
-
-// Internal reports whether brokers themselves parse a topic's records.
-func Internal(topic string) bool {
-	return slices.Contains([]string{
-		MetadataTopic, "__consumer_offsets", "__transaction_state", "__share_group_state", RemoteMetadataTopic,
-	}, topic)
-}
 
 // Partition is a folder of segments.
 type Partition struct {
@@ -34,7 +22,7 @@ type Partition struct {
 	Number int32
 	// State is "" for a partition in use, or else "delete", "stray" or "future".
 	// The log dir's own bootstrap.checkpoint, which holds metadata records, is
-	// listed as a partition of [MetadataTopic] in the state "bootstrap".
+	// listed as a partition of [topicname.Metadata] in the state "bootstrap".
 	State string
 	// Cut says that Kafka may have shortened Topic to fit the folder's name.
 	Cut bool
@@ -100,7 +88,7 @@ func (d *Dir) Partitions() (partitions []Partition, strangers []string, err erro
 			p.Dir = d
 			partitions = append(partitions, p)
 		case entry.Name() == bootstrapFile:
-			partitions = append(partitions, Partition{Dir: d, Folder: ".", Topic: MetadataTopic, State: bootstrapState})
+			partitions = append(partitions, Partition{Dir: d, Folder: ".", Topic: topicname.Metadata, State: bootstrapState})
 		case entry.Name() == indexCache || entry.Name() == lostAndFound && isEmptyFolder(filepath.Join(d.Path, lostAndFound)):
 		case entry.IsDir() || !rootFileName.MatchString(entry.Name()) && !isEmpty(entry):
 			strangers = append(strangers, entry.Name())
@@ -157,7 +145,7 @@ func (p Partition) Segments() (segments []Segment, strangers []string, err error
 			}
 			segments = append(segments, Segment{Name: name, Suffix: m[2], FirstOffset: base, LastOffset: math.MaxInt64})
 			settled = settled && m[2] == "" && err == nil
-		} else if m := snapshotName.FindStringSubmatch(name); m != nil && p.Topic == MetadataTopic {
+		} else if m := snapshotName.FindStringSubmatch(name); m != nil && p.Topic == topicname.Metadata {
 			snapshots = append(snapshots, snapshot(name, m[1]))
 		} else if entry.IsDir() || !sideFileName.MatchString(name) && !isEmpty(entry) {
 			strangers = append(strangers, name)

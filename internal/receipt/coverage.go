@@ -1,0 +1,276 @@
+package receipt
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+)
+
+// Coverage is what receipts show together.
+type Coverage struct {
+	ClusterID string  `json:"cluster_id"`
+	Brokers   []int32 `json:"brokers"`
+	// Replicas are those of all selected partitions.
+	Replicas int `json:"replicas"`
+	Covered  int `json:"replicas_covered"`
+	// Gaps are the reasons why the receipts do not show the cluster to be clean.
+	// The file of a gap is the receipt that it concerns.
+	Gaps []findings.Problem `json:"-"`
+}
+
+// Facts returns what the verdict on the cluster depends on: each gap is something that was not read.
+func (c *Coverage) Facts() findings.Facts {
+	facts := findings.Facts{Purpose: findings.Search, Ending: findings.Finished, Problems: map[findings.Reason]int64{}}
+	for _, gap := range c.Gaps {
+		facts.Problems[gap.Reason]++
+	}
+	return facts
+}
+
+// Filed is a receipt, and the path that it was read from.
+type Filed struct {
+	Path    string
+	Receipt *Receipt
+}
+
+// ReadAll reads receipts. The error matches [explain.ErrUsage].
+func ReadAll(paths []string) ([]Filed, error) {
+	var all []Filed
+	for _, path := range paths {
+		r, err := read(path)
+		if err != nil {
+			return nil, explain.Usagef("%q: %w", path, err)
+		}
+		all = append(all, Filed{path, r})
+	}
+	return all, nil
+}
+
+// Cover joins the receipts of a cluster's brokers. It compares what each run
+// covered with the replicas in the newest metadata that any of them saw.
+func Cover(all []Filed) Coverage {
+	c := Coverage{Brokers: []int32{}}
+	usable := c.keepComparable(c.keepPlaceable(all))
+	if len(usable) == 0 {
+		if len(c.Gaps) == 0 {
+			c.addGap(findings.Problem{Reason: findings.NothingSelected}, "there is no receipt")
+		}
+		return c
+	}
+	newest := slices.MaxFunc(usable, func(a, b Filed) int {
+		return cmp.Compare(a.Receipt.Cluster.MetadataOffset, b.Receipt.Cluster.MetadataOffset)
+	}).Receipt
+	c.ClusterID = newest.Cluster.ID
+	c.coverCluster(newest.Cluster, latestVisits(usable), lastHits(usable))
+	for _, name := range newest.Selection.Topics {
+		if !slices.ContainsFunc(newest.Cluster.Topics, func(t Topic) bool { return t.Name == name && len(t.Replicas) > 0 }) {
+			c.addGap(findings.Problem{Reason: findings.NothingSelected, Topic: name},
+				"the cluster has no topic %q, or not the selected partitions of it; check the selection", name)
+		}
+	}
+	if c.Replicas == 0 && len(c.Gaps) == 0 {
+		c.addGap(findings.Problem{Reason: findings.NothingSelected}, "the selection covers no partition of the cluster; check it")
+	}
+	return c
+}
+
+func (c *Coverage) addGap(gap findings.Problem, format string, args ...any) {
+	gap.Message = fmt.Sprintf(format, args...)
+	c.Gaps = append(c.Gaps, gap)
+}
+
+// keepPlaceable returns the receipts that tell which disks of which cluster were read.
+func (c *Coverage) keepPlaceable(all []Filed) []Filed {
+	var kept []Filed
+	for _, f := range all {
+		switch {
+		case f.Receipt.Scope != findings.Disk && f.Receipt.Scope != "":
+			c.addGap(findings.Problem{Reason: findings.ServedOnly, File: f.Path}, "its run read what the cluster serves, which shows nothing of any disk; "+
+				"leave it out, and give the receipts of kmend scan --data-dir on each broker")
+		case f.Receipt.Cluster == nil:
+			c.addGap(findings.Problem{Reason: findings.NoMetadata, File: f.Path}, "its run saw no KRaft metadata of one cluster, so it cannot be placed; "+
+				"run again with the broker's --broker-config. A cluster on ZooKeeper must be checked by hand")
+		default:
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
+// keepComparable returns the receipts that agree with the one that most agree with.
+func (c *Coverage) keepComparable(all []Filed) []Filed {
+	var model Filed
+	most := 0
+	for _, f := range all {
+		agreeing := 0
+		for _, other := range all {
+			if other.Receipt.Cluster.ID == f.Receipt.Cluster.ID && f.Receipt.difference(other.Receipt) == "" {
+				agreeing++
+			}
+		}
+		if agreeing > most {
+			model = f
+			most = agreeing
+		}
+	}
+	var kept []Filed
+	for _, f := range all {
+		switch difference := f.Receipt.difference(model.Receipt); {
+		case f.Receipt.Cluster.ID != model.Receipt.Cluster.ID:
+			c.addGap(findings.Problem{Reason: findings.OtherCluster, File: f.Path},
+				"it is of cluster %s, and %q of %s; leave it out", f.Receipt.Cluster.ID, model.Path, model.Receipt.Cluster.ID)
+		case difference != "":
+			c.addGap(findings.Problem{Reason: findings.OtherSelection, File: f.Path},
+				"it differs from %q in its %s; run the same command on every broker", model.Path, difference)
+		default:
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
+// A visit is a log dir as the latest run on it saw it.
+type visit struct {
+	dir         LogDir
+	receiptPath string
+	verdict     findings.Verdict
+	folders     map[partitionKey]*Partition
+}
+
+type partitionKey struct {
+	topicRef string
+	number   int32
+}
+
+// latestVisits returns the log dirs by node id.
+func latestVisits(all []Filed) map[string][]visit {
+	latestFirst := slices.SortedStableFunc(slices.Values(all), func(a, b Filed) int { return b.Receipt.Finished.Compare(a.Receipt.Finished) })
+	nodes := map[string][]visit{}
+	for _, f := range latestFirst {
+		for _, dir := range f.Receipt.LogDirs {
+			sameDir := func(v visit) bool { return cmp.Or(v.dir.DirectoryID, v.dir.Path) == cmp.Or(dir.DirectoryID, dir.Path) }
+			if slices.ContainsFunc(nodes[dir.NodeID], sameDir) {
+				continue
+			}
+			v := visit{dir: dir, receiptPath: f.Path, verdict: f.Receipt.verdict(), folders: map[partitionKey]*Partition{}}
+			for _, p := range dir.Partitions {
+				if p.InUse() {
+					v.folders[partitionKey{p.TopicRef, p.Number}] = p
+				}
+			}
+			nodes[dir.NodeID] = append(nodes[dir.NodeID], v)
+		}
+	}
+	return nodes
+}
+
+// lastHits returns the highest offset of each partition at which any run had a match.
+func lastHits(all []Filed) map[partitionKey]int64 {
+	last := map[partitionKey]int64{}
+	for _, f := range all {
+		for _, dir := range f.Receipt.LogDirs {
+			for _, p := range dir.Partitions {
+				key := partitionKey{p.TopicRef, p.Number}
+				for _, file := range p.Files {
+					for _, hit := range slices.Concat(file.Matched, file.Changed) {
+						last[key] = max(last[key], hit[1])
+					}
+				}
+			}
+		}
+	}
+	return last
+}
+
+type topicReplica struct {
+	topic   *Topic
+	replica Replica
+}
+
+func (r topicReplica) String() string { return fmt.Sprintf("%s-%d", r.topic.Name, r.replica.Partition) }
+
+func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits map[partitionKey]int64) {
+	byBroker := map[int32][]topicReplica{}
+	for i, topic := range cluster.Topics {
+		if topic.Tiered {
+			c.addGap(findings.Problem{Reason: findings.TieredStorage, Topic: topic.Name}, "topic %s has segments in remote storage, which no run can reach", topic.Name)
+		}
+		for _, replica := range topic.Replicas {
+			byBroker[replica.Broker] = append(byBroker[replica.Broker], topicReplica{&cluster.Topics[i], replica})
+			c.Replicas++
+		}
+	}
+	// This includes the nodes that should hold nothing, as they may have stray copies.
+	for _, node := range slices.Sorted(maps.Keys(nodes)) {
+		for _, v := range nodes[node] {
+			if v.verdict == findings.Clean {
+				continue
+			}
+			gap := findings.Problem{Reason: findings.NotClean, File: v.receiptPath}
+			if id, err := strconv.ParseInt(node, 10, 32); err == nil {
+				gap.Broker = new(int32(id))
+			}
+			c.addGap(gap, "the latest run on log dir %q of broker %s ended as %q; settle what it reported, and run it again", v.dir.Path, node, v.verdict)
+		}
+	}
+	c.Brokers = append(c.Brokers, slices.Sorted(maps.Keys(byBroker))...)
+	for _, id := range c.Brokers {
+		c.coverBroker(cluster.Broker(id), byBroker[id], nodes[strconv.Itoa(int(id))], hits)
+	}
+}
+
+func (c *Coverage) coverBroker(b Broker, replicas []topicReplica, visits []visit, hits map[partitionKey]int64) {
+	name := strings.TrimSuffix(fmt.Sprintf("broker %d (%s)", b.ID, b.Host), " ()")
+	if len(visits) == 0 {
+		c.addGap(findings.Problem{Reason: findings.MissingBroker, Broker: &b.ID},
+			"%s has no receipt, and holds %s; run the same command there", name, explain.Some(replicas))
+		return
+	}
+	unvisited := unvisitedDirs(b, replicas, visits)
+	for _, id := range unvisited {
+		c.addGap(findings.Problem{Reason: findings.MissingLogDir, Broker: &b.ID},
+			"no receipt of %s covers its log dir with directory.id=%s in meta.properties; run the same command on all its log dirs", name, id)
+	}
+	var missing, behind []topicReplica
+	for _, r := range replicas {
+		key := partitionKey{r.topic.Ref, r.replica.Partition}
+		i := slices.IndexFunc(visits, func(v visit) bool {
+			return v.folders[key] != nil && (r.replica.DirectoryID == "" || r.replica.DirectoryID == v.dir.DirectoryID)
+		})
+		lastHit, anyHit := hits[key]
+		switch {
+		case slices.Contains(unvisited, r.replica.DirectoryID): // the log dir has its gap
+		case i < 0:
+			missing = append(missing, r)
+		case anyHit && visits[i].folders[key].EndOffset <= lastHit:
+			behind = append(behind, r)
+		case visits[i].verdict == findings.Clean && !r.topic.Tiered:
+			c.Covered++
+		}
+	}
+	if len(missing) > 0 {
+		c.addGap(findings.Problem{Reason: findings.MissingReplica, Broker: &b.ID},
+			"%s holds %s, which its runs did not see; run the same command there again", name, explain.Some(missing))
+	}
+	if len(behind) > 0 {
+		c.addGap(findings.Problem{Reason: findings.Behind, Broker: &b.ID}, "when it was read, %s had yet to copy records of %s that matched elsewhere; "+
+			"when it is in sync, run the same command there again", name, explain.Some(behind))
+	}
+}
+
+// unvisitedDirs returns the ids of a broker's log dirs that no run has read.
+func unvisitedDirs(b Broker, replicas []topicReplica, visits []visit) []string {
+	ids := slices.Clone(b.DirectoryIDs)
+	for _, r := range replicas {
+		ids = append(ids, r.replica.DirectoryID)
+	}
+	return slices.DeleteFunc(distinct(ids), func(id string) bool {
+		return id == "" || slices.ContainsFunc(visits, func(v visit) bool { return v.dir.DirectoryID == id })
+	})
+}

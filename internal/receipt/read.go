@@ -1,0 +1,92 @@
+package receipt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/sdk/textfile"
+)
+
+const maxSize = 512 << 20
+
+// read returns the receipt in a file. A shell may have saved it as UTF-16 on its way.
+func read(path string) (*Receipt, error) {
+	text, err := textfile.Read(path, maxSize)
+	if err == nil {
+		text, err = io.ReadAll(textfile.NewReader(bytes.NewReader(text)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parse(text)
+}
+
+func parse(text []byte) (*Receipt, error) {
+	var r Receipt
+	err := json.Unmarshal(text, &r) // its errors may quote the file, which may be anything
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errors.New("it is empty, as after a run that was killed; run that again")
+	case r.Kind == kind && r.Version > version:
+		return nil, fmt.Errorf("it is a receipt of version %d, which needs a newer kmend", r.Version)
+	case err != nil || r.Kind != kind || r.Version < 1 ||
+		slices.ContainsFunc(r.LogDirs, func(d LogDir) bool { return slices.Contains(d.Partitions, nil) }):
+		return nil, errors.New("it is not a whole receipt; give the file that --receipt of scan or rewrite wrote, unedited")
+	}
+	return &r, nil
+}
+
+// verdict returns the run's outcome. The word in the file could have been edited,
+// so a clean one must also follow from the numbers beside it.
+func (r *Receipt) verdict() findings.Verdict {
+	if r.Outcome != findings.Clean {
+		return r.Outcome
+	}
+	facts := findings.Facts{Purpose: findings.Search, Ending: findings.Finished, Problems: r.Problems}
+	if r.Command == "rewrite" && !r.DryRun {
+		facts.Purpose = findings.Mend
+	}
+	// Counts do not tell all fates apart. These two are enough to judge by.
+	add := func(c findings.Counts) {
+		facts.Fates[findings.Changed] = max(facts.Fates[findings.Changed], c.Matched)
+		facts.Fates[findings.Left] = max(facts.Fates[findings.Left], c.Left)
+	}
+	add(r.Counts)
+	for _, dir := range r.LogDirs {
+		for _, p := range dir.Partitions {
+			for _, file := range p.Files {
+				add(file.Counts)
+			}
+		}
+	}
+	return facts.Verdict()
+}
+
+// difference names what two runs on one cluster selected differently, or is empty.
+func (r *Receipt) difference(other *Receipt) string {
+	a, b := r.Selection, other.Selection
+	switch {
+	case !slices.Equal(a.Topics, b.Topics) || a.TopicRegex != b.TopicRegex || !slices.Equal(a.Partitions, b.Partitions):
+		return "topics or partitions"
+	case !reflect.DeepEqual([]*int64{a.OffsetMin, a.OffsetMax}, []*int64{b.OffsetMin, b.OffsetMax}):
+		return "offsets"
+	case !reflect.DeepEqual([]*int64{a.Since, a.Until}, []*int64{b.Since, b.Until}):
+		return "times (one such as 7d means another moment in each run, so give a date)"
+	}
+	tags := map[string]string{}
+	for _, topic := range r.Cluster.Topics {
+		tags[topic.Ref] = topic.SelectionTag
+	}
+	for _, topic := range other.Cluster.Topics {
+		if tag, shared := tags[topic.Ref]; shared && tag != topic.SelectionTag {
+			return "secrets, regexes, keys, values or plugins"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,128 @@
+package receipt
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
+)
+
+// Options ask for a receipt.
+type Options struct {
+	// Path is the file to write. Only an earlier receipt is replaced.
+	Path string
+	// Version is that of the program.
+	Version string
+	// Plugins are the chain's steps.
+	Plugins []host.Step
+}
+
+// Writer makes the receipt of one run.
+type Writer struct {
+	target *target
+	// begun has the fields that are known before the run.
+	begun Receipt
+}
+
+// Begin makes sure, before a run reads anything, that its receipt can be written.
+// logDirs are the real paths of those that it will read, if any.
+func Begin(o Options, command string, scope findings.Scope, selector *selection.Selector, logDirs []string) (*Writer, error) {
+	plugins, err := hashPlugins(o.Plugins)
+	if err != nil {
+		return nil, fmt.Errorf("a plugin cannot be hashed for the receipt: %w", err)
+	}
+	target, err := reserve(o.Path, logDirs)
+	if err != nil {
+		return nil, explain.Usagef("--receipt %q: %w", o.Path, err)
+	}
+	return &Writer{target: target, begun: Receipt{
+		Program: o.Version, Command: command, Scope: scope, Started: time.Now().UTC(),
+		Selection: describeSelection(selector), Plugins: plugins, LogDirs: []LogDir{},
+	}}, nil
+}
+
+// Finish writes the receipt of a run that ended with runErr, which may be nil, and
+// returns the error that the run now ends with. describe adds what was read. A run
+// that got as far as reading leaves a receipt even if it then fails.
+func (w *Writer) Finish(result findings.Result, runErr error, describe func(*Receipt)) error {
+	counts := result.Counts()
+	if errors.Is(runErr, explain.ErrUsage) || errors.Is(runErr, explain.ErrRefused) && counts.Visited == 0 {
+		w.target.abandon()
+		return runErr
+	}
+	r := w.begun
+	r.Finished = time.Now().UTC()
+	r.DryRun = result.Facts.Purpose == findings.Show
+	r.Outcome = result.Facts.Verdict()
+	r.Counts = counts
+	r.Fitting = result.Fitting
+	r.Problems = result.Facts.Problems
+	r.Selection.Where = result.Conditions
+	describe(&r)
+	if err := w.target.write(r); err != nil {
+		return errors.Join(runErr, fmt.Errorf("the %s has ended (%s, %d records changed), but its receipt could not be written: %w",
+			r.Command, r.Outcome, counts.Changed, err))
+	}
+	return runErr
+}
+
+func describeSelection(selector *selection.Selector) Selection {
+	spec := selector.Spec()
+	s := Selection{
+		Topics: distinct(spec.Topics), TopicRegex: spec.TopicRegex, Partitions: distinct(spec.Partitions),
+		OffsetMin: spec.OffsetMin, OffsetMax: spec.OffsetMax,
+		Keys: len(distinct(spec.Keys)), Secrets: len(distinct(spec.Secrets)), Regexes: len(distinct(spec.Regexes)),
+	}
+	since, until := selector.Times()
+	if spec.Since != "" {
+		s.Since = &since
+	}
+	if spec.Until != "" {
+		s.Until = &until
+	}
+	return s
+}
+
+// distinct returns the items in order, each once.
+func distinct[T cmp.Ordered](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}
+
+func hashPlugins(steps []host.Step) ([]Plugin, error) {
+	plugins := []Plugin{}
+	sums := map[string]string{} // by path, as steps may share a binary
+	for _, step := range steps {
+		if sums[step.Path] == "" {
+			sum, err := hashFile(step.Path)
+			if err != nil {
+				return nil, err
+			}
+			sums[step.Path] = sum
+		}
+		plugins = append(plugins, Plugin{Name: step.Plugin, Version: step.Version, Path: step.Path, SHA256: sums[step.Path]})
+	}
+	return plugins, nil
+}
+
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}

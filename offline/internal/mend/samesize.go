@@ -1,0 +1,63 @@
+package mend
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// whyNotInPlace says why an outcome cannot be written over the old record; the reason
+// is "" if it can.
+func whyNotInPlace(old *host.Record, o *host.Outcome) (findings.Reason, string) {
+	switch {
+	case o.Action == host.Failed:
+		return findings.PluginFailed, scan.FailureMessage(o)
+	case o.Action == host.Dropped:
+		return findings.PluginDropped, fmt.Sprintf("%v dropped the record, but on disk a record can only be overwritten", o.Step)
+	case o.Record.Topic != old.Topic:
+		return findings.TopicChanged, fmt.Sprintf("%v gave the record another topic, but on disk it cannot move", o.Step)
+	}
+	if change := wire.SizeChange(old, &o.Record); change != "" {
+		advice := ""
+		if n := len(o.Record.Value); n > 0 && n < len(old.Value) && strings.HasPrefix(change, "the value from") {
+			advice = "; only JSON can be padded, so where a plugin removes a character, give it a one-byte replacement, as in --set 'replacement=?'"
+		}
+		return findings.SizeChanged, fmt.Sprintf("%v changed %s, but on disk every part of a record must keep its size%s", o.Step, change, advice)
+	}
+	return "", ""
+}
+
+// overwrite copies a record that has the old size into the old one's memory, and
+// reports whether any byte changed. scratch is reused, since the parts of
+// mended may point into old.
+func overwrite(old, mended *host.Record, keepKey bool, scratch *[]byte) (changed bool) {
+	staged := (*scratch)[:0]
+	if keepKey {
+		staged = append(staged, old.Key...)
+	} else {
+		staged = append(staged, mended.Key...)
+	}
+	staged = wire.AppendPadded(staged, mended.Value, len(old.Value))
+	for _, h := range mended.Headers {
+		staged = append(staged, h.Name...)
+		staged = append(staged, h.Value...)
+	}
+	*scratch = staged
+	put := func(part []byte) {
+		changed = changed || !bytes.Equal(part, staged[:len(part)])
+		copy(part, staged)
+		staged = staged[len(part):]
+	}
+	put(old.Key)
+	put(old.Value)
+	for _, h := range old.Headers {
+		put(h.Name)
+		put(h.Value)
+	}
+	return changed
+}
