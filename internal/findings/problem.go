@@ -21,6 +21,15 @@ const (
 	NoTimestamp    Reason = "no_timestamp"
 )
 
+// Why a cluster did not serve records.
+const (
+	Denied       Reason = "denied"
+	Offline      Reason = "offline"
+	Removed      Reason = "removed"
+	TopicDeleted Reason = "topic_deleted"
+	LogTruncated Reason = "log_truncated"
+)
+
 // Why records were left as they were.
 const (
 	SizeChanged    Reason = "size_changed"

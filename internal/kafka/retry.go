@@ -27,6 +27,7 @@ const (
 var (
 	ErrTopicDenied      error = sarama.ErrTopicAuthorizationFailed
 	ErrUnknownTopic     error = sarama.ErrUnknownTopicOrPartition
+	ErrInvalidTopic     error = sarama.ErrInvalidTopic
 	ErrNoLeader         error = sarama.ErrLeaderNotAvailable
 	ErrOffsetOutOfRange error = sarama.ErrOffsetOutOfRange
 	ErrCorrupt          error = sarama.ErrInvalidMessage
@@ -52,6 +53,12 @@ func Transient(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	_, noToken := errors.AsType[*security.UnavailableError](err)
 	return network || noToken || slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// IsAnswer reports whether err is an error code that a broker sent.
+func IsAnswer(err error) bool {
+	_, is := errors.AsType[sarama.KError](err)
+	return is
 }
 
 // Code turns a response's error code into an error, nil for success.

@@ -41,6 +41,31 @@ type Receipt struct {
 	LogDirs  []LogDir                  `json:"log_dirs"`
 	// Cluster is nil without KRaft metadata.
 	Cluster *Cluster `json:"cluster"`
+	// Served is set, and LogDirs empty, if the records came from brokers.
+	Served *Served `json:"served,omitempty"`
+}
+
+// Served is what a run read over Kafka's protocol.
+type Served struct {
+	ClusterID string `json:"cluster_id"`
+	// NotCovered names the kinds of copies of which the run says nothing.
+	NotCovered []string          `json:"not_covered"`
+	Partitions []ServedPartition `json:"partitions"`
+}
+
+// ServedPartition is a selected partition. Its ranges are first and last offsets.
+type ServedPartition struct {
+	Topic  string `json:"topic"`
+	Number int32  `json:"partition"`
+	// StartOffset and EndOffset are the log start and the high watermark at launch, if a leader told them.
+	StartOffset *int64 `json:"start_offset"`
+	EndOffset   *int64 `json:"end_offset"`
+	// Complete says that every selected offset between them was read and sound.
+	Complete bool `json:"complete"`
+	// Read spans the records of the batches that the selection did not rule out.
+	Read *[2]int64 `json:"offsets_read,omitempty"`
+	findings.Counts
+	Matched [][2]int64 `json:"offsets_matched,omitempty"`
 }
 
 // Cluster is where the selected partitions are, by the metadata that the run saw.

@@ -142,7 +142,26 @@ func NewReader(gate *Gate) *Reader { return &Reader{gate: gate} }
 // that was offered to the visitor, of a fault, or of a tail of zeros. The error
 // is the visitor's or the context's.
 func (r *Reader) Walk(ctx context.Context, file io.ReaderAt, size int64, v Visitor) error {
-	r.file, r.size, r.visitor, r.window, r.windowAt = file, size, v, nil, 0
+	return r.walk(ctx, file, size, nil, v)
+}
+
+// WalkBytes is [Reader.Walk] for batches in memory, which it does not copy.
+func (r *Reader) WalkBytes(ctx context.Context, data []byte, v Visitor) error {
+	defer func() {
+		// The reader must not keep the caller's memory alive.
+		r.file = nil
+		r.window = nil
+	}()
+	return r.walk(ctx, bytes.NewReader(data), int64(len(data)), data, v)
+}
+
+// walk begins with a window that holds the file's first bytes, if any.
+func (r *Reader) walk(ctx context.Context, file io.ReaderAt, size int64, window []byte, v Visitor) error {
+	r.file = file
+	r.size = size
+	r.visitor = v
+	r.window = window
+	r.windowAt = 0
 	r.records.Topic, r.records.Partition = v.Topic, v.Partition
 	defer r.reset()
 	floor := int64(0) // offsets rise within a file
