@@ -20,7 +20,8 @@ func uuidText(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(
 // describeCluster returns every selected partition of the cluster with its
 // replicas, or nil if the metadata does not tell. The plan and the tagger may be nil.
 func describeCluster(walker *walk.Walker, p *walk.Plan, tagger *receipt.Tagger) *receipt.Cluster {
-	if p == nil {
+	// A run on less than whole log dirs must never count as covering a replica.
+	if p == nil || !allWhole(walker.Source.Dirs) {
 		return nil
 	}
 	metadata := p.Settings.NewestMetadata()

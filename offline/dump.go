@@ -6,6 +6,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/walk"
 )
 
@@ -20,7 +21,7 @@ type DumpOptions struct {
 // Dump hands over the selected records as they lie on disk, aborted and deleted
 // ones too. It changes nothing and is safe beside a running broker.
 func Dump(ctx context.Context, o DumpOptions) (Summary, error) {
-	source, _, err := o.open(findings.Show, nil)
+	source, _, err := o.open(logdir.DiscoverForReading, findings.Show, nil)
 	if err != nil {
 		return Summary{}, err
 	}

@@ -24,7 +24,8 @@ type Chain interface {
 
 // Source says which records a command reads, and how.
 type Source struct {
-	// DataDirs are log dirs, or folders up to three levels above them.
+	// DataDirs are log dirs, or folders up to three levels above them. [Scan], [Dump]
+	// and [Verify] also take a segment file, a partition's folder, or a folder of those.
 	DataDirs []string
 	// BrokerConfigs are brokers' server.properties, for their log dirs and defaults.
 	BrokerConfigs []string

@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/testlog"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/policy"
 	"github.com/kmend/kmend/offline/internal/walk"
 )
@@ -23,7 +24,7 @@ func topicsWith(t *testing.T, dir, brokerFile string, condition func(policy.Poli
 		source.BrokerConfigs = []string{filepath.Join(t.TempDir(), "server.properties")}
 		testlog.Write(t, source.BrokerConfigs[0], []byte(brokerFile))
 	}
-	opened, _, err := source.open(findings.Search, nil)
+	opened, _, err := source.open(logdir.DiscoverForReading, findings.Search, nil)
 	testlog.Must(t, err)
 	p, err := (&walk.Walker{Source: opened}).Plan(t.Context())
 	testlog.Must(t, err)

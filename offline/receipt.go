@@ -34,14 +34,16 @@ func beginReceipt(command string, o ReceiptOptions, source walk.Source, chain Ch
 	sought := selector.ContentIdentity()
 	// With secrets, clean means that none is left, whichever plugins ran.
 	if chain != nil && selector.Secrets() == nil {
-		sought += fmt.Sprintf(" %x", chain.Fingerprint())
+		sought += fmt.Sprintf(" %x", chain.Fingerprint()) + loadedBy(chain)
 	}
 	if r.tagger, err = receipt.NewTagger(source.Dirs[0].ClusterID, sought); err != nil {
 		return r, err
 	}
 	var logDirs []string
 	for _, dir := range source.Dirs {
-		logDirs = append(logDirs, dir.RealPath())
+		if !dir.Loose { // no broker starts on a loose folder, so a receipt does no harm there
+			logDirs = append(logDirs, dir.RealPath())
+		}
 	}
 	source.Run.Report.KeepOffsets()
 	r.writer, err = receipt.Begin(receipt.Options(o), command, findings.Disk, selector, logDirs)

@@ -23,7 +23,7 @@ func Recover(ctx context.Context, o RecoverOptions) (RecoverSummary, error) {
 
 func recoverOn(ctx context.Context, fsys vfs.FS, o RecoverOptions) (RecoverSummary, error) {
 	log := orDiscard(o.Logger)
-	dirs, err := discover(o.DataDirs, o.BrokerConfigs, log)
+	dirs, err := discover(logdir.Discover, o.DataDirs, o.BrokerConfigs, log)
 	if err != nil {
 		return RecoverSummary{}, err
 	}

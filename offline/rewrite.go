@@ -80,7 +80,7 @@ func newRewrite(d disk, o RewriteOptions) (*rewrite, error) {
 	if o.DryRun {
 		purpose = findings.Show
 	}
-	source, workers, err := o.open(purpose, nil)
+	source, workers, err := o.open(logdir.Discover, purpose, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +155,7 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	if err := r.confirm(extentOf(source, done.plan)); err != nil {
 		return err
 	}
-	progress, err := r.openProgress()
+	progress, stale, err := r.openProgress()
 	if err != nil {
 		return err
 	}
@@ -168,6 +168,9 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	}
 	if err := r.mend(ctx, progress, done); err != nil {
 		return r.explainStop(err)
+	}
+	if stale {
+		r.reportStaleProgress()
 	}
 	return nil
 }
@@ -227,8 +230,12 @@ func (r *rewrite) mend(ctx context.Context, progress *journal.Progress, done *ou
 	} else {
 		err = r.mendStopped(ctx, job, done.plan)
 	}
-	if err != nil || r.options.DryRun {
+	if err != nil {
 		return err
+	}
+	job.Run.ReportPaths(ctx, job.Chain, job.Log)
+	if r.options.DryRun {
+		return nil
 	}
 	return r.finishProgress(progress)
 }
@@ -289,7 +296,7 @@ func (r *rewrite) mendLive(ctx context.Context, job *mend.Job, done *outcome) er
 	}
 
 	// Only a progress that is opened now has the marks of this very run.
-	marks, err := r.openProgress()
+	marks, _, err := r.openProgress()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/kmend/kmend/host/locate"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/walk"
 )
 
@@ -39,7 +40,7 @@ type Match struct {
 // Without an error, and with neither matches nor problems in the summary, no
 // record that the log dirs held when the scan began is within the selection.
 func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
-	source, workers, err := o.open(findings.Search, o.OnMatch)
+	source, workers, err := o.open(logdir.DiscoverForReading, findings.Search, o.OnMatch)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -49,5 +50,8 @@ func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
 		return Summary{}, err
 	}
 	p, err := read(ctx, walker, func() scan.Visitor { return scan.NewScanner(source.Run, o.Chain) })
+	if err == nil {
+		source.Run.ReportPaths(ctx, o.Chain, source.Log)
+	}
 	return endWithReceipt(walker, p, receipt, err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/scan"
@@ -14,7 +15,7 @@ import (
 )
 
 // open checks a source and finds its log dirs. It returns the number of workers too.
-func (s Source) open(purpose findings.Purpose, onMatch func(Match)) (source walk.Source, workers int, err error) {
+func (s Source) open(find finder, purpose findings.Purpose, onMatch func(Match)) (source walk.Source, workers int, err error) {
 	if workers, err = scan.Workers(s.Workers); err != nil {
 		return source, 0, err
 	}
@@ -27,24 +28,36 @@ func (s Source) open(purpose findings.Purpose, onMatch func(Match)) (source walk
 	}
 	source.Run = scan.Run{Selector: parts.Selector, Schemas: s.Schemas, Report: findings.NewReport(purpose, parts.Listener)}
 	source.Log = orDiscard(s.Logger)
-	if source.Dirs, err = discover(s.DataDirs, s.BrokerConfigs, source.Log); err != nil {
+	if source.Dirs, err = discover(find, s.DataDirs, s.BrokerConfigs, source.Log); err != nil {
 		return source, 0, err
+	}
+	if !allWhole(source.Dirs) {
+		source.Run.Report.AddOutOfSight("the rest of the log dirs that these files are from")
 	}
 	return source, workers, source.OfferSchemas()
 }
 
-func discover(roots, brokerConfigs []string, log *slog.Logger) ([]*logdir.Dir, error) {
-	dirs, err := logdir.Discover(roots, brokerConfigs)
+// finder is [logdir.Discover] or [logdir.DiscoverForReading].
+type finder func(roots, brokerConfigs []string) ([]*logdir.Dir, error)
+
+func discover(find finder, roots, brokerConfigs []string, log *slog.Logger) ([]*logdir.Dir, error) {
+	dirs, err := find(roots, brokerConfigs)
 	for _, dir := range dirs {
-		log.Info("found a log dir", "path", dir.Path, "node", dir.NodeID)
+		if !dir.Loose {
+			log.Info("found a log dir", "path", dir.Path, "node", dir.NodeID)
+		}
 	}
 	return dirs, err
+}
+
+func allWhole(dirs []*logdir.Dir) bool {
+	return !slices.ContainsFunc(dirs, func(d *logdir.Dir) bool { return !d.Whole() })
 }
 
 func pathsOf(dirs []*logdir.Dir) []string {
 	var paths []string
 	for _, dir := range dirs {
-		paths = append(paths, dir.Path)
+		paths = append(paths, dir.AskedPaths()...)
 	}
 	return paths
 }
@@ -72,7 +85,7 @@ func read(ctx context.Context, walker *walk.Walker, newWorker func() scan.Visito
 }
 
 // reportSelection ends a walk. A problem of the selection is no one file's, so it names the first log dir.
-func reportSelection(source walk.Source) { source.Run.ReportSelection(source.Dirs[0].Path) }
+func reportSelection(source walk.Source) { source.Run.ReportSelection(source.Dirs[0].AskedPaths()[0]) }
 
 // extentOf sums up a plan, which is nil if planning failed.
 func extentOf(source walk.Source, p *walk.Plan) Plan {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/verify"
 	"github.com/kmend/kmend/offline/internal/walk"
 )
@@ -26,7 +27,7 @@ type VerifySummary struct {
 // Verify checks every CRC, record and index entry of the selected segments, and
 // that offsets rise. It checks a segment whole or not at all, and changes nothing.
 func Verify(ctx context.Context, o VerifyOptions) (VerifySummary, error) {
-	source, workers, err := o.open(findings.Search, nil)
+	source, workers, err := o.open(logdir.DiscoverForReading, findings.Search, nil)
 	if err != nil {
 		return VerifySummary{}, err
 	}

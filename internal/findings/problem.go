@@ -40,6 +40,7 @@ const (
 	NoFit          Reason = "no_fit"
 	SecretSurvives Reason = "secret_survives"
 	InternalTopic  Reason = "internal_topic"
+	StaleProgress  Reason = "stale_progress"
 )
 
 // Why a running broker kept records from being written.

@@ -26,7 +26,9 @@ type Report struct {
 	problems   map[Reason]int64
 	order      matchOrder
 	conditions []Condition
+	paths      []Path
 	fitting    Fitting
+	outOfSight []string
 }
 
 type topicAccount struct {
@@ -188,6 +190,20 @@ func (r *Report) SetConditions(conditions []Condition) {
 	r.conditions = conditions
 }
 
+// SetPaths notes how the paths of the plugins' settings fared.
+func (r *Report) SetPaths(paths []Path) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.paths = paths
+}
+
+// AddOutOfSight adds to [Result.OutOfSight], in words that continue "Not covered: ".
+func (r *Report) AddOutOfSight(what string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.outOfSight = append(r.outOfSight, what)
+}
+
 // Facts returns the facts so far, as those of a run that ends now in the given way.
 func (r *Report) Facts(ending Ending) Facts {
 	r.mu.Lock()
@@ -217,7 +233,9 @@ func (r *Report) End(err error) Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result.Conditions = r.conditions
+	result.Paths = r.paths
 	result.Fitting = r.fitting
+	result.OutOfSight = r.outOfSight
 	for name, topic := range r.topics {
 		result.Topics[name] = topic.fates.Counts()
 		if len(topic.matches.counts) > 0 {

@@ -19,7 +19,12 @@ type Result struct {
 	Timelines map[string]Timeline
 	// Conditions has an entry for each path of --where and --where-in.
 	Conditions []Condition
-	Fitting    Fitting
+	// Paths has an entry for each path of a plugin's setting that was tried on a record.
+	Paths   []Path
+	Fitting Fitting
+	// OutOfSight names the copies that a run of this kind cannot see. They do not
+	// change its verdict, which must be given together with them.
+	OutOfSight []string
 }
 
 // Counts returns the numbers of records of all topics.
@@ -31,6 +36,19 @@ type Condition struct {
 	// Listed counts the distinct values, and NeverSeen those that no visited record had there.
 	Listed    int `json:"values_listed"`
 	NeverSeen int `json:"values_never_seen"`
+}
+
+// Path says whether a path of a plugin's setting matched in any record.
+type Path struct {
+	Plugin string `json:"plugin"`
+	// Step is the alias in the transforms list, if the plugin has one.
+	Step    string `json:"step,omitempty"`
+	Setting string `json:"setting"`
+	Path    string `json:"path"`
+	Matched bool   `json:"matched"`
+	// Nearest are real paths that resemble one that never matched. A map's keys are
+	// data and may be among them, so no receipt has these.
+	Nearest []string `json:"nearest,omitempty"`
 }
 
 // Fitting counts what was done to make edited batches fit on disk.

@@ -94,7 +94,7 @@ func (c *Coverage) keepPlaceable(all []Filed) []Filed {
 			c.addGap(findings.Problem{Reason: findings.ServedOnly, File: f.Path}, "its run read what the cluster serves, which shows nothing of any disk; "+
 				"leave it out, and give the receipts of kmend scan --data-dir on each broker")
 		case f.Receipt.Cluster == nil:
-			c.addGap(findings.Problem{Reason: findings.NoMetadata, File: f.Path}, "its run saw no KRaft metadata of one cluster, so it cannot be placed; "+
+			c.addGap(findings.Problem{Reason: findings.NoMetadata, File: f.Path}, "its run did not read whole log dirs with the KRaft metadata of one cluster, so it cannot be placed; "+
 				"run again with the broker's --broker-config. A cluster on ZooKeeper must be checked by hand")
 		default:
 			kept = append(kept, f)

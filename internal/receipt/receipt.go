@@ -31,9 +31,11 @@ type Receipt struct {
 	Started  time.Time        `json:"started"`
 	Finished time.Time        `json:"finished"`
 
-	BrokerRunning bool      `json:"broker_running"`
-	Selection     Selection `json:"selection"`
-	Plugins       []Plugin  `json:"plugins"`
+	BrokerRunning bool            `json:"broker_running"`
+	Selection     Selection       `json:"selection"`
+	Plugins       []Plugin        `json:"plugins"`
+	Paths         []findings.Path `json:"plugin_paths,omitempty"`
+	OutOfSight    []string        `json:"out_of_sight,omitempty"`
 	// These are embedded so that JSON has their fields at this level.
 	findings.Counts
 	findings.Fitting

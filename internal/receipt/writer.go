@@ -68,6 +68,11 @@ func (w *Writer) Finish(result findings.Result, runErr error, describe func(*Rec
 	r.Fitting = result.Fitting
 	r.Problems = result.Facts.Problems
 	r.Selection.Where = result.Conditions
+	r.OutOfSight = result.OutOfSight
+	for _, path := range result.Paths {
+		path.Nearest = nil
+		r.Paths = append(r.Paths, path)
+	}
 	describe(&r)
 	if err := w.target.write(r); err != nil {
 		return errors.Join(runErr, fmt.Errorf("the %s has ended (%s, %d records changed), but its receipt could not be written: %w",

@@ -165,6 +165,9 @@ func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err er
 	return p, nil
 }
 
+// HasMarks reports whether an earlier attempt with the job's chain has left any marks.
+func (p *Progress) HasMarks() bool { return len(p.runs) > 0 }
+
 // found is a progress file. sameScope implies sameChain.
 type found struct {
 	dir                  *logdir.Dir

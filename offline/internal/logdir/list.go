@@ -94,6 +94,14 @@ func (d *Dir) Partitions() (partitions []Partition, strangers []string, err erro
 			strangers = append(strangers, entry.Name())
 		}
 	}
+	if d.Loose {
+		var own []Partition
+		own, strangers = d.ownPartition(strangers)
+		partitions = append(partitions, own...)
+	}
+	if d.parts != nil {
+		strangers = nil
+	}
 	return partitions, strangers, nil
 }
 
@@ -135,7 +143,7 @@ func (p Partition) Segments() (segments []Segment, strangers []string, err error
 		return nil, nil, err
 	}
 	var snapshots []Segment
-	settled := true
+	settled := p.Number != UnknownPartition // such segments may be of several partitions
 	for _, entry := range entries {
 		name := entry.Name()
 		if m := segmentName.FindStringSubmatch(name); m != nil {
@@ -154,6 +162,9 @@ func (p Partition) Segments() (segments []Segment, strangers []string, err error
 	// While the cleaner swaps files, one may reach past the start of the next.
 	for i := 1; settled && i < len(segments); i++ {
 		segments[i-1].LastOffset = segments[i].FirstOffset - 1
+	}
+	if p.Folder == "." { // the dir's own listing has them
+		strangers = nil
 	}
 	return append(segments, snapshots...), strangers, nil
 }

@@ -36,8 +36,12 @@ type Dir struct {
 	Owner vfs.Owner
 	// Config is nil unless the file of this dir's broker was given.
 	Config *BrokerConfig
+	// Loose says that it is no log dir, but a folder with segments or partitions' folders in it.
+	Loose bool
 
 	info fs.FileInfo
+	// parts are the folders and files that were asked for. It is nil if all were.
+	parts []part
 }
 
 // Identity tells this dir from others, wherever it is mounted if Kafka gave it an id.
@@ -64,28 +68,26 @@ func (d *Dir) RealPath() string {
 // brokers' configuration files name, each once. A root without any is an error,
 // and so is a folder that may hide one.
 func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
+	return discover(roots, brokerConfigs, false)
+}
+
+// DiscoverForReading is like [Discover], but a root may also be a segment file, a
+// partition's folder, or a folder of those.
+func DiscoverForReading(roots, brokerConfigs []string) ([]*Dir, error) {
+	return discover(roots, brokerConfigs, true)
+}
+
+func discover(roots, brokerConfigs []string, acceptLoose bool) ([]*Dir, error) {
 	if len(roots)+len(brokerConfigs) == 0 {
 		return nil, explain.Usagef("no log dir given; name the broker's log.dirs with --data-dir, or its server.properties with --broker-config")
 	}
 	var dirs []*Dir
 	for _, root := range roots {
-		info, err := os.Stat(root)
+		found, err := dirsAt(root, acceptLoose)
 		if err != nil {
-			return nil, explain.Usagef("--data-dir %q: %w", root, cause(err))
+			return nil, err
 		}
-		var s searcher
-		if info.IsDir() {
-			if err = s.search(filepath.Clean(root), searchDepth); err != nil {
-				return nil, fmt.Errorf("looking for log dirs: %w; name the log dirs themselves, and run as the broker's user or as root", err)
-			}
-		}
-		if len(s.found) == 0 {
-			return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, MetaFile, searchDepth, hintAbove(root))
-		}
-		if s.doubt != "" {
-			return nil, explain.Usagef("--data-dir %q: %s, so records there would go unseen; put that right, or name the log dirs themselves", root, s.doubt)
-		}
-		for _, dir := range s.found {
+		for _, dir := range found {
 			dirs, _ = include(dirs, dir)
 		}
 	}
@@ -98,12 +100,50 @@ func Discover(roots, brokerConfigs []string) ([]*Dir, error) {
 	return dirs, nil
 }
 
-// include adds a dir unless it is there under some name, and returns the one that is kept.
-func include(dirs []*Dir, dir *Dir) ([]*Dir, *Dir) {
-	if i := slices.IndexFunc(dirs, func(d *Dir) bool { return os.SameFile(d.info, dir.info) }); i >= 0 {
-		return dirs, dirs[i]
+func dirsAt(root string, acceptLoose bool) ([]*Dir, error) {
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, explain.Usagef("--data-dir %q: %w", root, cause(err))
 	}
-	return append(dirs, dir), dir
+	var s searcher
+	if info.IsDir() {
+		if err = s.search(filepath.Clean(root), searchDepth); err != nil {
+			return nil, fmt.Errorf("looking for log dirs: %w; name the log dirs themselves, and run as the broker's user or as root", err)
+		}
+	}
+	switch {
+	case len(s.found) > 0 && s.doubt != "":
+		return nil, explain.Usagef("--data-dir %q: %s, so records there would go unseen; put that right, or name the log dirs themselves", root, s.doubt)
+	case len(s.found) > 0:
+		return s.found, nil
+	case !acceptLoose:
+		return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, MetaFile, searchDepth, hintAbove(root))
+	}
+	dir, err := openLoose(root, info)
+	if err != nil {
+		return nil, fmt.Errorf("--data-dir %q: %w", root, cause(err))
+	}
+	if dir == nil {
+		return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down; "+
+			"nor is it a .log file, or a folder with segments or partitions' folders right in it%s", root, MetaFile, searchDepth, hintAbove(root))
+	}
+	return []*Dir{dir}, nil
+}
+
+// include adds a dir unless it is there under some name, and returns the one that
+// is kept. That then stands for all that was asked for of either.
+func include(dirs []*Dir, dir *Dir) ([]*Dir, *Dir) {
+	i := slices.IndexFunc(dirs, func(d *Dir) bool { return d.Loose == dir.Loose && os.SameFile(d.info, dir.info) })
+	if i < 0 {
+		return append(dirs, dir), dir
+	}
+	kept := dirs[i]
+	if kept.parts == nil || dir.parts == nil {
+		kept.parts = nil
+	} else if !slices.Contains(kept.parts, dir.parts[0]) {
+		kept.parts = append(kept.parts, dir.parts[0])
+	}
+	return dirs, kept
 }
 
 func cause(err error) error {

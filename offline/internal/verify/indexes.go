@@ -59,11 +59,12 @@ func layoutsIn(p logdir.Partition, dir dirState) map[string]layout {
 	layouts := map[string]layout{}
 	for i, s := range segments {
 		var l layout
-		if i+1 < len(segments) {
+		if i+1 < len(segments) && p.Number != logdir.UnknownPartition {
 			l.next = &segments[i+1]
 		}
 		if p.State == "" || p.State == logdir.Future {
-			flushed := dir.stoppedCleanly || l.next != nil && l.next.FirstOffset <= point
+			// A loose folder has no checkpoint, and no broker will rebuild the indexes of its closed segments.
+			flushed := dir.stoppedCleanly || l.next != nil && (l.next.FirstOffset <= point || p.Dir.Loose)
 			l.indexed = flushed && !dir.inUse && !swapping
 			l.unsettled = !l.indexed
 		}

@@ -71,7 +71,7 @@ func (w *Walker) listPartitions(p *Plan) ([]logdir.Partition, error) {
 			return nil, err
 		}
 		all = append(all, partitions...)
-		w.addForeignFiles(p, dir.Path, slices.DeleteFunc(foreign, journal.Owns))
+		w.addForeignFiles(p, dir, dir.Path, slices.DeleteFunc(foreign, journal.Owns))
 		if w.Mode.Unlocked && journal.Pending(dir) {
 			command := journal.RecoverCommand(dir.InUse() && journal.SafeLive(dir), dir)
 			p.problems = append(p.problems, findings.Problem{
@@ -93,8 +93,12 @@ func (w *Walker) selectPartitions(all []logdir.Partition) ([]logdir.Partition, e
 		if p.Cut && !selector.Names(p.Topic) {
 			p.Topic = completeName(p.Topic, selector.Spec().Topics)
 		}
-		if p.Topic == topicname.Metadata && !withMetadata {
+		if !p.Asked() || p.Topic == topicname.Metadata && !withMetadata && p.Dir.Whole() {
 			continue
+		}
+		if spec := selector.Spec(); p.Number == logdir.UnknownPartition && (spec.Topics != nil || spec.TopicRegex != "" || spec.Partitions != nil) {
+			return nil, explain.Usagef("the name of the folder %q does not tell which topic and partition its segments are of; "+
+				"put them in one that is named like orders-0, or select no topic or partition", p.Path())
 		}
 		present[p.Topic] = append(present[p.Topic], p.Number)
 		if selector.WantsPartition(p.Topic, p.Number) && w.WantsTopic(p.Topic) {
@@ -133,11 +137,11 @@ func (w *Walker) addPartition(p *Plan, partition *Partition) {
 		p.problems = append(p.problems, partition.Problem(findings.TieredStorage,
 			"the topic has, or seems to have, segments in remote storage, which are out of reach"))
 	}
-	segments, foreign, err := partition.Folder.Segments()
+	segments, foreign, err := partition.Folder.AskedSegments()
 	if err != nil {
 		w.addUnlisted(p, partition.File(""), err)
 	}
-	w.addForeignFiles(p, partition.Folder.Path(), foreign)
+	w.addForeignFiles(p, partition.Folder.Dir, partition.Folder.Path(), foreign)
 	var newest *File
 	for _, s := range segments {
 		file := partition.File(s.Name)
@@ -184,15 +188,20 @@ func (w *Walker) hasVanished(file *File, err error) bool {
 	if !w.Mode.Unlocked || !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
+	// If less than a log dir was asked for, the records may have moved out of it.
+	if folder := file.Partition.Folder; folder.AskedByName(file.Name) || file.Name == "" && !folder.Dir.Whole() {
+		return false
+	}
 	info, err := os.Lstat(file.Path())
 	return err != nil || info.Mode()&fs.ModeSymlink == 0
 }
 
-func (w *Walker) addForeignFiles(p *Plan, folder string, names []string) {
+// addForeignFiles makes problems of those in a loose dir whatever the mode, since the user gave it for what lies in it.
+func (w *Walker) addForeignFiles(p *Plan, dir *logdir.Dir, folder string, names []string) {
 	const message = "not read, as it is none of Kafka's; it may hold copies of records"
 	for _, name := range names {
 		path := filepath.Join(folder, name)
-		if w.Mode.Exhaustive {
+		if w.Mode.Exhaustive || dir.Loose {
 			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path, Message: message + ", so look at it, then delete it or move it away"})
 		} else {
 			w.Source.Log.Warn(message, "path", path)
