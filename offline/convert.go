@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/wiring"
 )
@@ -64,4 +65,12 @@ func summarize(result findings.Result) Summary {
 		s.Where = append(s.Where, ConditionResult(c))
 	}
 	return s
+}
+
+// output returns what takes the records of a dump.
+func (o DumpOptions) output() scan.DumpOutput {
+	if attached := wiring.Attached(&o.Source); attached != nil {
+		return attached.Dump
+	}
+	return scan.Undecoded(o.OnRecords)
 }

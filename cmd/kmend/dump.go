@@ -6,13 +6,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
-	"github.com/kmend/kmend/sdk/wire"
 )
 
+type dumpFlags struct {
+	source  sourceFlags
+	formats formatFlags
+	decode  bool
+}
+
 func (a *app) dumpCommand() *cobra.Command {
-	var f sourceFlags
-	var formats formatFlags
+	var f dumpFlags
 	cmd := &cobra.Command{
 		Use:   "dump --data-dir DIR [selection]",
 		Short: "Print records from a broker's disk as JSON Lines",
@@ -23,35 +29,49 @@ This is the one command that shows what records hold, aborted and deleted ones
 included. It changes nothing. Problems go to standard error, with exit code 4.`,
 		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
 		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			source, err := f.plainSource(a, cmd, &formats)
-			if err != nil {
-				return err
-			}
-			source.OnProblem = a.printProblemAside
-			if isTerminal(a.stdout) {
-				source.OnProgress = nil
-			}
-			summary, err := offline.Dump(cmd.Context(), offline.DumpOptions{Source: source, OnRecords: a.printRecords})
-			if err != nil {
-				return err
-			}
-			return incomplete(summary)
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dump(cmd, &f) },
 	}
-	f.register(cmd)
-	formats.register(cmd)
+	f.source.register(cmd, anyPathHelp)
+	f.formats.register(cmd)
+	cmd.Flags().BoolVar(&f.decode, "decode", false, "add key_json and value_json: the decoded data, in any format")
 	return cmd
 }
 
-// printProblemAside keeps standard output for records alone.
-func (a *app) printProblemAside(p offline.Problem) {
-	aside := app{stdout: a.stderr, json: a.json}
-	aside.printProblem(p)
+func (a *app) dump(cmd *cobra.Command, f *dumpFlags) error {
+	formats, err := f.formats.options(a)
+	if err != nil {
+		return err
+	}
+	if err := formats.Config.Check(); err != nil {
+		return err
+	}
+	selector, err := f.source.selection.selector(cmd, formats.Config)
+	if err != nil {
+		return err
+	}
+	// Problems go to standard error, so that standard output has records alone.
+	p := (&app{stdout: a.stderr, json: a.json}).newPrinter(false)
+	var o offline.DumpOptions
+	parts := wiring.Parts{Selector: selector, Listener: p.listener(), Dump: scan.Lines{Write: a.printLines, Decode: f.decode}.Output}
+	if o.Source, err = f.source.diskSource(a, cmd, parts); err != nil {
+		return err
+	}
+	if o.Schemas, err = host.NewSchemas(formats); err != nil {
+		return err
+	}
+	if isTerminal(a.stdout) {
+		o.OnProgress = nil
+	}
+	_, err = offline.Dump(cmd.Context(), o)
+	p.endLists()
+	if err != nil {
+		return err
+	}
+	return p.exit()
 }
 
-func (a *app) printRecords(records []host.Record) error {
-	if _, err := a.stdout.Write(escapeForTerminals(wire.AppendLines(nil, records...))); err != nil {
+func (a *app) printLines(lines []byte) error {
+	if _, err := a.stdout.Write(escapeForTerminals(lines)); err != nil {
 		return fmt.Errorf("the records could not be written: %w", err)
 	}
 	return nil

@@ -18,25 +18,28 @@ type formatFlags struct {
 
 func (f *formatFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Func("config", "a `file` as Kafka Connect writes it, with converters and a chain: connector JSON or properties", once(&f.configFile))
+	flags.Var(onceValue{&f.configFile}, "config", "a `file` as Kafka Connect writes it, with converters and a chain: connector JSON or properties")
 	flags.StringArrayVar(&f.properties, "property", nil, "any `KEY=VALUE` of that file, which it overrides; repeatable")
-	flags.Func("command-config", "a `file` of Java client properties, for TLS, SASL and the registry's credentials", once(&f.commandConfig))
-	flags.Func("schema-registry", "the `URL` of a Schema Registry, or a comma list", once(&f.registry))
-	flags.Func("schema-dir", "a `folder` of schemas: <id>.avsc, <id>.proto or <id>.json", once(&f.schemaDir))
+	flags.Var(onceValue{&f.commandConfig}, "command-config", "a `file` of Java client properties, for TLS, SASL and the registry's credentials")
+	flags.Var(onceValue{&f.registry}, "schema-registry", "the `URL` of a Schema Registry, or a comma list")
+	flags.Var(onceValue{&f.schemaDir}, "schema-dir", "a `folder` of schemas: <id>.avsc, <id>.proto or <id>.json")
 }
 
-// once refuses what would leave a file out unnoticed, such as an unset shell variable.
-func once(into *string) func(string) error {
-	return func(value string) error {
-		switch {
-		case strings.TrimSpace(value) == "":
-			return errors.New("it is empty")
-		case *into != "":
-			return errors.New("it is given twice; give one that has everything")
-		}
-		*into = value
-		return nil
+// onceValue is a flag that refuses what would leave a file out unnoticed, such as an unset shell variable.
+type onceValue struct{ into *string }
+
+func (v onceValue) String() string { return *v.into }
+func (onceValue) Type() string     { return "string" }
+
+func (v onceValue) Set(value string) error {
+	switch {
+	case strings.TrimSpace(value) == "":
+		return errors.New("it is empty")
+	case *v.into != "":
+		return errors.New("it is given twice; give one that has everything")
 	}
+	*v.into = value
+	return nil
 }
 
 // options reads the files, if any, and lays the flags over them.

@@ -52,7 +52,7 @@ FILE is the stream's configuration, if it has one.`,
 	cluster.register(cmd, "the stream's `name`", "the sink's `file` from before the cut-over, for the name, the group and credentials")
 	flags := cmd.Flags()
 	flags.StringVar(&o.ToGroup, "to-group", "", "the sink's consumer `group`")
-	flags.Func("command-config", "a `file` of Java client properties, for TLS and SASL", once(&files.commandConfig))
+	flags.Var(onceValue{&files.commandConfig}, "command-config", "a `file` of Java client properties, for TLS and SASL")
 	flags.StringArrayVar(&files.properties, "property", nil, "any `KEY=VALUE` of FILE, which it overrides; repeatable")
 	flags.BoolVar(&o.Force, "force", false, "go on although the sink has not read all of the output, or its group is not there")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "make every check and show the offsets, but commit nothing")

@@ -13,14 +13,14 @@ import (
 	"syscall"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
 )
 
-// The exit codes. Scripts rely on them, so they never change.
+// The exit codes, beside those that follow from a verdict. Scripts rely on them, so they never change.
 const (
-	exitFailed     = 1
+	exitFailed     = findings.ExitFailed
 	exitUsage      = 2
-	exitFound      = 3
-	exitIncomplete = 4
+	exitIncomplete = findings.ExitIncomplete
 	exitRefused    = 5
 )
 

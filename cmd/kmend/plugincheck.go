@@ -54,7 +54,7 @@ Exit codes: 0 all passed, 1 a check failed, 4 a plugin lacked its settings.`,
 	}
 	f.register(cmd)
 	cmd.Flags().Lookup("updater").Usage = "check only the plugin of this `name`"
-	cmd.Flags().Func("records", "a `file` of records that the plugin mends, in the form of kmend dump", once(&records))
+	cmd.Flags().Var(onceValue{&records}, "records", "a `file` of records that the plugin mends, in the form of kmend dump")
 	return cmd
 }
 

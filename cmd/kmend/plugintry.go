@@ -14,6 +14,8 @@ import (
 	"github.com/kmend/kmend/host/authoring"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/decode"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -38,7 +40,7 @@ Failed records go to standard error, with exit code 4.`,
 			if err != nil {
 				return err
 			}
-			if o.Updater == "" && len(o.Config.List("transforms")) == 0 {
+			if !selection.NamesPlugin(o) {
 				return explain.Usagef("no plugin given; name one with --updater, or a chain with --config")
 			}
 			o.StrictPaths = strictPaths
@@ -108,7 +110,7 @@ type tryPrinter struct {
 
 func (p *tryPrinter) print(ctx context.Context, r *authoring.Result) error {
 	p.counts[r.Action]++
-	place := explain.Text(matchLine(r.Before.Topic, r.Before.Partition, r.Before.Offset, wire.NoTimestamp, r.Where))
+	place := matchLine(findings.Match{Topic: r.Before.Topic, Partition: r.Before.Partition, Offset: r.Before.Offset, Timestamp: wire.NoTimestamp, Where: r.Where})
 	var err error
 	switch {
 	case r.Action == host.Failed:

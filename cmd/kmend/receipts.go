@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/offline"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
 )
 
 func (a *app) receiptsCommand() *cobra.Command {
@@ -21,44 +21,37 @@ selected partition, 4 something is not covered, and is listed.`,
 		Example: "  kmend receipts broker-1.json broker-2.json broker-3.json",
 		Args:    takes(1, math.MaxInt),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			c, err := offline.Receipts(paths)
+			all, err := receipt.ReadAll(paths)
 			if err != nil {
 				return err
 			}
-			if a.printCluster(c); len(c.Gaps) > 0 {
-				return exitStatus(exitIncomplete)
-			}
-			return nil
+			coverage := receipt.Cover(all)
+			a.printCoverage(coverage)
+			return exitBy(coverage.Facts())
 		},
 	}
 }
 
-func (a *app) printCluster(c offline.Coverage) {
+func (a *app) printCoverage(c receipt.Coverage) {
+	p := a.newPrinter(false)
+	p.onTerminal = false // each gap is a step of its own for the user, so none is cut
 	for _, gap := range c.Gaps {
-		switch {
-		case a.json:
-			a.printJSON(struct {
-				Type string `json:"type"`
-				offline.Gap
-			}{"problem", gap})
-		case gap.File != "":
-			a.printf("[%s] %s: %s\n", gap.Reason, explain.Text(gap.File), explain.Text(gap.Message))
-		default:
-			a.printf("[%s] %s\n", gap.Reason, explain.Text(gap.Message))
-		}
+		p.problem(gap)
 	}
+	facts := c.Facts()
+	clean := facts.Verdict() == findings.Clean
 	switch {
 	case a.json:
 		a.printJSON(struct {
 			Type string `json:"type"`
-			offline.Coverage
+			receipt.Coverage
 			Clean bool `json:"clean"`
-		}{"summary", c, len(c.Gaps) == 0})
-	case len(c.Gaps) > 0:
-		a.printf("Not shown to be clean: %s, listed above. Clean runs cover %d of %s.\n",
-			counted(len(c.Gaps), "gap", "gaps"), c.Covered, counted(c.Replicas, "replica", "replicas"))
-	default:
+		}{"summary", c, clean})
+	case clean:
 		a.printf("Clean: runs of one selection cover %s on %s, which is all of them, each as it was when its run began.\n%s\n",
 			counted(c.Replicas, "replica", "replicas"), counted(len(c.Brokers), "broker", "brokers"), outOfReach)
+	default:
+		a.printf("Not shown to be clean: %s, listed above. Clean runs cover %d of %s.\n",
+			counted(len(c.Gaps), "gap", "gaps"), c.Covered, counted(c.Replicas, "replica", "replicas"))
 	}
 }

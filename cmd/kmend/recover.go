@@ -29,13 +29,13 @@ the rewrite again.`,
 			}
 			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.log})
 			if err != nil {
-				return withRemedy(err)
+				return withRemedy(err, typedCommand(cmd, nil))
 			}
 			a.printRecoverSummary(summary)
 			return nil
 		},
 	}
-	dataDirs.register(cmd)
+	dataDirs.register(cmd, logDirsHelp)
 	cmd.Flags().BoolVar(&live, "live", false, "allow a running broker, after a rewrite --live was killed")
 	return cmd
 }

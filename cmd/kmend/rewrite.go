@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,13 +12,15 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 type rewriteFlags struct {
 	source           sourceFlags
 	chain            chainFlags
-	yes              bool
+	yes, summaryOnly bool
 	ifNoFit, receipt string
 	maxRecords, live string
 	liveTimeout      time.Duration
@@ -51,9 +50,9 @@ consumers have stored still hold the old records.`,
   kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run
   kmend rewrite --data-dir /var/lib/kafka --config mask.json --plugin-path mask-iban`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return withRemedy(a.rewrite(cmd, &f)) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.rewrite(cmd, &f) },
 	}
-	f.source.register(cmd)
+	f.source.register(cmd, logDirsHelp)
 	f.chain.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "do everything but write; safe beside a running broker")
@@ -68,60 +67,76 @@ consumers have stored still hold the old records.`,
 	flags.Lookup("live").NoOptDefVal = string(offline.LiveGuarded)
 	flags.DurationVar(&f.liveTimeout, "live-timeout", 2*time.Minute, "the `time` that --live spends in all on retrying what is busy")
 	registerReceipt(cmd, &f.receipt)
+	registerSummary(cmd, &f.summaryOnly)
 	return cmd
 }
 
-func (f *rewriteFlags) parse(a *app, cmd *cobra.Command) (o offline.RewriteOptions, chain host.Options, err error) {
+// rewriteOptions returns all but the chain and what depends on it.
+func (f *rewriteFlags) rewriteOptions(a *app, cmd *cobra.Command, parts wiring.Parts) (o offline.RewriteOptions, err error) {
 	o = f.options
-	if chain, err = f.chain.options(a); err != nil {
-		return o, chain, err
-	}
-	if o.Source, err = f.source.source(a, cmd, chain.Config); err != nil {
-		return o, chain, err
+	if o.Source, err = f.source.diskSource(a, cmd, parts); err != nil {
+		return o, err
 	}
 	if o.MaxRecords, err = numberFlag(cmd, "max-records", f.maxRecords); err != nil {
-		return o, chain, err
+		return o, err
 	}
 	o.IfNoFit = offline.NoFit(strings.ToLower(strings.TrimSpace(f.ifNoFit)))
-	if o.Live = offline.Live(strings.ToLower(strings.TrimSpace(f.live))); cmd.Flags().Changed("live-timeout") {
+	o.Live = offline.Live(strings.ToLower(strings.TrimSpace(f.live)))
+	if cmd.Flags().Changed("live-timeout") {
 		o.LiveTimeout = &f.liveTimeout
-	}
-	if chain.Updater == "" && len(chain.Config.List("transforms")) == 0 {
-		if len(o.Selection.Secrets)+len(o.Selection.Regexes) == 0 {
-			return o, chain, errors.Join(chain.Config.Check(),
-				explain.Usagef("no plugin given; name one with --updater, a chain with --config, or secrets to mask with --secret-file"))
-		}
-		chain.Updater = redactPlugin
-	}
-	return o, withSecrets(chain, o.Selection), nil
-}
-
-func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
-	ctx := cmd.Context()
-	o, chainOptions, err := f.parse(a, cmd)
-	if err != nil {
-		return err
 	}
 	o.Confirm = func(p offline.Plan) (bool, error) {
 		if f.yes || !a.interactive() {
 			return f.yes, nil
 		}
-		return a.askToRewriteAll(ctx, p)
+		return a.askToRewriteAll(cmd.Context(), p)
 	}
-	summary, err := a.withChain(ctx, chainOptions, func(chain *host.Chain) (offline.Summary, error) {
-		if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err != nil {
-			return offline.Summary{}, err
-		}
-		o.Chain, o.Schemas = chain, chain.Schemas()
-		return offline.Rewrite(ctx, o)
-	})
+	return o, nil
+}
+
+func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
+	chainOptions, err := f.chain.options(a)
 	if err != nil {
 		return err
 	}
-	if !a.printSummaryJSON(summary) {
-		a.printRewriteSummary(summary, o)
+	selector, err := f.source.selection.selector(cmd, chainOptions.Config)
+	if err != nil {
+		return err
 	}
-	return incomplete(summary)
+	p := a.newPrinter(f.summaryOnly)
+	o, err := f.rewriteOptions(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()})
+	if err != nil {
+		return err
+	}
+	chainOptions = selector.MaskByDefault(chainOptions)
+	if !selection.NamesPlugin(chainOptions) {
+		return errors.Join(chainOptions.Config.Check(),
+			explain.Usagef("no plugin given; name one with --updater, a chain with --config, or secrets to mask with --secret-file"))
+	}
+	chain, err := host.Open(cmd.Context(), chainOptions)
+	if err != nil {
+		return err
+	}
+	o.Chain = chain
+	o.Schemas = chain.Schemas()
+	var summary offline.Summary
+	if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err == nil {
+		summary, err = offline.Rewrite(cmd.Context(), o)
+	}
+	a.closeChain(chain)
+	p.endLists()
+	typed := typedCommand(cmd, chain)
+	if err != nil {
+		return withRemedy(err, typed)
+	}
+	if a.json {
+		p.printDiskSummaryJSON(summary)
+		return p.exit()
+	}
+	p.printRewriteSummary(summary)
+	a.printRemedies(summary, o.IfNoFit, typed)
+	p.printAfterRewrite(summary, selector.Spec(), typed)
+	return p.exit()
 }
 
 func (a *app) askToRewriteAll(ctx context.Context, p offline.Plan) (bool, error) {
@@ -141,84 +156,4 @@ func (a *app) askToRewriteAll(ctx context.Context, p offline.Plan) (bool, error)
 	case <-ctx.Done():
 		return false, errors.New("interrupted; nothing was touched")
 	}
-}
-
-func (a *app) printRewriteSummary(s offline.Summary, o offline.RewriteOptions) {
-	if s.BatchesRecovered > 0 {
-		a.printf("Finished the interrupted writing of %s.\n", counted(s.BatchesRecovered, "batch", "batches"))
-	}
-	a.printTopics(s, true)
-	verb := "changed"
-	if s.DryRun {
-		verb = "would change"
-	}
-	a.printf("Visited %s in %s; %s %d, left %d.\n", counted(s.Visited, "record", "records"), counted(s.Partitions, "partition", "partitions"), verb, s.Changed, s.Left)
-	if s.Resumed > 0 {
-		a.printf("An interrupted run had already changed %d more.\n", s.Resumed)
-	}
-	if s.BatchesSwitched > 0 {
-		a.printf("To fit, switched to gzip: %s.\n", counted(s.BatchesSwitched, "batch", "batches"))
-	}
-	if s.SegmentsGrown > 0 {
-		a.printf("To fit, rebuilt at a larger size: %s.\n", counted(s.SegmentsGrown, "segment", "segments"))
-	}
-	if s.RecordsBlanked > 0 {
-		a.printf("To fit, blanked whole: the value of %s.\n", counted(s.RecordsBlanked, "record", "records"))
-	}
-	a.printCoverage(s)
-	if s.Problems[offline.ReasonNoFit] > 0 && o.IfNoFit != offline.NoFitGrow {
-		a.printf("To rebuild the segments whose batches do not fit, run:\n  %s\n", explain.Text(commandWith(os.Args, "--if-no-fit", "grow")))
-	}
-	if s.Problems[offline.ReasonKeyGuarded] > 0 {
-		a.printf("Compaction deletes all but the newest of the records whose keys have become equal. To accept that, run:\n  %s\n",
-			explain.Text(commandWith(os.Args, "--allow-key-change")))
-	}
-	if s.Problems[offline.ReasonBusy] > 0 {
-		a.printf("Consumers read from a partition's leader. Move leadership to another broker, then run the same command again.\n")
-	}
-	for _, hold := range s.CleanerHolds {
-		a.printCleanerHold(hold)
-	}
-	if s.DryRun {
-		a.printf("This was a dry run: nothing was written.\n")
-		return
-	}
-	if s.Matched == 0 && len(s.OtherBrokers) == 0 {
-		return
-	}
-	a.printf("\nNext:\n")
-	if len(s.Problems) > 0 {
-		a.printf("  - Settle the problems above: until then, this broker is not clean.\n")
-	}
-	if s.Matched > 0 && len(o.Selection.Secrets)+len(o.Selection.Regexes)+len(o.Selection.Where) > 0 {
-		keep := sourceFlagSet()
-		if len(o.Selection.Where) > 0 {
-			keep = sourceFlagSet(new(formatFlags).register)
-		}
-		a.printf("  - Confirm that nothing is left: %s\n", explain.Text(commandAs(os.Args, "scan", keep)))
-	}
-	if !s.BrokerRunning {
-		a.printf("  - Start this broker, and let its replicas catch up.\n")
-	}
-	a.printOtherBrokers(s, "A replica that keeps the old records serves them when it leads")
-}
-
-func (a *app) printCleanerHold(h offline.CleanerHold) {
-	pairs := func(settings map[string]string) string {
-		var list []string
-		for _, key := range slices.Sorted(maps.Keys(settings)) {
-			list = append(list, key+"="+settings[key])
-		}
-		return strings.Join(list, ",")
-	}
-	alter := []string{"kafka-configs.sh", "--bootstrap-server", "HOST:PORT", "--alter", "--entity-type", "topics", "--entity-name", h.Topic}
-	undo := slices.Clone(alter)
-	if len(h.Restore) > 0 {
-		undo = append(undo, "--add-config", pairs(h.Restore))
-	}
-	if len(h.Delete) > 0 {
-		undo = append(undo, "--delete-config", strings.Join(h.Delete, ","))
-	}
-	a.printf("To hold cleaning off topic %s, run this, and then the rewrite again:\n  %s\nWhen all brokers are done, undo it:\n  %s\n", explain.Text(h.Topic),
-		explain.Text(explain.Command(append(alter, "--add-config", pairs(h.Set))...)), explain.Text(explain.Command(undo...)))
 }

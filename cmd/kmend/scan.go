@@ -1,22 +1,18 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 type scanFlags struct {
-	source  sourceFlags
-	chain   chainFlags
-	receipt string
+	source      sourceFlags
+	chain       chainFlags
+	receipt     string
+	summaryOnly bool
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -35,9 +31,10 @@ Exit codes: 0 everything was read and nothing found, 3 records were found,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.scan(cmd, &f) },
 	}
-	f.source.register(cmd)
+	f.source.register(cmd, anyPathHelp)
 	f.chain.register(cmd)
 	registerReceipt(cmd, &f.receipt)
+	registerSummary(cmd, &f.summaryOnly)
 	return cmd
 }
 
@@ -46,82 +43,77 @@ func (a *app) scan(cmd *cobra.Command, f *scanFlags) error {
 	if err != nil {
 		return err
 	}
-	o := offline.ScanOptions{OnMatch: a.printMatch}
-	if o.Source, err = f.source.source(a, cmd, chainOptions.Config); err != nil {
-		return err
-	}
-	summary, err := a.withChain(cmd.Context(), withSecrets(chainOptions, o.Selection), func(chain *host.Chain) (offline.Summary, error) {
-		if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err != nil {
-			return offline.Summary{}, err
-		}
-		if o.Schemas = chain.Schemas(); len(chain.Steps()) > 0 {
-			o.Chain = chain
-		}
-		return offline.Scan(cmd.Context(), o)
-	})
+	selector, err := f.source.selection.selector(cmd, chainOptions.Config)
 	if err != nil {
 		return err
 	}
-	if !a.printSummaryJSON(summary) {
-		a.printScanSummary(summary, o)
+	p := a.newPrinter(f.summaryOnly)
+	var o offline.ScanOptions
+	if o.Source, err = f.source.diskSource(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()}); err != nil {
+		return err
 	}
-	if len(summary.Problems) == 0 && summary.Matched > 0 {
-		return exitStatus(exitFound)
+	chain, err := host.Open(cmd.Context(), selector.OfferSecrets(chainOptions))
+	if err != nil {
+		return err
 	}
-	return incomplete(summary)
-}
-
-func (a *app) printMatch(m offline.Match) {
+	o.Schemas = chain.Schemas()
+	if len(chain.Steps()) > 0 {
+		o.Chain = chain
+	}
+	var summary offline.Summary
+	if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err == nil {
+		summary, err = offline.Scan(cmd.Context(), o)
+	}
+	a.closeChain(chain)
+	p.endLists()
+	if err != nil {
+		return err
+	}
 	if a.json {
-		a.printJSON(struct {
-			Type string `json:"type"`
-			offline.Match
-		}{"match", m})
-		return
+		p.printDiskSummaryJSON(summary)
+	} else {
+		p.printScanSummary(summary, scanned{secrets: selector.Secrets() != nil, plugins: o.Chain != nil, typed: typedCommand(cmd, chain)})
 	}
-	a.printf("%s (%s)\n", matchLine(m.Topic, m.Partition, m.Offset, m.Timestamp, m.Where), explain.Text(m.File))
+	return p.exit()
 }
 
-func matchLine(topic string, partition int32, offset, timestamp int64, where []locate.Place) string {
-	line := fmt.Sprintf("topic %s partition %d offset %d", topic, partition, offset)
-	if timestamp >= 0 {
-		line += ", " + utc(timestamp)
-	}
-	var places []string
-	for _, place := range where {
-		places = append(places, place.String())
-	}
-	if len(places) > 0 {
-		line += ": " + strings.Join(places, ", ")
-	}
-	return line
+// scanned says what a scan looked for, which decides what its summary advises.
+type scanned struct {
+	secrets, plugins bool
+	typed            commandLine
 }
 
-func (a *app) printScanSummary(s offline.Summary, o offline.ScanOptions) {
-	a.printTopics(s, false)
-	a.printf("Visited %s in %s of %s; found %d.\n", counted(s.Visited, "record", "records"),
-		counted(s.Partitions, "partition", "partitions"), counted(len(s.LogDirs), "log dir", "log dirs"), s.Matched)
-	a.printCoverage(s)
-	secrets := len(o.Selection.Secrets)+len(o.Selection.Regexes) > 0
-	if !secrets && o.Chain == nil {
+func (p *printer) printScanSummary(s offline.Summary, what scanned) {
+	a := p.out
+	p.printTopics(false)
+	a.printf("Visited %s in %s%s; found %d.\n", counted(s.Visited, "record", "records"), counted(s.Partitions, "partition", "partitions"), p.ofLogDirs(s), s.Matched)
+	p.printShortfalls()
+	if !what.secrets && !what.plugins {
+		p.printOutOfSight()
 		if len(s.OtherBrokers) > 0 {
 			a.printf("\nNext:\n")
 			a.printOtherBrokers(s, "Each replica has its own copy")
 		}
 		return
 	}
-	if s.Matched == 0 && len(s.Problems) == 0 && s.Visited > 0 {
+	wholeDirs := p.ofLogDirs(s) != ""
+	if p.clean() && wholeDirs {
 		a.printf("Clean: everything selected in these log dirs was read, and nothing matches.\n")
+	} else if p.clean() {
+		a.printf("Clean: everything selected in these files was read, and nothing matches.\n")
 	}
+	p.printOutOfSight()
 	if s.BrokerRunning {
 		a.printf("A broker is running; records that it took in after the scan began are not covered.\n")
 	}
 	a.printf("\nNext:\n")
-	if s.Matched > 0 && secrets {
+	if s.Matched > 0 && what.secrets {
 		a.printf("  - If it is a credential, rotate it first: anyone may have read it by now.\n")
 	}
-	if s.Matched > 0 {
-		a.printf("  - With the broker stopped, or else with --live, run: %s\n", explain.Text(commandAs(os.Args, "rewrite", sourceFlagSet(new(chainFlags).register))))
+	if s.Matched > 0 && wholeDirs {
+		a.printf("  - With the broker stopped, or else with --live, run: %s\n", what.typed.as("rewrite"))
+	} else if s.Matched > 0 {
+		a.printf("  - A rewrite needs the broker's whole log dir: %s\n", what.typed.as("rewrite").without("data-dir").with("--data-dir", "LOG_DIR"))
 	}
 	a.printOtherBrokers(s, "Each replica has its own copy")
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/stream"
 )
 
@@ -48,22 +48,7 @@ func (a *app) printStreamProblem(p stream.Problem, dryRun bool) {
 }
 
 func (a *app) printStreamMatch(m stream.Match) {
-	switch {
-	case a.json:
-		a.printJSON(struct {
-			Type      string         `json:"type"`
-			Topic     string         `json:"topic"`
-			Partition int32          `json:"partition"`
-			Offset    int64          `json:"offset"`
-			Timestamp int64          `json:"timestamp"`
-			Where     []locate.Place `json:"where"`
-			Dropped   bool           `json:"dropped"`
-		}{"match", m.Topic, m.Partition, m.Offset, m.Timestamp, m.Where, m.Dropped})
-	case m.Dropped:
-		a.printf("%s: dropped\n", matchLine(m.Topic, m.Partition, m.Offset, m.Timestamp, nil))
-	default:
-		a.printf("%s\n", matchLine(m.Topic, m.Partition, m.Offset, m.Timestamp, m.Where))
-	}
+	a.newPrinter(false).match(findings.Match{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp, Where: m.Where, Dropped: m.Dropped})
 }
 
 // printSinkSettings prints the body of Connect's PATCH request, where null removes a key.

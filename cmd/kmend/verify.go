@@ -3,11 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
 	var f sourceFlags
+	var summaryOnly bool
 	cmd := &cobra.Command{
 		Use:   "verify --data-dir DIR [selection]",
 		Short: "Check every CRC, record and index entry on a broker's disk",
@@ -19,38 +22,46 @@ Exit codes: 0 nothing is damaged, 4 something is damaged, unreadable or out of r
 		Example: `  kmend verify --data-dir /var/lib/kafka
   kmend verify --broker-config /etc/kafka/server.properties --topic orders`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.verify(cmd, &f) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.verify(cmd, &f, summaryOnly) },
 	}
-	f.register(cmd)
+	f.register(cmd, anyPathHelp)
+	registerSummary(cmd, &summaryOnly)
 	return cmd
 }
 
-func (a *app) verify(cmd *cobra.Command, f *sourceFlags) error {
-	source, err := f.source(a, cmd, nil)
+func (a *app) verify(cmd *cobra.Command, f *sourceFlags, summaryOnly bool) error {
+	selector, err := f.selection.selector(cmd, nil)
+	if err != nil {
+		return err
+	}
+	p := a.newPrinter(summaryOnly)
+	source, err := f.diskSource(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()})
 	if err != nil {
 		return err
 	}
 	s, err := offline.Verify(cmd.Context(), offline.VerifyOptions{Source: source})
 	a.progress.end()
+	p.endLists()
 	if err != nil {
 		return err
 	}
 	if a.json {
 		a.printJSON(struct {
-			Type string `json:"type"`
+			summaryHead
 			offline.VerifySummary
-		}{"summary", s})
-		return incomplete(s.Summary)
+		}{p.summaryHead(findings.Disk), s})
+		return p.exit()
 	}
-	a.printf("Checked %s in %s of %s, and the indexes of %s.\n", counted(s.Visited, "record", "records"),
-		counted(s.Segments, "file", "files"), counted(len(s.LogDirs), "log dir", "log dirs"), counted(s.SegmentsIndexed, "segment", "segments"))
+	a.printf("Checked %s in %s%s, and the indexes of %s.\n", counted(s.Visited, "record", "records"),
+		counted(s.Segments, "file", "files"), p.ofLogDirs(s.Summary), counted(s.SegmentsIndexed, "segment", "segments"))
 	if s.SegmentsUnsettled > 0 {
 		a.printf("Not checked: the indexes of %s, which a broker is writing or will rebuild when it starts.\n",
 			counted(s.SegmentsUnsettled, "segment", "segments"))
 	}
-	a.printCoverage(s.Summary)
-	if len(s.Problems) == 0 && s.Visited > 0 {
+	p.printShortfalls()
+	if p.clean() {
 		a.printf("No damage found.\n")
 	}
-	return incomplete(s.Summary)
+	p.printOutOfSight()
+	return p.exit()
 }

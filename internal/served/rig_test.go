@@ -15,6 +15,7 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/receipt"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
@@ -132,12 +133,12 @@ func (r *rig) run(command func(Source, func(topic string, partition int32, offse
 
 func (r *rig) dump() (outcome, error) {
 	return r.run(func(source Source, found func(string, int32, int64)) (Summary, error) {
-		return Dump(r.t.Context(), source, func(records []host.Record) error {
+		return Dump(r.t.Context(), source, scan.Undecoded(func(records []host.Record) error {
 			for _, record := range records {
 				found(record.Topic, record.Partition, record.Offset)
 			}
 			return nil
-		})
+		}))
 	})
 }
 

@@ -68,15 +68,14 @@ func Scan(ctx context.Context, source Source, chain scan.Chain, asked receipt.Op
 	})
 }
 
-// Dump hands over the selected records by topic, partition and offset. They are
-// valid only during the call of onRecords, whose error ends the dump.
-func Dump(ctx context.Context, source Source, onRecords func([]host.Record) error) (Summary, error) {
+// Dump hands over the selected records by topic, partition and offset.
+func Dump(ctx context.Context, source Source, output scan.DumpOutput) (Summary, error) {
 	r, err := newRun(source, findings.Show)
 	if err != nil {
 		return Summary{}, err
 	}
 	r.workers = 1 // one worker keeps the order
-	err = r.read(ctx, true, func() scan.Visitor { return scan.NewDumper(r.scan, onRecords) })
+	err = r.read(ctx, true, func() scan.Visitor { return scan.NewDumper(r.scan, output) })
 	return r.end(err), err
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/testlog"
 )
 
@@ -263,13 +264,13 @@ func TestAnErrorEndsTheRun(t *testing.T) {
 	closed := errors.New("the pipe is closed")
 	for _, want := range []error{closed, context.Canceled} {
 		o, err := r.run(func(source Source, _ func(string, int32, int64)) (Summary, error) {
-			return Dump(ctx, source, func([]host.Record) error {
+			return Dump(ctx, source, scan.Undecoded(func([]host.Record) error {
 				if errors.Is(want, closed) {
 					return closed
 				}
 				cancel()
 				return nil
-			})
+			}))
 		})
 		if !errors.Is(err, want) || len(o.problems) > 0 || o.summary.Result.Facts.Verdict() != findings.Failed {
 			t.Errorf("got %+v, %v; want %v", o, err, want)

@@ -5,6 +5,7 @@ package wiring
 
 import (
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
 )
 
@@ -12,6 +13,8 @@ import (
 type Parts struct {
 	Selector *selection.Selector
 	Listener findings.Listener
+	// Dump takes the records of a dump.
+	Dump scan.DumpOutput
 }
 
 // Slot is embedded in a struct of options, under an unexported alias. It has no

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/selection"
+)
+
+// selectionFlags choose records, the same way for every command. Numbers are kept
+// as text, so that "010" is ten and an absent flag is not zero.
+type selectionFlags struct {
+	topics, partitions                   []string
+	regex, offsetMin, offsetMax          string
+	since, until                         string
+	keys, keyFiles, secretFiles, regexes []string
+	where, whereIn                       []string
+	missingOK                            bool
+}
+
+func (f *selectionFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.topics, "topic", nil, "select this `topic`; repeatable, or a comma list")
+	flags.StringVar(&f.regex, "topic-regex", "", "select topics whose whole name matches this `pattern`")
+	flags.StringArrayVar(&f.partitions, "partition", nil, "select this partition `number`; repeatable, or a comma list")
+	flags.StringVar(&f.offsetMin, "offset-min", "", "select from this `offset` on, inclusive")
+	flags.StringVar(&f.offsetMax, "offset-max", "", "select up to this `offset`, inclusive")
+	flags.StringVar(&f.since, "since", "", "select from this `time` on: 2026-03-01T14:30:00Z, a UTC day, or a duration ago such as 7d")
+	flags.StringVar(&f.until, "until", "", "select up to this `time`, inclusive")
+	flags.StringArrayVar(&f.keys, "key", nil, "select records with exactly this key `text`; repeatable")
+	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is a line of this `file` (- is standard input)")
+	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, raw, escaped or in base64 (- is standard input)")
+	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or a header matches this `pattern`; repeatable")
+	flags.StringArrayVar(&f.where, "where", nil, "select records whose value has exactly this at a path, as `PATH=VALUE`; repeatable")
+	flags.StringArrayVar(&f.whereIn, "where-in", nil, "the same for any line of a file, as `PATH=FILE` (- is standard input); repeatable")
+	flags.BoolVar(&f.missingOK, "missing-ok", false, "accept selected topics and partitions that are not there")
+}
+
+// selector reads the flags and their files. If no flag selects topics, those of
+// config do; it may be nil.
+func (f *selectionFlags) selector(cmd *cobra.Command, config host.Config) (*selection.Selector, error) {
+	spec := selection.Spec{
+		TopicRegex: strings.TrimSpace(f.regex), Since: strings.TrimSpace(f.since), Until: strings.TrimSpace(f.until),
+		Keys: slices.Clone(f.keys), Regexes: f.regexes, MissingOK: f.missingOK,
+	}
+	// An empty flag, as from an unset shell variable, must never widen the selection.
+	for flag, empty := range map[string]bool{
+		"topic-regex": spec.TopicRegex == "", "since": spec.Since == "", "until": spec.Until == "",
+		"key": slices.Contains(f.keys, ""), "regex": slices.Contains(f.regexes, ""),
+	} {
+		if empty && cmd.Flags().Changed(flag) {
+			return nil, explain.Usagef("--%s is empty", flag)
+		}
+	}
+	if err := f.addContent(&spec, cmd); err != nil {
+		return nil, err
+	}
+	if err := f.addPlaces(&spec, cmd); err != nil {
+		return nil, err
+	}
+	if len(spec.Topics) == 0 && spec.TopicRegex == "" {
+		spec.Topics = config.List("topics")
+		spec.TopicRegex = config["topics.regex"]
+	}
+	return selection.New(spec, time.Now())
+}
+
+func (f *selectionFlags) addContent(spec *selection.Spec, cmd *cobra.Command) error {
+	lists := selection.Lists{KeyFiles: f.keyFiles, SecretFiles: f.secretFiles}
+	for i, pair := range slices.Concat(f.where, f.whereIn) {
+		path, value, _ := strings.Cut(pair, "=")
+		switch {
+		case value == "": // the pair is not quoted, as it may name a person
+			return explain.Usagef("--where takes PATH=VALUE and --where-in PATH=FILE, and one of them has nothing after '='")
+		case i < len(f.where):
+			spec.Where = append(spec.Where, selection.Condition{Path: path, Values: [][]string{{value}}})
+		default:
+			lists.WhereIn = append(lists.WhereIn, selection.ValueFile{Path: path, File: value})
+		}
+	}
+	return lists.AddTo(spec, cmd.InOrStdin())
+}
+
+func (f *selectionFlags) addPlaces(spec *selection.Spec, cmd *cobra.Command) (err error) {
+	if spec.Topics, err = commaLists("--topic", f.topics...); err != nil {
+		return err
+	}
+	partitions, err := commaLists("--partition", f.partitions...)
+	if err != nil {
+		return err
+	}
+	for _, text := range partitions {
+		n, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return explain.Usagef("--partition %q is not a partition number", text)
+		}
+		spec.Partitions = append(spec.Partitions, int32(n))
+	}
+	if spec.OffsetMin, err = numberFlag(cmd, "offset-min", f.offsetMin); err != nil {
+		return err
+	}
+	spec.OffsetMax, err = numberFlag(cmd, "offset-max", f.offsetMax)
+	return err
+}
+
+func numberFlag(cmd *cobra.Command, name, text string) (*int64, error) {
+	if !cmd.Flags().Changed(name) {
+		return nil, nil
+	}
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil {
+		return nil, explain.Usagef("--%s %q is not a whole number", name, text)
+	}
+	return &n, nil
+}
+
+func commaLists(flag string, values ...string) ([]string, error) {
+	var items []string
+	for _, value := range values {
+		list := host.Config{flag: value}.List(flag)
+		if len(list) == 0 {
+			return nil, explain.Usagef("%s is empty", flag)
+		}
+		items = append(items, list...)
+	}
+	return items, nil
+}

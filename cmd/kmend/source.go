@@ -1,0 +1,110 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/wiring"
+	"github.com/kmend/kmend/offline"
+)
+
+// dataDirFlag names log dirs, the same way for every disk command.
+type dataDirFlag struct{ values, brokerConfigs []string }
+
+// What --data-dir takes, for the commands that write and for those that only read.
+const (
+	logDirsHelp = "a log dir, or a `folder` up to three levels above some; repeatable, or a comma list"
+	anyPathHelp = "the `path` of a log dir, a folder up to three levels above some, a partition's folder or a segment; repeatable, or a comma list"
+)
+
+func (f *dataDirFlag) register(cmd *cobra.Command, help string) {
+	cmd.Flags().StringArrayVar(&f.values, "data-dir", nil, help)
+	cmd.Flags().StringArrayVar(&f.brokerConfigs, "broker-config", nil, "a broker's server.properties `file`, for its log dirs and defaults; repeatable, or a comma list")
+}
+
+func (f *dataDirFlag) paths() (dirs, brokerConfigs []string, err error) {
+	if dirs, err = pathLists("--data-dir", f.values); err == nil {
+		brokerConfigs, err = pathLists("--broker-config", f.brokerConfigs)
+	}
+	return dirs, brokerConfigs, err
+}
+
+func pathLists(flag string, values []string) ([]string, error) {
+	var dirs []string
+	for _, value := range values {
+		if _, err := os.Stat(value); err == nil { // its name may hold a comma
+			dirs = append(dirs, value)
+			continue
+		}
+		list, err := commaLists(flag, value)
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, list...)
+	}
+	return dirs, nil
+}
+
+// sourceFlags say what a command reads, and how hard it works.
+type sourceFlags struct {
+	dataDirs  dataDirFlag
+	selection selectionFlags
+	workers   int
+	rate      string
+}
+
+func (f *sourceFlags) register(cmd *cobra.Command, dataDirHelp string) {
+	f.dataDirs.register(cmd, dataDirHelp)
+	f.selection.register(cmd)
+	cmd.Flags().IntVar(&f.workers, "workers", 0, "the `number` of segments in progress at once (default: one a core, at most 8)")
+	cmd.Flags().StringVar(&f.rate, "max-read-rate", "", "read at most this `size` a second, such as 50MB, to spare a busy broker")
+}
+
+// maxReadRate returns bytes a second, or 0 for no limit.
+func (f *sourceFlags) maxReadRate(cmd *cobra.Command) (int64, error) {
+	if !cmd.Flags().Changed("max-read-rate") {
+		return 0, nil
+	}
+	// A bare small number was surely meant as megabytes.
+	rate, err := humanize.ParseBytes(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(f.rate)), "/s"))
+	if err != nil || rate < 1000 || rate > 1<<50 {
+		return 0, explain.Usagef("--max-read-rate %q is not a size of at least 1kB; write it with a unit, such as 50MB", f.rate)
+	}
+	return int64(rate), nil
+}
+
+// diskSource connects a run on log dirs to its selection and printer, the log and the progress bar.
+func (f *sourceFlags) diskSource(a *app, cmd *cobra.Command, parts wiring.Parts) (s offline.Source, err error) {
+	s = offline.Source{Workers: f.workers, Logger: a.log, OnProgress: a.progress.updater()}
+	wiring.Attach(&s, parts)
+	if s.DataDirs, s.BrokerConfigs, err = f.dataDirs.paths(); err != nil {
+		return s, err
+	}
+	s.MaxReadRate, err = f.maxReadRate(cmd)
+	return s, err
+}
+
+// closeChain ends the plugins of a run that reads or rewrites. What was written
+// stands, and failing now would invite a second pass over it, so it only warns.
+func (a *app) closeChain(chain *host.Chain) {
+	a.progress.end()
+	if err := chain.Close(); err != nil {
+		a.log.Warn("a plugin did not end cleanly", "error", err)
+	}
+}
+
+func registerReceipt(cmd *cobra.Command, path *string) {
+	cmd.Flags().StringVar(path, "receipt", "", "write a JSON record of what was read and done to this `file`; it reveals no secret")
+}
+
+func receiptOptions(cmd *cobra.Command, path string, chain *host.Chain) (offline.ReceiptOptions, error) {
+	if path == "" && cmd.Flags().Changed("receipt") {
+		return offline.ReceiptOptions{}, explain.Usagef("--receipt is empty")
+	}
+	return offline.ReceiptOptions{Path: path, Version: buildVersion(), Plugins: chain.Steps()}, nil
+}
