@@ -25,6 +25,7 @@ func TestDemo(t *testing.T) {
 	rest := out
 	for _, want := range []string{
 		`"note":"ring\u0000 twice"}`, "kmend stream", `"note":"ring twice"}`,
+		"kmend scan --bootstrap-server", "topic clean.orders partition 0 offset 3", "topic orders partition 0 offset 3",
 		`"note":"ring\u0000 twice"}`, "sk_test_", "kmend scan", "offset 3", "kmend rewrite", "changed 1", "kmend scan", "Clean",
 		`"note":"ring twice"      }`, `{"name":"Omar","debug":"key=**************************"}`,
 	} {

@@ -40,6 +40,13 @@ func TestManualJobs(t *testing.T) {
 		u.stream(output, len(demo), nil)
 		kafka.Same(u.t, output, p.broker.Consume(u.t, output), edited(demo, e, inTopic(output)))
 	}
+	// The shared broker has other tests' topics too, which come and go.
+	scansCluster := func(u *pageUser) {
+		p := newPipe(u.t, 1)
+		p.broker.Produce(u.t, edited(demo, inTopic(p.from)))
+		u.here = strings.NewReplacer("localhost:9092", p.broker.Addr+" --topic "+p.from)
+		u.run("kmend scan --bootstrap-server", 3, "topic "+p.from+" partition 0 offset 3")
+	}
 	holds := func(t *testing.T, logDir string, edits ...edit) {
 		kafka.Same(t, "the log dir", readBack(t, logDir, stored), edited(demo, edits...))
 	}
@@ -47,15 +54,17 @@ func TestManualJobs(t *testing.T) {
 	job("README.md", func(t *testing.T, u *pageUser) {
 		p := u.inFlight(demo)
 		copies(u, p, p.to, stripNull)
-		logDir := u.onDisk()
 		u.save("leak.txt", secret)
+		scansCluster(u)
+		logDir := u.onDisk()
 		u.run("kmend rewrite", 0, "changed 1,")
 		holds(t, logDir, starring(secret))
 	})
 
 	job("docs/leaked-secret.md", func(t *testing.T, u *pageUser) {
-		logDir := u.onDisk()
 		u.save("leak.txt", secret)
+		scansCluster(u)
+		logDir := u.onDisk()
 		u.run("kmend scan", 3, "topic orders partition 0 offset 3")
 		u.run("kmend rewrite", 0, "changed 1,")
 		u.run("kmend scan", 0, "Clean")

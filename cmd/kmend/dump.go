@@ -7,12 +7,15 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/served"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 type dumpFlags struct {
 	source  sourceFlags
+	served  servedFlags
 	formats formatFlags
 	decode  bool
 }
@@ -20,18 +23,21 @@ type dumpFlags struct {
 func (a *app) dumpCommand() *cobra.Command {
 	var f dumpFlags
 	cmd := &cobra.Command{
-		Use:   "dump --data-dir DIR [selection]",
-		Short: "Print records from a broker's disk as JSON Lines",
-		Long: `Prints the selected records, one JSON object a line, by topic, partition and file.
+		Use:   "dump (--bootstrap-server HOST:PORT | --data-dir DIR) [selection]",
+		Short: "Print records from a cluster or a broker's disk as JSON Lines",
+		Long: `Prints the selected records, one JSON object a line, by topic, partition and offset.
 Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
 
-This is the one command that shows what records hold, aborted and deleted ones
-included. It changes nothing. Problems go to standard error, with exit code 4.`,
-		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
-		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.dump(cmd, &f) },
+This is the one command that shows what records hold, aborted ones included; on
+disk also deleted ones, file by file. It changes nothing, and joins no group.
+Problems go to standard error, with exit code 4.`,
+		Example: `  kmend dump --bootstrap-server kafka:9092 --topic orders --where id=7 --decode
+  kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.dump(cmd, &f) },
 	}
 	f.source.register(cmd, anyPathHelp)
+	f.served.register(cmd)
 	f.formats.register(cmd)
 	cmd.Flags().BoolVar(&f.decode, "decode", false, "add key_json and value_json: the decoded data, in any format")
 	return cmd
@@ -49,25 +55,53 @@ func (a *app) dump(cmd *cobra.Command, f *dumpFlags) error {
 	if err != nil {
 		return err
 	}
+	fromCluster, err := f.served.chosen(cmd)
+	if err != nil {
+		return err
+	}
 	// Problems go to standard error, so that standard output has records alone.
 	p := (&app{stdout: a.stderr, json: a.json}).newPrinter(false)
-	var o offline.DumpOptions
-	parts := wiring.Parts{Selector: selector, Listener: p.listener(), Dump: scan.Lines{Write: a.printLines, Decode: f.decode}.Output}
-	if o.Source, err = f.source.diskSource(a, cmd, parts); err != nil {
-		return err
+	output := scan.Lines{Write: a.printLines, Decode: f.decode}.Output
+	if fromCluster {
+		err = a.dumpCluster(cmd, f, formats, selector, p, output)
+	} else {
+		err = a.dumpDisk(cmd, f, formats, selector, p, output)
 	}
-	if o.Schemas, err = host.NewSchemas(formats); err != nil {
-		return err
-	}
-	if isTerminal(a.stdout) {
-		o.OnProgress = nil
-	}
-	_, err = offline.Dump(cmd.Context(), o)
 	p.endLists()
 	if err != nil {
 		return err
 	}
 	return p.exit()
+}
+
+func (a *app) dumpDisk(cmd *cobra.Command, f *dumpFlags, formats host.Options, selector *selection.Selector, p *printer, output scan.DumpOutput) error {
+	source, err := f.source.diskSource(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener(), Dump: output})
+	if err != nil {
+		return err
+	}
+	if source.Schemas, err = host.NewSchemas(formats); err != nil {
+		return err
+	}
+	if isTerminal(a.stdout) {
+		source.OnProgress = nil
+	}
+	_, err = offline.Dump(cmd.Context(), offline.DumpOptions{Source: source})
+	return err
+}
+
+func (a *app) dumpCluster(cmd *cobra.Command, f *dumpFlags, formats host.Options, selector *selection.Selector, p *printer, output scan.DumpOutput) error {
+	source, err := f.served.source(a, cmd, &f.source, formats, selector, p.listener())
+	if err != nil {
+		return err
+	}
+	if source.Schemas, err = host.NewSchemas(formats); err != nil {
+		return err
+	}
+	if isTerminal(a.stdout) {
+		source.OnProgress = nil
+	}
+	_, err = served.Dump(cmd.Context(), source, output)
+	return err
 }
 
 func (a *app) printLines(lines []byte) error {

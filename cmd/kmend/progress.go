@@ -52,6 +52,16 @@ func (w *aboveBar) Write(b []byte) (int, error) {
 
 // updater returns the function to call as bytes are read, or nil if nobody would see it.
 func (p *progressBar) updater() func(done, total int64) {
+	return p.updaterIn(decor.SizeB1000(0), "% .1f of % .1f", "% .1f, ")
+}
+
+// offsetUpdater is updater for a run that passes offsets, whose sizes a cluster does not tell beforehand.
+func (p *progressBar) offsetUpdater() func(done, total int64) {
+	return p.updaterIn(0, "%d of %d offsets", "%.0f/s, ")
+}
+
+// updaterIn takes a unit and formats as the package decor does.
+func (p *progressBar) updaterIn(unit any, countFormat, speedFormat string) func(done, total int64) {
 	if p.terminal == nil {
 		return nil
 	}
@@ -64,9 +74,9 @@ func (p *progressBar) updater() func(done, total int64) {
 		if p.bar == nil && time.Since(p.started) > barDelay {
 			p.container = mpb.New(mpb.WithOutput(p.terminal))
 			p.bar = p.container.AddBar(0,
-				mpb.PrependDecorators(decor.Counters(decor.SizeB1000(0), "% .1f of % .1f")),
+				mpb.PrependDecorators(decor.Counters(unit, countFormat)),
 				mpb.AppendDecorators(
-					decor.NewAverageSpeed(decor.SizeB1000(0), "% .1f, ", p.started),
+					decor.NewAverageSpeed(unit, speedFormat, p.started),
 					decor.NewAverageETA(decor.ET_STYLE_GO, p.started, nil), decor.Name(" left")))
 		}
 		if p.bar != nil {

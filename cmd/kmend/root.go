@@ -35,8 +35,8 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	root := &cobra.Command{
 		Use:   "kmend",
 		Short: "Mend bad records in Apache Kafka, in flight and on disk",
-		Example: `  # A secret has leaked into a topic. On each broker, find it, then mask it:
-  kmend scan    --data-dir /var/lib/kafka --secret-file leak.txt
+		Example: `  # A secret has leaked into a topic. Find it, then mask it on each broker:
+  kmend scan    --bootstrap-server localhost:9092 --secret-file leak.txt
   kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
 
   # Keep a copy of a topic without NUL characters:

@@ -4,12 +4,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/receipt"
+	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/served"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 type scanFlags struct {
 	source      sourceFlags
+	served      servedFlags
 	chain       chainFlags
 	receipt     string
 	summaryOnly bool
@@ -18,20 +23,23 @@ type scanFlags struct {
 func (a *app) scanCommand() *cobra.Command {
 	var f scanFlags
 	cmd := &cobra.Command{
-		Use:   "scan --data-dir DIR [selection]",
-		Short: "Find records on a broker's disk, without showing what they hold",
+		Use:   "scan (--bootstrap-server HOST:PORT | --data-dir DIR) [selection]",
+		Short: "Find records in a cluster or on a broker's disk, without showing what they hold",
 		Long: `Lists where the selected records are; with a plugin, those that it would change.
-It reads every file that can hold records, in Kafka's own topics too, changes
-nothing, and is safe beside a running broker.
+It changes nothing. With --bootstrap-server it reads what the cluster serves, needs
+only Describe and Read on the topics, and joins no group. With --data-dir it reads
+every file that can hold records, and is safe beside a running broker.
 
 Exit codes: 0 everything was read and nothing found, 3 records were found,
 4 something was damaged, unreadable or out of reach.`,
-		Example: `  kmend scan --data-dir /var/lib/kafka --secret-file leak.txt
+		Example: `  kmend scan --bootstrap-server kafka:9092 --command-config client.properties --since 7d --secret-file leak.txt
+  kmend scan --data-dir /var/lib/kafka --secret-file leak.txt
   kmend scan --data-dir /var/lib/kafka --topic orders --since 7d --updater strip-null`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.scan(cmd, &f) },
 	}
 	f.source.register(cmd, anyPathHelp)
+	f.served.register(cmd)
 	f.chain.register(cmd)
 	registerReceipt(cmd, &f.receipt)
 	registerSummary(cmd, &f.summaryOnly)
@@ -47,40 +55,101 @@ func (a *app) scan(cmd *cobra.Command, f *scanFlags) error {
 	if err != nil {
 		return err
 	}
+	fromCluster, err := f.served.chosen(cmd)
+	if err != nil {
+		return err
+	}
 	p := a.newPrinter(f.summaryOnly)
-	var o offline.ScanOptions
-	if o.Source, err = f.source.diskSource(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()}); err != nil {
-		return err
-	}
-	chain, err := host.Open(cmd.Context(), selector.OfferSecrets(chainOptions))
-	if err != nil {
-		return err
-	}
-	o.Schemas = chain.Schemas()
-	if len(chain.Steps()) > 0 {
-		o.Chain = chain
-	}
-	var summary offline.Summary
-	if o.Receipt, err = receiptOptions(cmd, f.receipt, chain); err == nil {
-		summary, err = offline.Scan(cmd.Context(), o)
-	}
-	a.closeChain(chain)
-	p.endLists()
-	if err != nil {
-		return err
-	}
-	if a.json {
-		p.printDiskSummaryJSON(summary)
+	if fromCluster {
+		err = a.scanCluster(cmd, f, chainOptions, selector, p)
 	} else {
-		p.printScanSummary(summary, scanned{secrets: selector.Secrets() != nil, plugins: o.Chain != nil, typed: typedCommand(cmd, chain)})
+		err = a.scanDisk(cmd, f, chainOptions, selector, p)
+	}
+	if err != nil {
+		return err
 	}
 	return p.exit()
+}
+
+func (a *app) scanDisk(cmd *cobra.Command, f *scanFlags, chainOptions host.Options, selector *selection.Selector, p *printer) error {
+	source, err := f.source.diskSource(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()})
+	if err != nil {
+		return err
+	}
+	var summary offline.Summary
+	what, err := a.withScanChain(cmd, f, chainOptions, selector, func(chain *host.Chain, asked offline.ReceiptOptions) (err error) {
+		o := offline.ScanOptions{Source: source, Receipt: asked}
+		o.Schemas = chain.Schemas()
+		if len(chain.Steps()) > 0 {
+			o.Chain = chain
+		}
+		summary, err = offline.Scan(cmd.Context(), o)
+		return err
+	})
+	p.endLists()
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		p.printDiskSummaryJSON(summary)
+	default:
+		p.printScanSummary(summary, what)
+	}
+	return nil
+}
+
+func (a *app) scanCluster(cmd *cobra.Command, f *scanFlags, chainOptions host.Options, selector *selection.Selector, p *printer) error {
+	source, err := f.served.source(a, cmd, &f.source, chainOptions, selector, p.listener())
+	if err != nil {
+		return err
+	}
+	var summary served.Summary
+	what, err := a.withScanChain(cmd, f, chainOptions, selector, func(chain *host.Chain, asked offline.ReceiptOptions) (err error) {
+		source.Schemas = chain.Schemas()
+		var plugins scan.Chain
+		if len(chain.Steps()) > 0 {
+			plugins = chain
+		}
+		summary, err = served.Scan(cmd.Context(), source, plugins, receipt.Options(asked))
+		return err
+	})
+	p.endLists()
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		p.printServedSummaryJSON(summary.Extent)
+	default:
+		p.printServedScanSummary(summary.Extent, what)
+	}
+	return nil
+}
+
+// withScanChain runs a scan while its plugins, if any, are open.
+func (a *app) withScanChain(cmd *cobra.Command, f *scanFlags, o host.Options, selector *selection.Selector, run func(*host.Chain, offline.ReceiptOptions) error) (scanned, error) {
+	chain, err := host.Open(cmd.Context(), selector.OfferSecrets(o))
+	if err != nil {
+		return scanned{}, err
+	}
+	defer a.closeChain(chain)
+	asked, err := receiptOptions(cmd, f.receipt, chain)
+	if err != nil {
+		return scanned{}, err
+	}
+	spec := selector.Spec()
+	what := scanned{
+		secrets: selector.Secrets() != nil, plugins: len(chain.Steps()) > 0, typed: typedCommand(cmd, chain),
+		narrowed: len(spec.Topics) > 0 || spec.TopicRegex != "" || len(spec.Partitions) > 0,
+	}
+	return what, run(chain, asked)
 }
 
 // scanned says what a scan looked for, which decides what its summary advises.
 type scanned struct {
 	secrets, plugins bool
-	typed            commandLine
+	// narrowed says that the user chose topics or partitions.
+	narrowed bool
+	typed    commandLine
 }
 
 func (p *printer) printScanSummary(s offline.Summary, what scanned) {

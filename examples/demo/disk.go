@@ -22,14 +22,9 @@ const (
 	exitFound = 3
 )
 
-// onDisk mends a copy of logDir.
-func (d demo) onDisk(ctx context.Context) error {
-	d.heading("2. On disk: a leaked key, and the same NULs, in a stopped broker's segment")
-	tmp, err := os.MkdirTemp("", "kmend-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(tmp)
+// onDisk mends a copy of logDir, which it puts into the folder tmp.
+func (d demo) onDisk(ctx context.Context, tmp, leak string) error {
+	d.heading("3. On disk: the leaked key, and the same NULs, in a stopped broker's segment")
 	if err := os.CopyFS(tmp, logDir); err != nil {
 		return err
 	}
@@ -42,10 +37,6 @@ func (d demo) onDisk(ctx context.Context) error {
 	}
 	d.show(fmt.Sprintf("Before, in a gzip segment of %d bytes:", size), before, nil)
 
-	leak := filepath.Join(tmp, "leak.txt")
-	if err := os.WriteFile(leak, []byte(leakedKey+"\n"), 0o600); err != nil {
-		return err
-	}
 	for _, step := range []struct {
 		code int
 		args []string

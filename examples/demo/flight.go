@@ -12,10 +12,12 @@ var orders = []string{
 	`{"name":"Ada","city":"London","note":"leave at the door"}`,
 	`{"name":"Chen","city":"Taipei","note":"ring\u0000 twice"}`,
 	`{"name":"Inès","city":"Lyon","note":"after 5 pm\u0000\u0000"}`,
+	`{"name":"Omar","debug":"key=` + leakedKey + `"}`,
 }
 
-// inFlight cleans a topic of an embedded broker, which listens on loopback.
-func (d demo) inFlight(ctx context.Context) error {
+// inFlight cleans a topic of an embedded broker, which listens on loopback,
+// and then searches that broker for the key in the file leak.
+func (d demo) inFlight(ctx context.Context, leak string) error {
 	d.heading(`1. In flight: NUL characters (\u0000) have stopped a Postgres sink`)
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))
 	if err != nil {
@@ -54,5 +56,7 @@ func (d demo) inFlight(ctx context.Context) error {
 		after = append(after, fetches.Records()...)
 	}
 	d.show("After, in the topic clean.orders:", after, before)
-	return nil
+
+	d.heading("2. With only a bootstrap address: where has a leaked key got to?")
+	return d.command(ctx, exitFound, "scan", "--bootstrap-server", addr, "--secret-file", leak)
 }

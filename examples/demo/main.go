@@ -1,6 +1,6 @@
 // Command demo shows one plugin at work in both of kmend's hosts: on a topic of
-// an embedded broker, then on a copy of a log dir that Apache Kafka wrote, where
-// it also finds and masks a leaked key. Run it with "make demo".
+// an embedded broker, then on a copy of a log dir that Apache Kafka wrote. It also
+// finds a leaked key in both, and masks it on disk. Run it with "make demo".
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,10 +39,20 @@ func (d demo) run() error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 
-	if err := d.inFlight(ctx); err != nil {
+	tmp, err := os.MkdirTemp("", "kmend-")
+	if err != nil {
 		return err
 	}
-	return d.onDisk(ctx)
+	defer os.RemoveAll(tmp)
+	leak := filepath.Join(tmp, "leak.txt")
+	if err := os.WriteFile(leak, []byte(leakedKey+"\n"), 0o600); err != nil {
+		return err
+	}
+
+	if err := d.inFlight(ctx, leak); err != nil {
+		return err
+	}
+	return d.onDisk(ctx, tmp, leak)
 }
 
 // command shows a kmend command, runs it, and shows what it printed, short of

@@ -49,9 +49,7 @@ type Receipt struct {
 
 // Served is what a run read over Kafka's protocol.
 type Served struct {
-	ClusterID string `json:"cluster_id"`
-	// NotCovered names the kinds of copies of which the run says nothing.
-	NotCovered []string          `json:"not_covered"`
+	ClusterID  string            `json:"cluster_id"`
 	Partitions []ServedPartition `json:"partitions"`
 }
 

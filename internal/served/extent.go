@@ -1,5 +1,7 @@
 package served
 
+import "strings"
+
 // Extent is what a run set out to read.
 type Extent struct {
 	// ClusterID is empty if the brokers do not tell.
@@ -18,28 +20,17 @@ type Extent struct {
 	SkippedByTime bool
 }
 
-// What a run over the protocol does not cover, as summaries and receipts store it.
-const (
-	BelowLogStart  = "below_log_start"
-	LeftoverFiles  = "leftover_files"
-	OtherReplicas  = "other_replicas"
-	MetadataLog    = "metadata_log"
-	HiddenTopics   = "hidden_topics"
-	InternalTopics = "internal_topics"
-	UntimedRecords = "untimed_records"
-)
-
-// NotCovered lists where copies of records may lie of which the run says nothing.
-func (e Extent) NotCovered() []string {
-	list := []string{BelowLogStart, LeftoverFiles, OtherReplicas, MetadataLog}
+// outOfSight lists where copies of records may lie of which the run says nothing.
+func (e Extent) outOfSight() []string {
+	list := []string{"bytes below a log's start", "deleted and leftover files", "other replicas", "the metadata log"}
 	if e.ByVisibility {
-		list = append(list, HiddenTopics)
+		list = append(list, "topics that this user cannot see")
 	}
 	if len(e.DeniedInternal) > 0 {
-		list = append(list, InternalTopics)
+		list = append(list, "Kafka's own topics that this user may not read ("+strings.Join(e.DeniedInternal, ", ")+")")
 	}
 	if e.SkippedByTime {
-		list = append(list, UntimedRecords)
+		list = append(list, "records without a timestamp among the older ones, which were not fetched")
 	}
 	return list
 }

@@ -25,7 +25,7 @@ func (r *run) withReceipt(o receipt.Options, work func() error) (Summary, error)
 }
 
 func (r *run) describeServed(e Extent) *receipt.Served {
-	served := &receipt.Served{ClusterID: e.ClusterID, NotCovered: e.NotCovered(), Partitions: []receipt.ServedPartition{}}
+	served := &receipt.Served{ClusterID: e.ClusterID, Partitions: []receipt.ServedPartition{}}
 	for _, p := range r.plan.partitions {
 		account := r.scan.Report.Account(&p.unit)
 		described := receipt.ServedPartition{

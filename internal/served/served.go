@@ -64,7 +64,11 @@ func Scan(ctx context.Context, source Source, chain scan.Chain, asked receipt.Op
 		return Summary{}, err
 	}
 	return r.withReceipt(asked, func() error {
-		return r.read(ctx, chain == nil, func() scan.Visitor { return scan.NewScanner(r.scan, chain) })
+		err := r.read(ctx, chain == nil, func() scan.Visitor { return scan.NewScanner(r.scan, chain) })
+		if err == nil {
+			r.scan.ReportPaths(ctx, chain, r.log)
+		}
+		return err
 	})
 }
 
@@ -193,5 +197,8 @@ func (r *run) readPartition(ctx context.Context, reader *reader, p *partition, l
 func (r *run) end(err error) Summary {
 	extent := r.plan.extent()
 	extent.Bytes = r.fetched.Load()
+	for _, what := range extent.outOfSight() {
+		r.scan.Report.AddOutOfSight(what)
+	}
 	return Summary{Result: r.scan.Report.End(err), Extent: extent}
 }

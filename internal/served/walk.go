@@ -27,6 +27,8 @@ type walker struct {
 	highWatermark int64
 	// Records below from were not asked for. next follows the last sound batch.
 	from, next int64
+	// first is where the first sound batch begins, which may be below from.
+	first int64
 	// sound is the header of the last batch whose checksum was right.
 	sound batch.Header
 }
@@ -47,7 +49,7 @@ func (r *reader) walk(ctx context.Context, c *cursor, fetched kafka.Fetched) (mo
 	if w.next == w.from {
 		return false, nil
 	}
-	c.bytesPerOffset = float64(len(fetched.Batches)) / float64(w.next-w.from)
+	c.bytesPerOffset = float64(len(fetched.Batches)) / float64(w.next-w.first)
 	c.position = w.next
 	return true, nil
 }
@@ -66,6 +68,12 @@ func (w *walker) want(h batch.Header) bool {
 		return false
 	}
 	c.closeDamage(min(max(w.next, h.FirstOffset), c.end))
+	if w.next == w.from {
+		w.first = w.from
+		if h.Magic >= 2 { // older compressed messages do not tell their first offset
+			w.first = min(h.FirstOffset, h.LastOffset)
+		}
+	}
 	w.next = h.LastOffset + 1
 	if h.FirstOffset >= c.end {
 		return false

@@ -35,6 +35,30 @@ func (b *Broker) DeleteTopic(t testing.TB, topic string) {
 	suite.Must(t, err)
 }
 
+// DeleteRecords moves the log start of a topic's first partition to an offset.
+func (b *Broker) DeleteRecords(t testing.TB, topic string, offset int64) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, offset, -1)
+	deleted, err := kadm.NewClient(client).DeleteRecords(patient(t), offsets)
+	suite.Must(t, errors.Join(err, deleted.Error()))
+}
+
+// TopicsAndGroups returns the names of all topics, Kafka's own too, and then of all groups.
+func (b *Broker) TopicsAndGroups(t testing.TB) []string {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	topics, err := admin.ListTopicsWithInternal(patient(t))
+	suite.Must(t, err)
+	groups, err := admin.ListGroups(patient(t))
+	suite.Must(t, err)
+	return slices.Concat(topics.Names(), groups.Groups())
+}
+
 // Reassign puts every partition of the topics on the given brokers, and waits
 // until exactly those are in sync and a leader answers.
 func (b *Broker) Reassign(t testing.TB, brokers []int32, topics ...string) {

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/kafka/clientconfig"
+	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/served"
+)
+
+// servedFlags let a command that only reads take its records from a cluster, in place of log dirs.
+type servedFlags struct {
+	servers    []string
+	leaderWait time.Duration
+}
+
+func (f *servedFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, "read what a cluster serves, in place of a disk; its brokers, as a comma list of `HOST:PORT`")
+	cmd.Flags().DurationVar(&f.leaderWait, "leader-wait", served.DefaultLeaderWait, "with --bootstrap-server, list a partition as offline once it has been out of reach for this `time`")
+}
+
+// chosen reports whether the records are to come from a cluster. Only the flag
+// decides that: a file that names servers may have been given for its other keys.
+func (f *servedFlags) chosen(cmd *cobra.Command) (bool, error) {
+	given := cmd.Flags().Changed
+	fromDisk := given("data-dir") || given("broker-config")
+	fromCluster := given("bootstrap-server")
+	switch {
+	case fromDisk && fromCluster:
+		return false, explain.Usagef("give either --bootstrap-server, to read what a cluster serves, or --data-dir or --broker-config, to read a broker's disk")
+	case !fromDisk && !fromCluster:
+		return false, explain.Usagef("no log dir given, and no cluster; name the broker's log.dirs with --data-dir, " +
+			"its server.properties with --broker-config, or a cluster with --bootstrap-server")
+	case fromDisk && given("leader-wait"):
+		return false, explain.Usagef("--leader-wait is for --bootstrap-server; a disk is read without a broker")
+	case fromCluster && strings.TrimSpace(strings.Join(f.servers, "")) == "":
+		return false, explain.Usagef("--bootstrap-server is empty")
+	}
+	return fromCluster, nil
+}
+
+// source connects a run on a cluster to its selection and printer, the log and the progress bar.
+func (f *servedFlags) source(a *app, cmd *cobra.Command, work *sourceFlags, files host.Options, selector *selection.Selector, listener findings.Listener) (served.Source, error) {
+	s := served.Source{
+		Selector: selector, Workers: work.workers, LeaderWait: f.leaderWait,
+		Listener: listener, OnProgress: a.progress.offsetUpdater(), Logger: a.log,
+	}
+	config := maps.Clone(files.Config)
+	config.Set(clientconfig.ServersKey, strings.Join(f.servers, ","))
+	delete(config, clientconfig.ConsumerPrefix+clientconfig.ServersKey)
+	var err error
+	if s.Cluster, err = clientconfig.ForReading(config, files.Client); err != nil {
+		return s, err
+	}
+	s.MaxReadRate, err = work.maxReadRate(cmd)
+	return s, err
+}
