@@ -3,30 +3,18 @@ package stream
 import (
 	"context"
 	"math"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/stream/internal/sink"
-	"github.com/kmend/kmend/stream/internal/task"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
-// Match is a record that a real run would change or drop.
-type Match struct {
-	Topic     string
-	Partition int32
-	Offset    int64
-	// Timestamp is in milliseconds, or -1.
-	Timestamp int64
-	Dropped   bool
-	Where     []locate.Place
-}
-
 // dryRun takes a real run's records through the chain, past every failure.
-func (r *runner) dryRun(ctx context.Context, onMatch func(Match)) error {
+func (r *runner) dryRun(ctx context.Context) error {
 	partitions := r.layout.Partitions()
 	starts, _, err := r.positions(ctx, r.group, partitions)
 	if err != nil {
@@ -37,12 +25,17 @@ func (r *runner) dryRun(ctx context.Context, onMatch func(Match)) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	defer r.monitor.watch(watching, partitions, len(shares))()
 	defer stopWatching()
-	chain := &reportingChain{Chain: r.chain, onMatch: onMatch}
 	for id, share := range shares {
 		t := r.newTask(id, share, starts, r.ends)
-		t.Chain, t.Sink, t.Errors.Tolerated = chain, nowhere{}, []string{task.ReasonPlugin, task.ReasonRoute}
+		t.DryRun = true
+		t.Sink = nowhere{}
+		t.Errors.Tolerated = append(tolerable(), findings.BadRoute)
+		if r.report.ListsMatches() {
+			t.OnOutcome = r.listMatch
+		}
 		if r.settings.Output == "" {
-			t.Router, t.Announce = nowhere{}, nil
+			t.Router = nowhere{}
+			t.Announce = nil
 		}
 		tasks.Go(func() error { return r.explainGap(t.Run(running, running)) })
 	}
@@ -53,33 +46,13 @@ func (r *runner) dryRun(ctx context.Context, onMatch func(Match)) error {
 	return err
 }
 
-type reportingChain struct {
-	Chain
-	mu      sync.Mutex
-	onMatch func(Match)
-}
-
-func (c *reportingChain) Mend(ctx context.Context, records []host.Record) ([]host.Outcome, error) {
-	outcomes, err := c.Chain.Mend(ctx, records)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for i := range outcomes {
-		o := &outcomes[i]
-		if o.Action == host.Failed || c.onMatch == nil {
-			continue
-		}
-		r := &records[o.Index]
-		m := Match{r.Topic, r.Partition, r.Offset, r.Timestamp, o.Action == host.Dropped, []locate.Place{}}
-		if !m.Dropped {
-			origin, err := c.Schemas().Origin(ctx, r)
-			if err != nil {
-				return nil, err
-			}
-			m.Where = locate.Changes(r, &o.Record, origin, nil)
-		}
-		c.onMatch(m)
+func (r *runner) listMatch(ctx context.Context, record *host.Record, outcome *host.Outcome) error {
+	m, err := scan.NewMatch(ctx, r.settings.Selection.Selector, r.chain.Schemas(), record, outcome)
+	if err != nil {
+		return err
 	}
-	return outcomes, err
+	r.report.Match(nil, m) // a stream has no units, and lists its matches as they come
+	return nil
 }
 
 // nowhere takes every record.

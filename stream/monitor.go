@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/admin"
 	"github.com/kmend/kmend/stream/internal/metrics"
-	"github.com/kmend/kmend/stream/internal/task"
 )
 
 // Monitoring is for those who watch a stream.
@@ -36,8 +36,9 @@ type Status struct {
 // monitor shows a stream's state, and lets an operator pause it.
 type monitor struct {
 	Monitoring
-	runner *runner
-	stop   func()
+	runner  *runner
+	stop    func()
+	metrics *metrics.Metrics // nil unless the stream listens
 
 	mu          sync.Mutex
 	state       admin.State
@@ -63,8 +64,8 @@ func startMonitor(r *runner, options Monitoring) (m *monitor, err error) {
 	for i, step := range r.chain.Steps() {
 		loggers.Add(step.Plugin, r.chain.OtherNames(i), level.Level(), func(l slog.Level) { r.chain.SetLogLevel(i, l) })
 	}
-	handler, onCall := metrics.New(s.Name, r.chain.Steps(), m.reading)
-	r.chain.Observe(onCall)
+	m.metrics = metrics.New(s.Name, r.chain.Steps(), s.Selection.Only, m.reading)
+	r.chain.Observe(m.metrics.ObserveCall)
 	config := map[string]string{"name": s.Name, "connector.class": "kmend", "output.topic": string(s.Output), "topics": strings.Join(s.Inputs.Names, ",")}
 	if s.Inputs.Pattern != nil {
 		delete(config, "topics")
@@ -72,7 +73,7 @@ func startMonitor(r *runner, options Monitoring) (m *monitor, err error) {
 	}
 	m.stop, err = admin.Serve(admin.Options{
 		Addr: s.Listen.Addr, Password: s.Listen.Password, Name: s.Name, Version: options.Version, Commit: options.Commit,
-		Config: config, Stream: m, Loggers: loggers, Metrics: handler, Log: r.log,
+		Config: config, Stream: m, Loggers: loggers, Metrics: m.metrics.Handler, Log: r.log,
 	})
 	return m, err
 }
@@ -173,8 +174,7 @@ func (m *monitor) Mark(p kafka.Partition, next int64) {
 }
 
 func (m *monitor) reading() metrics.Reading {
-	r := metrics.Reading{Records: task.Tally{}, Lag: kafka.Offsets{}}
-	maps.Copy(r.Records, m.runner.counts.Tally())
+	r := metrics.Reading{Lag: kafka.Offsets{}}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r.Generations, r.Paused = m.generations, m.state.Paused
@@ -186,7 +186,7 @@ func (m *monitor) reading() metrics.Reading {
 
 func (m *monitor) status() Status {
 	r := m.reading()
-	s := Status{Summary: summarize(r.Records), Paused: r.Paused}
+	s := Status{Summary: summarize(m.runner.report.Facts(findings.Finished)), Paused: r.Paused}
 	for _, lag := range r.Lag {
 		s.Lag += lag
 	}

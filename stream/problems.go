@@ -2,67 +2,58 @@ package stream
 
 import (
 	"log/slog"
-	"sync"
 	"time"
 
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/stream/internal/settings"
-	"github.com/kmend/kmend/stream/internal/task"
 )
 
 // skipNotice is how often skipped records are mentioned when they are not each logged.
 const skipNotice = 10 * time.Second
 
-// Problem is a record that the stream could not mend, write or read.
-type Problem struct {
-	// Reason is a stable code: plugin_failed, bad_route, output_rejected or offset_out_of_range.
-	Reason, Message string
-	Topic           string
-	Partition       int32
-	Offset          int64
-	// Skipped says that the stream went on behind it.
-	Skipped bool
-}
+// problemLog logs the problems of a real run. A report's listener calls it, so its calls never overlap.
+type problemLog struct {
+	each bool // errors.log.enable
+	log  *slog.Logger
 
-// problems tells the user of failed records. It is safe for concurrent use.
-type problems struct {
-	errors    settings.Errors
-	log       *slog.Logger
-	onProblem func(Problem)
-
-	mu      sync.Mutex
 	skipped int64
 	noticed time.Time
 }
 
-func (p *problems) failed(f *task.Failure) {
-	p.report(Problem{f.Reason, f.Error(), f.Partition.Topic, f.Partition.ID, f.Offset, f.Skipped})
+// before returns a listener's OnProblem that logs, and then calls next, which may be nil.
+func (l *problemLog) before(next func(findings.Problem)) func(findings.Problem) {
+	return func(p findings.Problem) {
+		l.write(p)
+		if next != nil {
+			next(p)
+		}
+	}
 }
 
-func (p *problems) report(problem Problem) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.onProblem != nil {
-		p.onProblem(problem)
+func (l *problemLog) write(p findings.Problem) {
+	if p.Offset == nil {
+		warnOfSelection(l.log, p)
+		return
 	}
-	if problem.Skipped {
-		p.skipped++
+	if p.Skipped {
+		l.skipped++
 	}
-	attrs := []any{"topic", problem.Topic, "partition", problem.Partition, "offset", problem.Offset, "reason", problem.Reason, "cause", problem.Message}
+	attrs := []any{"topic", p.Topic, "partition", *p.Partition, "offset", *p.Offset, "reason", string(p.Reason), "cause", p.Message}
 	switch {
-	case p.errors.Log:
-		p.log.Error("a record failed", append(attrs, "skipped", problem.Skipped)...)
-	case problem.Skipped && time.Since(p.noticed) >= skipNotice:
-		p.noticed = time.Now()
-		p.log.Warn("skipping failed records; errors.log.enable=true logs each", append(attrs, "so_far", p.skipped)...)
+	case l.each:
+		l.log.Error("a record failed", append(attrs, "skipped", p.Skipped)...)
+	case p.Skipped && time.Since(l.noticed) >= skipNotice:
+		l.noticed = time.Now()
+		l.log.Warn("skipping failed records; errors.log.enable=true logs each", append(attrs, "so_far", l.skipped)...)
 	}
 }
 
-// announce says at the start what will become of failed records.
-func (p *problems) announce() {
-	switch e := p.errors; {
+// announceErrors says at the start what will become of failed records.
+func announceErrors(log *slog.Logger, e settings.Errors) {
+	switch {
 	case e.DeadLetters != "":
-		p.log.Warn("dead letters are unmended: they hold whatever the plugins should have removed, so guard that topic like the input", "topic", e.DeadLetters)
+		log.Warn("dead letters are unmended: they hold whatever the plugins should have removed, so guard that topic like the input", "topic", e.DeadLetters)
 	case e.Tolerate:
-		p.log.Warn("records that fail are skipped and kept nowhere; errors.deadletterqueue.topic.name would keep them")
+		log.Warn("records that fail are skipped and kept nowhere; errors.deadletterqueue.topic.name would keep them")
 	}
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/cutover"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
-	"github.com/kmend/kmend/stream/internal/task"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -63,16 +63,16 @@ type runner struct {
 	starts         kafka.Offsets // another group's, for where ours had none
 	deadLetters    topics.Output
 	reachedEnd     bool
-	counts         task.Counts
+	report         *findings.Report
 	rekeyed        sync.Map // the outputs that warnOfNewKey has named
 	monitor        *monitor
-	problems       *problems
 }
 
 func (r *runner) newOutputs(o Options) *topics.Outputs {
 	s := r.settings
 	return topics.NewOutputs(topics.Rules{
-		Inputs: s.Inputs, Template: s.Output, Merge: o.Merge, Routed: routes(r.chain), ByKey: s.Delivery.ByKey, DryRun: o.DryRun,
+		Inputs: s.Inputs, Template: s.Output, Merge: o.Merge, Routed: routes(r.chain), Copies: s.Selection.Copies(),
+		ByKey: s.Delivery.ByKey, DryRun: o.DryRun,
 		DeadLetters: s.Errors.DeadLetters, DeadLetterReplicas: s.Errors.DeadLetterReplicas,
 		// Other addresses may lead to the same cluster, where an output could be an input.
 		Elsewhere: s.SecondCluster && r.source.ID != r.target.ID,
@@ -85,8 +85,14 @@ func (r *runner) prepare(ctx context.Context, o Options) (err error) {
 	if r.layout, err = s.Inputs.Find(ctx, r.source); err != nil {
 		return err
 	}
+	if err := r.checkSelected(); err != nil {
+		return err
+	}
 	if err := r.source.Authorize(ctx, sarama.AclOperationRead, r.layout.Topics()); err != nil {
 		return fmt.Errorf("cannot read the input: %w", err)
+	}
+	if err := r.checkEarlierSelection(ctx); err != nil {
+		return err
 	}
 	if s.StartGroup != "" {
 		if r.starts, err = cutover.Start(ctx, r.source, r.group, s.StartGroup, r.layout.Partitions()); err != nil {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
-	"github.com/kmend/kmend/stream/internal/task"
 )
 
 // Options describe a stream.
@@ -50,38 +51,26 @@ type Options struct {
 	Monitoring Monitoring
 	// Logger may be nil.
 	Logger *slog.Logger
+
+	slot //nolint:unused // package wiring reaches it through a promoted method
 }
 
 // Check reports every missing or wrong setting, without Kafka or the chain.
 func (o Options) Check() error {
-	_, err := o.settings()
+	parts, err := o.parts()
+	if err != nil {
+		return err
+	}
+	_, err = o.settings(parts)
 	return err
 }
 
-func (o Options) settings() (settings.Settings, error) {
+func (o Options) settings(parts wiring.Parts) (settings.Settings, error) {
 	return settings.Parse(settings.Input{
 		Config: o.Config, Client: o.Client, Sink: o.Sink,
 		Group: o.Group, StartGroup: o.StartGroup, FromBeginning: o.FromBeginning, DryRun: o.DryRun,
+		Selection: settings.Selection{Selector: parts.Selector, Only: parts.OnlySelected},
 	})
-}
-
-// Summary says what one run did. At least once, a record that was read again
-// after a rebalance counts again.
-type Summary struct {
-	// Group is the consumer group, or empty if the stream never started.
-	Group string
-	// Read is the sum of Written, Dropped and Failed. Changed is a part of Written.
-	// After a dry run, Written is 0 and the others are what a real run would count.
-	Read, Written, Changed, Dropped, Failed int64
-	// ReachedEnd says that the end that [Options.UntilEnd] asks for is committed.
-	ReachedEnd bool
-}
-
-func summarize(t task.Tally) Summary {
-	s := Summary{Changed: t.Of(task.Changed), Dropped: t.Of(task.Dropped), Failed: t.Of(task.Failed)}
-	s.Written = t.Of(task.Unchanged) + s.Changed
-	s.Read = s.Written + s.Dropped + s.Failed
-	return s
 }
 
 // Run streams until ctx ends, the end is reached, or something fails. Each way,
@@ -93,50 +82,94 @@ func Run(ctx context.Context, o Options) (Summary, error) {
 }
 
 func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
-	s, err := o.settings()
+	parts, err := o.parts()
 	if err != nil {
 		return Summary{}, err
 	}
-	if o.Chain == nil {
-		return Summary{}, errors.New("stream: Options.Chain is nil")
+	s, err := o.settings(parts)
+	if err != nil {
+		return Summary{}, err
 	}
-	if s.RegisterSchemas && !o.Chain.Schemas().HasRegistry() {
-		return Summary{}, explain.Usagef("--register-schemas needs a registry; give --schema-registry or value.converter.schema.registry.url")
-	}
-	s.RegisterSchemas = s.RegisterSchemas && !o.DryRun
 	r := &runner{settings: s, timing: timing, chain: o.Chain, log: orDiscard(o.Logger)}
-	r.problems = &problems{errors: s.Errors, log: r.log, onProblem: o.OnProblem}
+	if o.DryRun { // its failures are results, and not events for the log
+		r.report = findings.NewReport(findings.Show, parts.Listener)
+	} else {
+		log := &problemLog{each: s.Errors.Log, log: r.log}
+		parts.Listener.OnProblem = log.before(parts.Listener.OnProblem)
+		r.report = findings.NewReport(findings.Mend, parts.Listener)
+	}
+
+	started := false
+	if ctx.Err() == nil { // a caller that was stopped while its plugins started has no chain
+		started, err = r.connectAndRun(ctx, o)
+	}
+	ending := findings.Finished
+	switch {
+	case err != nil:
+		ending = findings.Aborted
+	case (o.UntilEnd || o.DryRun) && !r.reachedEnd:
+		ending = findings.Stopped
+	}
+	r.reportSelection()
+	summary := summarize(r.report.EndAs(ending).Facts)
+	summary.ReachedEnd = r.reachedEnd
+	if started {
+		summary.Group = s.Group.ID
+	}
+	return summary, err
+}
+
+// checkChain refuses settings that the chain cannot serve.
+func (r *runner) checkChain() error {
+	switch {
+	case r.chain == nil:
+		return errors.New("stream: Options.Chain is nil")
+	case r.settings.RegisterSchemas && !r.chain.Schemas().HasRegistry():
+		return explain.Usagef("--register-schemas needs a registry; give --schema-registry or value.converter.schema.registry.url")
+	case r.settings.Selection.Copies() && len(r.chain.Steps()) == 0:
+		return explain.Usagef("the selection would do nothing, as no plugin is chosen and the other records are copied too; " +
+			"name a plugin with --updater, or copy just the selected records with --only-selected")
+	}
+	return nil
+}
+
+// connectAndRun reports whether the stream got past its checks.
+func (r *runner) connectAndRun(ctx context.Context, o Options) (started bool, err error) {
+	if err := r.checkChain(); err != nil {
+		return false, err
+	}
+	r.settings.RegisterSchemas = r.settings.RegisterSchemas && !o.DryRun
+	s := r.settings
 	for _, notice := range s.Notices {
 		r.log.Warn(notice)
 	}
 	if r.monitor, err = startMonitor(r, o.Monitoring); err != nil {
-		return Summary{}, err
+		return false, err
 	}
 	defer r.monitor.stop()
 	if r.source, r.target, err = connect(ctx, s, r.log); err != nil {
-		return Summary{}, unlessStopped(ctx, err)
+		return false, unlessStopped(ctx, err)
 	}
 	defer r.source.Close()
 	defer r.target.Close()
-	r.source.GoneAfter, r.target.GoneAfter = timing.gone, timing.gone
+	r.source.GoneAfter = r.timing.gone
+	r.target.GoneAfter = r.timing.gone
 	r.group = group.New(r.source, s.Group)
 	r.outputs = r.newOutputs(o)
 	if err := r.prepare(ctx, o); err != nil {
-		return Summary{}, unlessStopped(ctx, err)
+		return false, unlessStopped(ctx, err)
 	}
 	r.monitor.started(r.source.ID)
 	if o.DryRun {
-		r.problems.log = orDiscard(nil) // its failures are results, and not events
-		err = r.dryRun(ctx, o.OnMatch)
-	} else {
-		r.problems.announce()
-		err = r.run(ctx)
+		return true, r.dryRun(ctx)
 	}
-	summary := summarize(r.counts.Tally())
-	if summary.Group, summary.ReachedEnd = s.Group.ID, r.reachedEnd; o.DryRun {
-		summary.Written = 0
+	announceErrors(r.log, s.Errors)
+	if s.Selection.Only {
+		r.log.Info("records that are not selected are left out, and this group will not read them again", "group", s.Group.ID)
 	}
-	return summary, err
+	stopWatching := r.watchSelection(ctx)
+	defer stopWatching()
+	return true, r.run(ctx)
 }
 
 func orDiscard(log *slog.Logger) *slog.Logger {

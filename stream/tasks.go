@@ -8,6 +8,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -63,8 +64,9 @@ func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafk
 	}
 	e := r.settings.Errors
 	t := &task.Task{
-		Source: source.NewReader(r.source, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Counts: &r.counts, Log: r.log,
-		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey, OnFailure: r.problems.failed,
+		Source: source.NewReader(r.source, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Log: r.log,
+		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey,
+		OnSettled: r.count, OnProblem: r.report.Problem,
 		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters},
 	}
 	if schemas := r.chain.Schemas(); schemas.HasRegistry() {
@@ -72,13 +74,32 @@ func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafk
 			return schemas.Announce(ctx, record, topic, r.settings.RegisterSchemas)
 		}
 	}
-	if e.Tolerate { // never a bad route, which is the configuration's fault and would hit every record
-		t.Errors.Tolerated = []string{task.ReasonPlugin, task.ReasonRejected}
+	if s := r.settings.Selection; s.Any() {
+		t.Selection = task.NewSelection(s.Selector, r.chain.Schemas(), s.Only)
+	}
+	if e.Tolerate {
+		t.Errors.Tolerated = tolerable()
 	}
 	if e.ContextHeaders {
 		t.Errors.Context = &task.Context{Connector: r.settings.Name, Task: id}
 	}
 	return t
+}
+
+// tolerable returns the reasons for which errors.tolerance=all skips a record. A bad
+// route is none of them: it is the configuration's fault, and would hit every record.
+func tolerable() []findings.Reason {
+	return []findings.Reason{findings.PluginFailed, findings.OutputRejected, findings.Undecodable, findings.NoTimestamp, findings.SecretSurvives}
+}
+
+// count enters settled records in the report and the metrics.
+func (r *runner) count(tally task.Tally) {
+	for class, n := range tally {
+		r.report.Count(class.Topic, class.Fate, n)
+	}
+	if r.monitor.metrics != nil {
+		r.monitor.metrics.CountRecords(tally)
+	}
 }
 
 func (s *session) runTask(id int, partitions []kafka.Partition, ends kafka.Offsets) error {
@@ -135,7 +156,9 @@ func (r *runner) explainGap(err error) error {
 	if !ok {
 		return err
 	}
-	r.problems.report(Problem{Reason: "offset_out_of_range", Message: gap.Error(), Topic: gap.Partition.Topic, Partition: gap.Partition.ID, Offset: gap.Offset})
+	r.report.Problem(findings.Problem{
+		Reason: findings.OffsetOutOfRange, Message: gap.Error(), Topic: gap.Partition.Topic, Partition: new(gap.Partition.ID), Offset: new(gap.Offset),
+	})
 	remedy := "To go on from the earliest record that is left"
 	if !gap.Deleted {
 		remedy = "To read the whole partition again, which doubles what the output has of it"

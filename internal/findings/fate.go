@@ -40,6 +40,8 @@ const (
 	Dropped
 	// Skipped records failed in a stream, which went on as errors.tolerance=all asks.
 	Skipped
+	// LeftOut records are not selected, and a stream kept them out of its output, as --only-selected asks.
+	LeftOut
 
 	numFates
 )
@@ -67,6 +69,7 @@ var meanings = [numFates]meaning{
 	Left:          {counts: Counts{Visited: 1, Matched: 1, Left: 1}, unsettled: true},
 	Dropped:       {counts: Counts{Visited: 1, Matched: 1}},
 	Skipped:       {counts: Counts{Visited: 1, Matched: 1}},
+	LeftOut:       {counts: Counts{Visited: 1}},
 }
 
 // Matched reports whether a record of this fate counts as matched.
@@ -113,6 +116,28 @@ func (t *Tally) Counts() Counts {
 		sum.Left += n * each.Left
 	}
 	return sum
+}
+
+// StreamCounts are the numbers that a stream's summary gives.
+type StreamCounts struct {
+	// Read is the sum of Written, Dropped, Failed and LeftOut.
+	Read, Written, Dropped, Failed, LeftOut int64
+	// Changed and NotSelected are parts of Written.
+	Changed, NotSelected int64
+}
+
+// StreamCounts sums up the facts of a stream. A dry run has written nothing, but
+// its other numbers are those that a real run would have.
+func (f *Facts) StreamCounts() StreamCounts {
+	t := &f.Fates
+	c := StreamCounts{
+		Read: t.Total(), Dropped: t[Dropped], Failed: t[Skipped] + t[Left], LeftOut: t[LeftOut],
+		Changed: t[Changed], NotSelected: t[NotSelected],
+	}
+	if f.Purpose == Mend {
+		c.Written = t[Unchanged] + t[Changed] + t[NotSelected]
+	}
+	return c
 }
 
 func (t *Tally) unsettled() bool {

@@ -83,6 +83,14 @@ func (r *Report) Enter(unit *Unit, records []wire.Record, fates []Fate) {
 	}
 }
 
+// Count enters n records of a topic that have one fate. It is for a stream, which
+// may never end, and so keeps no timeline and no account of offsets.
+func (r *Report) Count(topic string, fate Fate, n int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.topic(topic).fates[fate] += n
+}
+
 func (r *Report) topic(name string) *topicAccount {
 	if r.topics[name] == nil {
 		r.topics[name] = new(topicAccount)
@@ -116,7 +124,9 @@ func (r *Report) Settle(unit *Unit, s *Settlement) {
 func (r *Report) Problem(p Problem) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.problems[p.Reason]++
+	if !p.Skipped { // the verdict knows of a skipped record by its fate
+		r.problems[p.Reason]++
+	}
 	if r.listener.OnProblem != nil {
 		r.listener.OnProblem(p)
 	}
@@ -224,10 +234,14 @@ func (r *Report) Counts() Counts {
 // End closes the report of a run that ended with err, which may be nil. It gives
 // the result to the listener, and returns it.
 func (r *Report) End(err error) Result {
-	ending := Finished
 	if err != nil {
-		ending = Aborted
+		return r.EndAs(Aborted)
 	}
+	return r.EndAs(Finished)
+}
+
+// EndAs is [Report.End] for a run that can also be [Stopped].
+func (r *Report) EndAs(ending Ending) Result {
 	result := Result{Facts: r.Facts(ending), Topics: map[string]Counts{}, Timelines: map[string]Timeline{}}
 
 	r.mu.Lock()

@@ -19,6 +19,8 @@ type Picker struct {
 	fields   []payload.Fields // the path of each condition
 	picked   Picked
 	copies   []host.Record
+	// valuesRead is added to the selector's count once a call, so that workers do not contend.
+	valuesRead int64
 }
 
 // Picked is a picker's answer about some records. It is valid until the picker's next call.
@@ -82,6 +84,8 @@ func (p *Picker) Pick(ctx context.Context, records []host.Record, resumed func(i
 			picked.Indexes = append(picked.Indexes, i)
 		}
 	}
+	s.valuesRead.Add(p.valuesRead)
+	p.valuesRead = 0
 	picked.Records = records
 	if len(picked.Indexes) < len(records) {
 		for _, i := range picked.Indexes {
@@ -158,6 +162,7 @@ func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error
 		}
 		all = all && found
 	}
+	p.valuesRead++
 	return all, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/kmend/kmend/host"
@@ -55,6 +56,8 @@ type Selector struct {
 	keys       map[string]struct{}
 	secrets    *match.Matcher
 	conditions []*condition
+
+	valuesRead atomic.Int64
 }
 
 // New checks a spec. Times such as 7d count back from now. The error matches [explain.ErrUsage].
@@ -194,11 +197,23 @@ func (s *Selector) Identity() string {
 // ContentIdentity is the part of [Selector.Identity] that says what records hold.
 // Receipts store a hash of it.
 func (s *Selector) ContentIdentity() string {
+	return fmt.Sprintf("%q %q %q %q", distinct(s.spec.Keys), distinct(s.spec.Secrets), distinct(s.spec.Regexes), s.conditionTexts())
+}
+
+func (s *Selector) conditionTexts() []string {
 	var where []string
 	for _, c := range s.conditions {
 		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
 	}
-	return fmt.Sprintf("%q %q %q %q", distinct(s.spec.Keys), distinct(s.spec.Secrets), distinct(s.spec.Regexes), distinct(where))
+	return distinct(where)
+}
+
+// IdentityWithoutSecrets is like [Selector.Identity], but has only the number of the
+// secrets and regexes. A stream's offsets store a hash of it, so its text must never change.
+func (s *Selector) IdentityWithoutSecrets() string {
+	return fmt.Sprintf("%q %q %d %d %d %q %q %q %d %d %q", distinct(s.spec.Topics), s.spec.TopicRegex, distinct(s.spec.Partitions),
+		s.minOffset, s.maxOffset, s.spec.Since, s.spec.Until,
+		distinct(s.spec.Keys), len(distinct(s.spec.Secrets)), len(distinct(s.spec.Regexes)), s.conditionTexts())
 }
 
 // distinct returns the items in order, each once.

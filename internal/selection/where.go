@@ -162,6 +162,9 @@ func (s *Selector) Conditions() []findings.Condition {
 	return results
 }
 
+// ValuesRead returns how many records' values the conditions have looked into so far.
+func (s *Selector) ValuesRead() int64 { return s.valuesRead.Load() }
+
 // Problems returns the signs that the selection has missed records that were
 // meant. anyJudged says whether the conditions had any record to look at: if they
 // had, a path that led to no value at all is likelier misspelt than clean.

@@ -15,6 +15,8 @@ type Parts struct {
 	Listener findings.Listener
 	// Dump takes the records of a dump.
 	Dump scan.DumpOutput
+	// OnlySelected has a stream leave out the records that are not selected.
+	OnlySelected bool
 }
 
 // Slot is embedded in a struct of options, under an unexported alias. It has no

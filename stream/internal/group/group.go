@@ -61,36 +61,43 @@ func (g *Group) Committed(ctx context.Context, partitions []kafka.Partition) (of
 
 // CommittedAt asks one broker, once, for a group's offsets.
 func CommittedAt(b *sarama.Broker, id string, partitions []kafka.Partition) (kafka.Offsets, error) {
-	offsets, byTopic := kafka.Offsets{}, map[string][]int32{}
+	stored, err := storedAt(b, id, partitions, true)
+	return stored.Offsets, err
+}
+
+func storedAt(b *sarama.Broker, id string, partitions []kafka.Partition, requireStable bool) (Stored, error) {
+	stored := Stored{Offsets: kafka.Offsets{}, Notes: map[kafka.Partition]string{}}
+	byTopic := map[string][]int32{}
 	for _, p := range partitions {
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.ID)
 	}
-	response, err := fetch(b, id, byTopic)
+	response, err := fetch(b, id, byTopic, requireStable)
 	if err != nil || response == nil {
-		return offsets, err
+		return stored, err
 	}
 	for _, p := range partitions {
 		block := response.GetBlock(p.Topic, p.ID)
 		if block == nil {
-			return nil, sarama.ErrIncompleteResponse
+			return Stored{}, sarama.ErrIncompleteResponse
 		}
 		if err := kafka.Code(block.Err); err != nil {
-			return nil, fmt.Errorf("%v: %w", p, err)
+			return Stored{}, fmt.Errorf("%v: %w", p, err)
 		}
 		if block.Offset >= 0 {
-			offsets[p] = block.Offset
+			stored.Offsets[p] = block.Offset
+			stored.Notes[p] = block.Metadata
 		}
 	}
-	return offsets, nil
+	return stored, nil
 }
 
 // fetch asks for the offsets of some partitions, or of all for nil. There is no
 // response for a group that the broker says is not there.
-func fetch(b *sarama.Broker, id string, partitions map[string][]int32) (*sarama.OffsetFetchResponse, error) {
+func fetch(b *sarama.Broker, id string, partitions map[string][]int32, requireStable bool) (*sarama.OffsetFetchResponse, error) {
 	// Version 7 is the last with one group per request, and the first that
 	// can wait for transactional commits.
 	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, id, partitions)
-	request.RequireStable = true
+	request.RequireStable = requireStable
 	response, err := b.FetchOffset(request)
 	if err != nil || response.GroupError() == sarama.ErrGroupIDNotFound {
 		return nil, err

@@ -23,7 +23,7 @@ type Stored struct {
 func (g *Group) Stored(ctx context.Context) (Stored, error) {
 	s := Stored{kafka.Offsets{}, map[kafka.Partition]string{}}
 	return s, g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
-		response, err := fetch(b, g.config.ID, nil)
+		response, err := fetch(b, g.config.ID, nil, true)
 		if err != nil || response == nil {
 			return err
 		}
@@ -39,6 +39,17 @@ func (g *Group) Stored(ctx context.Context) (Stored, error) {
 		}
 		return nil
 	})
+}
+
+// Notes returns the notes of the group's offsets on some partitions. It does not wait for
+// an open transaction, which may be a dead copy's that only its successor will end.
+func (g *Group) Notes(ctx context.Context, partitions []kafka.Partition) (notes []string, err error) {
+	err = g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
+		stored, err := storedAt(b, g.config.ID, partitions, false)
+		notes = slices.Collect(maps.Values(stored.Notes))
+		return err
+	})
+	return notes, err
 }
 
 // Active reports whether the group has members, by either group protocol.

@@ -10,13 +10,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/task"
 )
 
 // Reading is a stream's numbers at one moment.
 type Reading struct {
-	Records task.Tally
 	// Lag has the partitions that this copy holds.
 	Lag         kafka.Offsets
 	Generations int
@@ -24,8 +24,6 @@ type Reading struct {
 }
 
 var (
-	records = prometheus.NewDesc("kmend_records_total",
-		"Records whose fate is settled, by outcome and by the last step that had a part in it.", []string{"outcome", "step"}, nil)
 	lag = prometheus.NewDesc("kmend_partition_lag",
 		"Offsets between what is delivered and the input's last stable offset.", []string{"topic", "partition"}, nil)
 	generations = prometheus.NewDesc("kmend_group_joins_total", "Times that this copy has joined its group.", nil, nil)
@@ -35,16 +33,13 @@ var (
 type collector func() Reading
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{records, lag, generations, paused} {
+	for _, d := range []*prometheus.Desc{lag, generations, paused} {
 		out <- d
 	}
 }
 
 func (read collector) Collect(out chan<- prometheus.Metric) {
 	r := read()
-	for fate, n := range r.Records {
-		out <- prometheus.MustNewConstMetric(records, prometheus.CounterValue, float64(n), fate.Outcome, fate.Step)
-	}
 	for p, n := range r.Lag {
 		out <- prometheus.MustNewConstMetric(lag, prometheus.GaugeValue, float64(n), p.Topic, strconv.Itoa(int(p.ID)))
 	}
@@ -56,8 +51,31 @@ func (read collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(paused, prometheus.GaugeValue, isPaused)
 }
 
-// New returns the handler of /metrics, and the function that hears of plugin calls.
-func New(name string, steps []host.Step, read func() Reading) (http.Handler, func(host.Call)) {
+// outcomes has the label of each fate that a stream's record can have.
+var outcomes = map[findings.Fate]string{
+	findings.Unchanged:   "unchanged",
+	findings.NotSelected: "unchanged",
+	findings.Changed:     "changed",
+	findings.Dropped:     "dropped",
+	findings.Skipped:     "failed",
+	findings.Left:        "failed",
+	findings.LeftOut:     "left_out",
+}
+
+// Metrics are those of one stream. They are safe for concurrent use.
+type Metrics struct {
+	// Handler serves /metrics.
+	Handler http.Handler
+
+	records, restarts *prometheus.CounterVec
+	latency           *prometheus.HistogramVec
+}
+
+// New returns a stream's metrics. leavesOut says that it runs with --only-selected.
+func New(name string, steps []host.Step, leavesOut bool, read func() Reading) *Metrics {
+	records := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "kmend_records_total", Help: "Records whose fate is settled, by outcome and by the last step that had a part in it.",
+	}, []string{"outcome", "step"})
 	latency := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "kmend_plugin_call_seconds", Help: "Time of one call to a plugin, with up to 4 MiB of records.",
 		Buckets: prometheus.ExponentialBuckets(0.0001, 4, 10),
@@ -66,29 +84,37 @@ func New(name string, steps []host.Step, read func() Reading) (http.Handler, fun
 		Name: "kmend_plugin_restarts_total", Help: "Plugin processes that crashed or hung.",
 	}, []string{"step"})
 	// A series that starts at 1 hides its first event from rate().
-	zeros := []task.Fate{{Outcome: task.Unchanged}, {Outcome: task.Failed}}
+	records.WithLabelValues(outcomes[findings.Unchanged], "")
+	records.WithLabelValues(outcomes[findings.Left], "")
+	if leavesOut {
+		records.WithLabelValues(outcomes[findings.LeftOut], "")
+	}
 	for _, step := range steps {
 		label := task.StepName(step)
 		latency.WithLabelValues(label)
 		restarts.WithLabelValues(label)
-		for _, outcome := range []string{task.Changed, task.Dropped, task.Failed} {
-			zeros = append(zeros, task.Fate{Outcome: outcome, Step: label})
+		for _, fate := range []findings.Fate{findings.Changed, findings.Dropped, findings.Left} {
+			records.WithLabelValues(outcomes[fate], label)
 		}
 	}
 	registry := prometheus.NewRegistry()
 	prometheus.WrapRegistererWith(prometheus.Labels{"stream": name}, registry).MustRegister(
-		latency, restarts, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "kmend"}),
-		collector(func() Reading {
-			r := read()
-			for _, fate := range zeros {
-				r.Records[fate] += 0
-			}
-			return r
-		}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), func(call host.Call) {
-		label := task.StepName(call.Step)
-		if latency.WithLabelValues(label).Observe(call.Took.Seconds()); call.Restart {
-			restarts.WithLabelValues(label).Inc()
-		}
+		records, latency, restarts, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "kmend"}), collector(read))
+	return &Metrics{Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), records: records, restarts: restarts, latency: latency}
+}
+
+// CountRecords adds settled records.
+func (m *Metrics) CountRecords(tally task.Tally) {
+	for class, n := range tally {
+		m.records.WithLabelValues(outcomes[class.Fate], class.Step).Add(float64(n))
+	}
+}
+
+// ObserveCall notes a call to a plugin.
+func (m *Metrics) ObserveCall(call host.Call) {
+	label := task.StepName(call.Step)
+	m.latency.WithLabelValues(label).Observe(call.Took.Seconds())
+	if call.Restart {
+		m.restarts.WithLabelValues(label).Inc()
 	}
 }

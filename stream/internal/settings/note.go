@@ -8,11 +8,14 @@ import (
 
 const noteVersion = 1
 
-// Note is stored with each committed offset, so that a handback can find the output.
+// Note is stored with each committed offset, so that a handback can find the output,
+// and a later run can tell that its selection is another.
 type Note struct {
 	Version   int             `json:"kmend"`
 	Output    topics.Template `json:"output"`
 	Elsewhere bool            `json:"elsewhere,omitempty"`
+	// Selection is the tag of the selection under which the offset was committed, if there was one.
+	Selection string `json:"selection,omitempty"`
 }
 
 func (n Note) String() string {

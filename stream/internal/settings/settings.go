@@ -22,7 +22,9 @@ import (
 
 // Settings is everything that a stream's keys decide.
 type Settings struct {
-	Name    string
+	Name string
+	// Named says that the user or the sink's file chose the name or the group.
+	Named   bool
 	Cluster kafka.Config
 	// Target is the output's cluster, or nil if it is reached as the input's is.
 	Target *kafka.Config
@@ -34,6 +36,7 @@ type Settings struct {
 	Group         group.Config
 	Inputs        topics.Inputs
 	Output        topics.Template
+	Selection     Selection
 	// Codec compresses the output; nil keeps the source's.
 	Codec *sarama.CompressionCodec
 	// RegisterSchemas adds the records' schemas to the outputs' subjects.
@@ -57,7 +60,8 @@ type Input struct {
 	StartGroup    string
 	FromBeginning bool
 	// DryRun needs no output.
-	DryRun bool
+	DryRun    bool
+	Selection Selection
 }
 
 // Parse checks the input. The error matches [explain.ErrUsage].
@@ -65,6 +69,9 @@ func Parse(in Input) (Settings, error) {
 	p := newParser(in.Config)
 	s, consumer := p.common(in)
 	s.Inputs, s.Output, s.Codec = p.inputs(), p.output(in.DryRun), p.codec()
+	s.Selection = in.Selection
+	p.checkSelection(s)
+	s.Named = s.Name != "" || strings.TrimSpace(in.Group) != ""
 	s.Name = cmp.Or(s.Name, defaultName(s.Inputs, s.Output))
 	s.Group = p.group(in.Group, s, consumer)
 	if !in.FromBeginning {
@@ -174,8 +181,8 @@ func (p *parser) group(id string, s Settings, consumer clientconfig.Properties) 
 	c := group.Config{
 		ID:             cmp.Or(p.keys.Name("--group", strings.TrimSpace(id)), "kmend-"+s.Name),
 		SessionTimeout: p.millis(sessionKey, consumer[sessionKey], 10*time.Second),
-		Note:           Note{Output: s.Output, Elsewhere: s.SecondCluster}.String(),
 	}
+	c.Note = Note{Output: s.Output, Elsewhere: s.SecondCluster, Selection: p.selectionTag(s.Selection, c.ID)}.String()
 	c.HeartbeatInterval = p.millis(heartbeatKey, consumer[heartbeatKey], min(time.Second, c.SessionTimeout/3))
 	if c.HeartbeatInterval >= c.SessionTimeout {
 		p.faultf("%s must be less than %s (%d)", heartbeatKey, sessionKey, c.SessionTimeout.Milliseconds())

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -19,7 +20,7 @@ func (t *Task) deliver(ctx context.Context, p *parcel) (exact bool, err error) {
 	result, err := t.Sink.Send(ctx, p.messages)
 	for _, r := range result.Rejected {
 		t.fail(p, p.origins[r.Index], &Failure{
-			Reason: ReasonRejected, Message: fmt.Sprintf("cannot be written to topic %s: %v", p.messages[r.Index].To.Topic, r.Err),
+			Reason: findings.OutputRejected, Message: fmt.Sprintf("cannot be written to topic %s: %v", p.messages[r.Index].To.Topic, r.Err),
 		})
 	}
 	for _, index := range result.Unsent {
@@ -102,6 +103,7 @@ func (p *parcel) overshot(result sink.Result) bool {
 // enter puts a span in the ledger up to its stop, and returns the failure there, if that is the cause.
 func (t *Task) enter(p *parcel, span source.Span) (stopper *Failure) {
 	l := &t.ledger
+	topic := span.Partition.Topic
 	next, to := span.Next, span.To
 	if stop, ok := p.stops[span.Partition]; ok {
 		next, to = p.chunk.Records[stop].Offset, stop
@@ -119,22 +121,29 @@ func (t *Task) enter(p *parcel, span source.Span) (stopper *Failure) {
 		default: // not reached yet; the next run meets it again
 			continue
 		}
-		l.tally[Fate{Failed, StepName(f.Step)}]++
+		l.tally[t.classOf(f)]++
 		l.failures = append(l.failures, f)
 	}
 	outcomes := p.outcomesFrom(span.From)
 	for i := 0; i < len(outcomes) && outcomes[i].Index < to; i++ {
-		o, outcome := &outcomes[i], Changed
+		o := &outcomes[i]
 		if _, failed := slices.BinarySearchFunc(failures, o.Index, byIndex); failed {
 			continue
 		}
+		fate := findings.Changed
 		if o.Action == host.Dropped {
-			outcome = Dropped
+			fate = findings.Dropped
 		}
-		l.tally[Fate{outcome, StepName(o.Step)}]++
+		l.tally[Class{Topic: topic, Fate: fate, Step: StepName(o.Step)}]++
 		unchanged--
 	}
-	l.tally[Fate{Outcome: Unchanged}] += int64(unchanged)
+	if t.Selection != nil {
+		unselected := t.Selection.unselectedFate()
+		n := p.count(unselected, span.From, to)
+		l.tally[Class{Topic: topic, Fate: unselected}] += int64(n)
+		unchanged -= n
+	}
+	l.tally[Class{Topic: topic, Fate: findings.Unchanged}] += int64(unchanged)
 	return stopper
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,15 +9,9 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/topics"
-)
-
-// The reasons of failures.
-const (
-	ReasonPlugin   = "plugin_failed"
-	ReasonRoute    = "bad_route"
-	ReasonRejected = "output_rejected"
 )
 
 const firstRetryDelay = 300 * time.Millisecond
@@ -25,9 +20,10 @@ const firstRetryDelay = 300 * time.Millisecond
 type Failure struct {
 	Partition kafka.Partition
 	Offset    int64
-	// Reason is a stable code; Message continues a sentence about the record.
-	Reason, Message string
-	// Step is the plugin that failed it, if one did.
+	Reason    findings.Reason
+	// Message continues a sentence about the record.
+	Message string
+	// Step is the plugin that failed it, or that changed it last and left a secret in it.
 	Step host.Step
 	// Skipped says that the stream goes on behind it.
 	Skipped bool
@@ -41,10 +37,28 @@ func (f *Failure) Error() string {
 	return fmt.Sprintf("the record at %v offset %d %s", f.Partition, f.Offset, f.Message)
 }
 
+// skips reports whether a failed record is passed over for good. A dry run goes on
+// behind a failure too, but only to list the next.
+func (t *Task) skips(f *Failure) bool { return f.Skipped && !t.DryRun }
+
+func (t *Task) classOf(f *Failure) Class {
+	class := Class{Topic: f.Partition.Topic, Fate: findings.Left, Step: StepName(f.Step)}
+	if t.skips(f) {
+		class.Fate = findings.Skipped
+	}
+	return class
+}
+
+func (t *Task) problemOf(f *Failure) findings.Problem {
+	return findings.Problem{
+		Reason: f.Reason, Message: f.Error(), Topic: f.Partition.Topic, Partition: new(f.Partition.ID), Offset: new(f.Offset), Skipped: t.skips(f),
+	}
+}
+
 // Errors is what becomes of records that fail, as Connect's errors.* keys say.
 type Errors struct {
 	// Tolerated are the reasons for which a record is skipped. Any other ends the task.
-	Tolerated []string
+	Tolerated []findings.Reason
 	// RetryTimeout is how long a retriable failure is retried; negative is for ever.
 	RetryTimeout, RetryMaxDelay time.Duration
 	// DeadLetters, if it has a name, gets each failed record as it was read.
@@ -103,9 +117,15 @@ func (t *Task) deadLetter(original *host.Record, f *Failure) *host.Record {
 	if c == nil {
 		return original
 	}
-	stage, class, exception := "KAFKA_PRODUCE", "kmend", "org.apache.kafka.connect.errors.ConnectException"
-	if f.Reason == ReasonPlugin {
-		stage, class, exception = "TRANSFORMATION", f.Step.Plugin, "org.apache.kafka.connect.errors.DataException"
+	class := cmp.Or(f.Step.Plugin, "kmend")
+	stage := "TRANSFORMATION"
+	exception := "org.apache.kafka.connect.errors.DataException"
+	switch f.Reason {
+	case findings.Undecodable:
+		stage = "VALUE_CONVERTER"
+	case findings.OutputRejected, findings.BadRoute:
+		stage = "KAFKA_PRODUCE"
+		exception = "org.apache.kafka.connect.errors.ConnectException"
 	}
 	if f.retriable {
 		exception = "org.apache.kafka.connect.errors.RetriableException"

@@ -11,6 +11,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -26,6 +27,14 @@ type parcel struct {
 	failures []*Failure
 	// stops holds, for some partitions, the index of the first record that is not dealt with.
 	stops map[kafka.Partition]int
+
+	// fates is empty without a selection. With one, it has an element for each record:
+	// [findings.NotSelected], [findings.LeftOut], [findings.Pending] if the record is
+	// selected, or [findings.Left] if it has failed.
+	fates []findings.Fate
+	// withheld has, by index, the records that the selection fails. Each joins
+	// failures when its turn comes, unless its partition stops before it.
+	withheld map[int]*Failure
 }
 
 var parcels = sync.Pool{New: func() any { return new(parcel) }}
@@ -33,7 +42,7 @@ var parcels = sync.Pool{New: func() any { return new(parcel) }}
 func (p *parcel) release() {
 	p.chunk.Release()
 	clear(p.messages)
-	*p = parcel{messages: p.messages[:0], origins: p.origins[:0]}
+	*p = parcel{messages: p.messages[:0], origins: p.origins[:0], fates: p.fates[:0]}
 	parcels.Put(p)
 }
 
@@ -51,7 +60,11 @@ func (p *parcel) stopAt(index int) {
 func (t *Task) fail(p *parcel, index int, f *Failure) bool {
 	r := &p.chunk.Records[index]
 	f.Partition, f.Offset, f.index, f.Skipped = partitionOf(r), r.Offset, index, slices.Contains(t.Errors.Tolerated, f.Reason)
-	if p.failures = append(p.failures, f); !f.Skipped {
+	p.failures = append(p.failures, f)
+	if t.Selection != nil {
+		p.fates[index] = findings.Left
+	}
+	if !f.Skipped {
 		p.stopAt(index)
 	}
 	return f.Skipped
@@ -73,10 +86,12 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 	if len(chunk.Records) == 0 {
 		return p, nil
 	}
-	if p.outcomes, err = t.Chain.Mend(ctx, chunk.Records); err != nil {
-		return nil, err
+	if t.Selection == nil {
+		p.outcomes, err = t.runChain(reading, ctx, chunk.Records)
+	} else {
+		err = t.mendSelected(reading, ctx, p)
 	}
-	if p.outcomes, err = t.retry(reading, ctx, chunk.Records, p.outcomes); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	p.messages, p.origins = slices.Grow(p.messages, len(chunk.Records)), slices.Grow(p.origins, len(chunk.Records))
@@ -86,6 +101,25 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 		}
 	}
 	return p, nil
+}
+
+func (t *Task) runChain(reading, ctx context.Context, records []host.Record) ([]host.Outcome, error) {
+	outcomes, err := t.Chain.Mend(ctx, records)
+	if err != nil {
+		return nil, err
+	}
+	return t.retry(reading, ctx, records, outcomes)
+}
+
+// failureOf returns why the chain or the selection fails the record at index, or nil
+// if neither does. outcome is nil if the chain has left the record as it was.
+func (p *parcel) failureOf(index int, outcome *host.Outcome) *Failure {
+	if outcome != nil && outcome.Action == host.Failed {
+		return &Failure{
+			Reason: findings.PluginFailed, Message: fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason), Step: outcome.Step, retriable: outcome.Retriable,
+		}
+	}
+	return p.withheld[index]
 }
 
 func (t *Task) codec(span source.Span) sarama.CompressionCodec {
@@ -103,28 +137,37 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 	var topic string // that output is for
 	for i := span.From; i < span.To; i++ {
 		record := &p.chunk.Records[i]
+		var outcome *host.Outcome
 		if len(outcomes) > 0 && outcomes[0].Index == i {
-			outcome := &outcomes[0]
+			outcome = &outcomes[0]
 			outcomes = outcomes[1:]
-			switch outcome.Action {
-			case host.Changed:
-				record = &outcome.Record
-			case host.Dropped:
-				continue
-			default:
-				if t.fail(p, i, &Failure{
-					Reason: ReasonPlugin, Message: fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason), Step: outcome.Step, retriable: outcome.Retriable,
-				}) {
+		}
+		if outcome != nil || p.withheld != nil {
+			if f := p.failureOf(i, outcome); f != nil {
+				if t.fail(p, i, f) {
 					continue
 				}
 				return nil
 			}
 		}
+		if outcome != nil {
+			if t.OnOutcome != nil {
+				if err := t.OnOutcome(ctx, record, outcome); err != nil {
+					return err
+				}
+			}
+			if outcome.Action == host.Dropped {
+				continue
+			}
+			record = &outcome.Record
+		} else if t.Selection != nil && p.fates[i] == findings.LeftOut {
+			continue
+		}
 		if output.Name == "" || record.Topic != topic {
 			var err error
 			topic = record.Topic
 			if output, err = t.output(ctx, span.Partition, topic); errors.Is(err, topics.ErrBadRoute) {
-				if output.Name = ""; t.fail(p, i, &Failure{Reason: ReasonRoute, Message: "has a " + err.Error()}) {
+				if output.Name = ""; t.fail(p, i, &Failure{Reason: findings.BadRoute, Message: "has a " + err.Error()}) {
 					continue
 				}
 				return nil

@@ -59,8 +59,8 @@ func (t *Task) settleLast(ctx context.Context, exact bool, cause error) error {
 			return err
 		}
 	} else if f, ok := errors.AsType[*Failure](cause); ok {
-		t.Counts.add(Tally{{Failed, StepName(f.Step)}: 1})
-		t.OnFailure(f)
+		t.OnSettled(Tally{t.classOf(f): 1})
+		t.OnProblem(t.problemOf(f))
 	}
 	return cause
 }
@@ -78,9 +78,9 @@ func (t *Task) settle(ctx context.Context) error {
 			return undelivered(ctx, err)
 		}
 	}
-	t.Counts.add(l.tally)
+	t.OnSettled(l.tally)
 	for _, f := range l.failures {
-		t.OnFailure(f)
+		t.OnProblem(t.problemOf(f))
 	}
 	for p, next := range l.offsets {
 		t.Progress.Mark(p, next)

@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -58,13 +59,14 @@ type Transaction interface {
 // Task runs once.
 type Task struct {
 	Source Source
-	Chain  Chain
-	Router Router
-	Sink   Sink
+	// Selection is nil if every record goes to the chain.
+	Selection *Selection
+	Chain     Chain
+	Router    Router
+	Sink      Sink
 	// Transaction, if set, commits the sink's records before Progress hears of them.
 	Transaction Transaction
 	Progress    Progress
-	Counts      *Counts
 	Errors      Errors
 	Log         *slog.Logger
 	// Codec compresses the output; nil keeps the source's.
@@ -75,8 +77,14 @@ type Task struct {
 	Gate func(ctx context.Context) bool
 	// Announce, if set, sees each record before it is sent to a topic. Its error ends the task.
 	Announce func(ctx context.Context, r *host.Record, topic string) error
-	// OnFailure hears of each failed record, once those before it are delivered.
-	OnFailure func(*Failure)
+	// DryRun says that Sink keeps nothing, so that no failed record counts as skipped.
+	DryRun bool
+	// OnOutcome, if set, sees each record that the chain changed or dropped. Its error ends the task.
+	OnOutcome func(ctx context.Context, r *host.Record, o *host.Outcome) error
+	// OnSettled hears of records once they are delivered, and committed if there is a transaction.
+	OnSettled func(Tally)
+	// OnProblem hears of each failed record, once those before it are delivered.
+	OnProblem func(findings.Problem)
 	// OnNewKey hears of each record that is bound for a compacted output with a changed key.
 	OnNewKey func(output string)
 

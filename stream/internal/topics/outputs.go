@@ -50,6 +50,8 @@ type Rules struct {
 	Merge bool
 	// Routed says that the chain renames topics, so only records reveal the outputs.
 	Routed bool
+	// Copies says that some records bypass the chain, and so keep their topic even if it is Routed.
+	Copies bool
 	// ByKey says that records need not keep their partition's number.
 	ByKey bool
 	// Elsewhere says that the outputs are in another cluster than the inputs.
@@ -86,7 +88,7 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.layout, o.ready = layout, map[string]Output{}
-	if o.rules.Routed && strings.Contains(string(o.rules.Template), placeholder) {
+	if o.rules.Routed && !o.rules.Copies && strings.Contains(string(o.rules.Template), placeholder) {
 		return nil
 	}
 	models := map[string]string{} // the widest input of each output
@@ -95,7 +97,10 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 		if err := CheckName(name); err != nil {
 			return explain.Usagef("the output of topic %s: %v", input, err)
 		}
-		if err := o.admit(input, name); err != nil {
+		switch err := o.admit(input, name); {
+		case err != nil && o.rules.Routed && o.rules.Copies:
+			return explain.Refusedf("records that are not selected keep their topic, and their output %s %v", name, err)
+		case err != nil:
 			return explain.Refusedf("the output %s %v", name, err)
 		}
 		if layout[input] > layout[models[name]] {
@@ -107,6 +112,8 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 		w := want{name: name, model: input, need: o.need(input), create: layout[input]}
 		if !strings.Contains(string(o.rules.Template), placeholder) {
 			w.sharers = o.sharers()
+		} else if o.rules.Routed {
+			w = o.routedWant(input, name)
 		}
 		wanted = append(wanted, w)
 	}
@@ -139,6 +146,17 @@ func (o *Outputs) sharers() []string {
 	return nil
 }
 
+// routedWant describes an output of input that the chain may route records to.
+func (o *Outputs) routedWant(input, name string) want {
+	w := want{name, input, o.need(input), o.layout[input], o.sharers()}
+	if o.rules.Merge { // any other input may be routed here later
+		for _, n := range o.layout {
+			w.create = max(w.create, n)
+		}
+	}
+	return w
+}
+
 // For returns the output for records of an input that leave the chain with the
 // given topic. A route that breaks the rules is an [ErrBadRoute].
 func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) {
@@ -153,12 +171,7 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 		return Output{}, fmt.Errorf("%w: its output %s %w", ErrBadRoute, name, err)
 	}
 	if _, ok := o.ready[name]; !ok {
-		w := want{name, input, o.need(input), o.layout[input], o.sharers()}
-		if o.rules.Merge { // any other input may be routed here later
-			for _, n := range o.layout {
-				w.create = max(w.create, n)
-			}
-		}
+		w := o.routedWant(input, name)
 		if err := o.open(ctx, []want{w}); errors.Is(err, explain.ErrUsage) || errors.Is(err, explain.ErrRefused) {
 			return Output{}, fmt.Errorf("%w: %s", ErrBadRoute, err.Error())
 		} else if err != nil {

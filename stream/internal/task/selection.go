@@ -1,0 +1,143 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/host/locate"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/stream/internal/source"
+)
+
+// Selection decides which of one task's records go to the chain.
+type Selection struct {
+	selector     *selection.Selector
+	picker       *selection.Picker
+	onlySelected bool
+
+	// records are the selected ones of the chunk in hand, and indexes their places in it.
+	records []host.Record
+	indexes []int
+}
+
+// NewSelection returns a selection for one task. With onlySelected, the records
+// that it does not select are left out; otherwise they are copied.
+func NewSelection(selector *selection.Selector, schemas *host.Schemas, onlySelected bool) *Selection {
+	return &Selection{selector: selector, picker: selector.NewPicker(schemas), onlySelected: onlySelected}
+}
+
+func (s *Selection) unselectedFate() findings.Fate {
+	if s.onlySelected {
+		return findings.LeftOut
+	}
+	return findings.NotSelected
+}
+
+// mendSelected gives a parcel its fates, and the outcomes of its selected records.
+func (t *Task) mendSelected(reading, ctx context.Context, p *parcel) error {
+	s := t.Selection
+	defer s.release()
+	p.fates = slices.Grow(p.fates, len(p.chunk.Records))[:len(p.chunk.Records)]
+	for i := range p.fates {
+		p.fates[i] = s.unselectedFate()
+	}
+	for _, span := range p.chunk.Spans {
+		if err := s.pick(ctx, p, span); err != nil {
+			return err
+		}
+	}
+	if len(s.records) == 0 {
+		return nil
+	}
+	outcomes, err := t.runChain(reading, ctx, s.records)
+	if err != nil {
+		return err
+	}
+	for i := range outcomes {
+		outcomes[i].Index = s.indexes[outcomes[i].Index]
+	}
+	p.outcomes = outcomes
+	if s.selector.Secrets() != nil {
+		s.withholdSecrets(p)
+	}
+	return nil
+}
+
+// pick gathers the selected records of a span, and withholds those that it cannot judge.
+func (s *Selection) pick(ctx context.Context, p *parcel, span source.Span) error {
+	if !s.selector.WantsPartition(span.Partition.Topic, span.Partition.ID) {
+		return nil
+	}
+	picked, err := s.picker.Pick(ctx, p.chunk.Records[span.From:span.To], nil)
+	if err != nil {
+		return err
+	}
+	s.records = append(s.records, picked.Records...)
+	for _, index := range picked.Indexes {
+		p.fates[span.From+index] = findings.Pending
+		s.indexes = append(s.indexes, span.From+index)
+	}
+	for _, u := range picked.Unjudged {
+		message := "has no timestamp, so --since and --until cannot tell whether it is meant; select by offset"
+		if u.Reason == findings.Undecodable {
+			message = fmt.Sprintf("cannot be read, so --where cannot tell whether it is meant: %v", u.Cause)
+		}
+		p.withhold(span.From+u.Index, &Failure{Reason: u.Reason, Message: message})
+	}
+	return nil
+}
+
+// withholdSecrets withholds the selected records that would reach the output with a secret.
+func (s *Selection) withholdSecrets(p *parcel) {
+	outcomes := p.outcomes
+	for _, index := range s.indexes {
+		record := &p.chunk.Records[index]
+		var step host.Step
+		if len(outcomes) > 0 && outcomes[0].Index == index {
+			outcome := &outcomes[0]
+			outcomes = outcomes[1:]
+			if outcome.Action != host.Changed || !s.selector.HoldsSecret(&outcome.Record) {
+				continue
+			}
+			record = &outcome.Record
+			step = outcome.Step
+		}
+		var places []string
+		for _, place := range locate.Secrets(record, sdk.Origin{}, s.selector.Secrets()) {
+			places = append(places, place.String())
+		}
+		p.withhold(index, &Failure{Reason: findings.SecretSurvives, Step: step, Message: fmt.Sprintf(
+			"still matches in its %s after the plugins; use one that covers that, such as redact", strings.Join(places, ", "))})
+	}
+}
+
+// release lets go of the chunk, whose memory the selection would otherwise keep alive.
+func (s *Selection) release() {
+	s.picker.Release()
+	clear(s.records)
+	s.records = s.records[:0]
+	s.indexes = s.indexes[:0]
+}
+
+func (p *parcel) withhold(index int, f *Failure) {
+	if p.withheld == nil {
+		p.withheld = map[int]*Failure{}
+	}
+	p.withheld[index] = f
+}
+
+// count returns how many of the records from one index up to another have a fate.
+func (p *parcel) count(fate findings.Fate, from, to int) int {
+	n := 0
+	for _, each := range p.fates[from:to] {
+		if each == fate {
+			n++
+		}
+	}
+	return n
+}

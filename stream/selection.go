@@ -1,0 +1,112 @@
+package stream
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/stream/internal/settings"
+)
+
+// A few values without a path prove little, so a running stream warns of its
+// selection only after this many, or this many looks since it read the first.
+const (
+	valuesBeforeWarning = 1000
+	looksBeforeWarning  = 30
+	// selectionNotice is how often the warning is repeated while it holds.
+	selectionNotice = 5 * time.Minute
+)
+
+// checkSelected refuses topics and partitions that are selected, but are not among the inputs.
+func (r *runner) checkSelected() error {
+	selector := r.settings.Selection.Selector
+	if !r.settings.Selection.Any() || selector.Spec().MissingOK {
+		return nil
+	}
+	present := map[string][]int32{}
+	for _, p := range r.layout.Partitions() {
+		present[p.Topic] = append(present[p.Topic], p.ID)
+	}
+	if missing := selector.Missing(present); missing != "" {
+		return explain.Usagef("the input has no %s\n--topic and --partition select among the topics of --from; add --missing-ok if they may be absent", missing)
+	}
+	return nil
+}
+
+// checkEarlierSelection looks for offsets that were committed under another selection.
+// The records before them are not read again, so this run's selection would miss them.
+// The default name is the same for every selection, so its user may not know that the group is shared.
+func (r *runner) checkEarlierSelection(ctx context.Context) error {
+	notes, err := r.group.Notes(ctx, r.layout.Partitions())
+	if err != nil {
+		return err
+	}
+	s := r.settings
+	own, _ := settings.ReadNote(s.Group.Note) // kmend has just made it
+	differs := slices.ContainsFunc(notes, func(text string) bool {
+		note, ok := settings.ReadNote(text)
+		return ok && note.Selection != own.Selection
+	})
+	switch {
+	case differs && !s.Named:
+		return explain.Refusedf("group %s has offsets from a run with another selection, and this run would not read the records before them\n"+
+			"to go on from those offsets, add --name %s; to start again at the earliest, give another --name, and another --to unless the output may get records twice",
+			s.Group.ID, s.Name)
+	case differs:
+		r.log.Warn("the group has offsets from a run with another selection, and this run does not read the records before them; "+
+			"a new group would start again at the earliest", "group", s.Group.ID)
+	}
+	return nil
+}
+
+// watchSelection logs the signs that --where misses records, as the stream may never
+// end and so never give its verdict. Call the result to end that.
+func (r *runner) watchSelection(ctx context.Context) (stop func()) {
+	selector := r.settings.Selection.Selector
+	if len(selector.Spec().Where) == 0 {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		looks := 0
+		pause := r.timing.status
+		for kafka.Sleep(ctx, pause) == nil {
+			pause = r.timing.status
+			values := selector.ValuesRead()
+			if values > 0 {
+				looks++
+			}
+			if values < valuesBeforeWarning && looks < looksBeforeWarning {
+				continue
+			}
+			for _, p := range selector.Problems(true) {
+				warnOfSelection(r.log, p)
+				pause = selectionNotice
+			}
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}
+
+func warnOfSelection(log *slog.Logger, p findings.Problem) {
+	log.Warn("the selection may be missing records", "reason", string(p.Reason), "cause", p.Message)
+}
+
+// reportSelection adds to the report how the selection fared. A run that looked
+// into no value, as a resumed one may, has no sign that a path is wrong.
+func (r *runner) reportSelection() {
+	selector := r.settings.Selection.Selector
+	r.report.SetConditions(selector.Conditions())
+	for _, p := range selector.Problems(selector.ValuesRead() > 0) {
+		r.report.Problem(p)
+	}
+}

@@ -1,0 +1,72 @@
+package stream
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/selection"
+)
+
+func TestAnotherSelectionDoesNotSilentlyTakeOverAGroup(t *testing.T) {
+	withEachGuarantee(t, 1, func(r *rig) {
+		delete(r.options.Config, "name")
+		r.options.Chain = marking()
+		r.produce(numbered("in", 0, 0, 3)...)
+		first := selection.Spec{Keys: []string{"1", "3"}}
+		r.selects(first, onlySelected)
+		name := strings.TrimPrefix(r.runToEnd().Group, "kmend-")
+
+		for _, next := range []struct {
+			spec selection.Spec
+			only bool
+		}{
+			{selection.Spec{Keys: []string{"2"}}, onlySelected},
+			{first, copyOthers},
+			{selection.Spec{}, copyOthers},
+		} {
+			r.selects(next.spec, next.only)
+			if _, err := r.runToError("another selection", "--name "+name); !errors.Is(err, explain.ErrRefused) {
+				r.Errorf("%v is no refusal", err)
+			}
+		}
+
+		r.Log("the same selection resumes, in any order")
+		r.produce(numbered("in", 0, 3, 4)...)
+		r.selects(selection.Spec{Keys: []string{"3", "1"}}, onlySelected)
+		r.runToEnd()
+
+		r.Log("the group's name accepts the change")
+		r.produce(numbered("in", 0, 4, 5)...)
+		r.options.Config["name"] = name
+		r.selects(selection.Spec{}, copyOthers)
+		run := r.start()
+		if _, err := run.wait(); err != nil || !strings.Contains(run.log.String(), "another selection") {
+			r.Errorf("got %v, or no warning", err)
+		}
+		r.expect("out", values(0, "1!", "3!", "4!"))
+	})
+}
+
+// A tag that changed would refuse every stream that resumes after an upgrade.
+func TestTheOffsetsNoteIsFixedAndCannotConfirmASecret(t *testing.T) {
+	for _, secret := range []string{"hunter2-hunter2", "another-secret"} {
+		t.Run(secret, func(t *testing.T) {
+			r := newRig(t, 1)
+			r.produce(numbered("in", 0, 0, 1)...)
+			spec := where("currency", "EUT")
+			spec.Secrets = []string{secret}
+			spec.Since = "7d"
+			r.selects(spec, onlySelected)
+			r.runToEnd()
+			offsets, err := kadm.NewClient(r.client).FetchOffsets(r.Context(), "kmend-test")
+			r.must(err)
+			if offset, _ := offsets.Lookup("in", 0); offset.Metadata != `{"kmend":1,"output":"out","selection":"b6de20"}` {
+				t.Errorf("the note is %s", offset.Metadata)
+			}
+		})
+	}
+}
