@@ -2,10 +2,13 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
@@ -43,7 +46,9 @@ func (r *runner) checkSelected() error {
 // The default name is the same for every selection, so its user may not know that the group is shared.
 func (r *runner) checkEarlierSelection(ctx context.Context) error {
 	notes, err := r.group.Notes(ctx, r.layout.Partitions())
-	if err != nil {
+	if errors.Is(err, sarama.ErrGroupAuthorizationFailed) {
+		return nil // no record is read without the group's offsets, and that error names the ACL
+	} else if err != nil {
 		return err
 	}
 	s := r.settings

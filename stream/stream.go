@@ -7,10 +7,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
@@ -111,12 +113,25 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 		ending = findings.Stopped
 	}
 	r.reportSelection()
+	if started && err == nil {
+		r.reportPaths(ctx)
+	}
 	summary := summarize(r.report.EndAs(ending).Facts)
 	summary.ReachedEnd = r.reachedEnd
 	if started {
 		summary.Group = s.Group.ID
 	}
 	return summary, err
+}
+
+// pathsTimeout keeps a plugin that hangs from holding up a stop.
+const pathsTimeout = 2 * time.Second
+
+// reportPaths asks the plugins which of their paths matched, also if ctx has ended.
+func (r *runner) reportPaths(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pathsTimeout)
+	defer cancel()
+	scan.Run{Report: r.report}.ReportPaths(ctx, r.chain, r.log)
 }
 
 // checkChain refuses settings that the chain cannot serve.

@@ -9,31 +9,40 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/stream"
 )
 
 type streamFlags struct {
-	chain                 chainFlags
-	cluster               clusterFlags
-	options               stream.Options // those that flags set directly
-	from                  []string
-	fromRegex, to, listen string
-	exactlyOnce, register bool
+	chain                                  chainFlags
+	cluster                                clusterFlags
+	options                                stream.Options // those that flags set directly
+	from                                   []string
+	fromRegex, to, listen                  string
+	exactlyOnce, register                  bool
+	selection                              selectionFlags
+	onlySelected, strictPaths, summaryOnly bool
 }
 
 func (a *app) streamCommand() *cobra.Command {
 	var f streamFlags
 	cmd := &cobra.Command{
-		Use:   "stream [FILE]",
+		Use:   "stream [FILE] [selection]",
 		Short: "Mend records in flight, from one topic to another",
 		Long: `Reads topics as a consumer group, runs the plugins over every record and writes
 the result to another topic. Partition, order, timestamp, headers and tombstones
 are kept. Start more copies to share the partitions.
 
+With a selection, only the selected records go to the plugins. The others are
+copied unchanged, or left out with --only-selected. With --secret-file or --regex
+and no plugin, it masks just the matching bytes.
+
 FILE is a Kafka Connect configuration, as for --config. Flags win over it.
 SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 		Example: `  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
   kmend stream --for-sink orders-sink.json --command-config client.properties --to 'clean.${topic}' --updater strip-null
+  kmend stream --bootstrap-server localhost:9092 --from pay --to pay.fixed --where currency=EUT --updater MaskField --set fields=currency --set replacement=EUR
   kmend stream mask.json --plugin-path mask-iban --dry-run`,
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,16 +52,7 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 				}
 				f.chain.configFile = args[0]
 			}
-			chain, err := f.chain.options(a)
-			if err != nil {
-				return err
-			}
-			o, err := f.streamOptions(cmd, chain.Config)
-			if err != nil {
-				return err
-			}
-			o.Client = chain.Client
-			return a.runStream(cmd.Context(), chain, o)
+			return a.stream(cmd, &f)
 		},
 	}
 	f.cluster.register(cmd, "the stream's `name`; its consumer group is kmend-<name> (default: the sink's, or a hash of --from and --to)",
@@ -69,7 +69,11 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 	flags.BoolVar(&f.exactlyOnce, "exactly-once", false, "write records and commit offsets in one transaction")
 	flags.BoolVar(&f.register, "register-schemas", false, "register the records' schemas under the outputs' subjects")
 	flags.StringVar(&f.listen, "listen", "", "serve Connect's admin routes and /metrics at `HOST:PORT`")
+	flags.BoolVar(&f.onlySelected, "only-selected", false, "leave the records that are not selected out of the output, for good")
+	flags.BoolVar(&f.strictPaths, "strict-paths", false, "fail a record that has none of a step's paths")
+	f.selection.register(cmd)
 	f.chain.register(cmd)
+	registerSummary(cmd, &f.summaryOnly)
 	cmd.MarkFlagsMutuallyExclusive("start-from-group", "from-beginning")
 	return cmd
 }
@@ -99,44 +103,54 @@ func (f *streamFlags) streamOptions(cmd *cobra.Command, config host.Config) (o s
 	return o, err
 }
 
-func (a *app) runStream(ctx context.Context, chainOptions host.Options, o stream.Options) error {
+func (a *app) stream(cmd *cobra.Command, f *streamFlags) error {
+	chainOptions, err := f.chain.options(a)
+	if err != nil {
+		return err
+	}
+	o, err := f.streamOptions(cmd, chainOptions.Config)
+	if err != nil {
+		return err
+	}
+	selector, err := f.selection.selector(cmd, nil) // a file's topics are the inputs, and no selection
+	if err != nil {
+		return err
+	}
+	p := streamPrinter{printer: a.newPrinter(f.summaryOnly), dryRun: o.DryRun, selects: !selector.Everything(), onlySelected: f.onlySelected}
+	wiring.Attach(&o, wiring.Parts{Selector: selector, OnlySelected: f.onlySelected, Listener: p.listener()})
+	o.Client = chainOptions.Client
+	o.Logger = a.log
+	o.OnSinkSettings = a.printSinkSettings
+	o.Monitoring = stream.Monitoring{Version: buildVersion(), Commit: buildCommit(), Level: &a.level, OnStatus: a.statusLine()}
 	if err := o.Config.Check(); err != nil {
 		return err
 	}
 	if err := o.Check(); err != nil {
 		return err
 	}
-	o.Logger, o.OnMatch, o.OnSinkSettings = a.log, a.printStreamMatch, a.printSinkSettings
-	o.OnProblem = func(p stream.Problem) { a.printStreamProblem(p, o.DryRun) }
-	o.Monitoring = stream.Monitoring{Version: buildVersion(), Commit: buildCommit(), Level: &a.level, OnStatus: a.statusLine()}
 	chainOptions.Config = o.ChainConfig()
+	chainOptions.StrictPaths = f.strictPaths
+	return a.runStream(cmd.Context(), o, selector.MaskByDefault(chainOptions), p)
+}
+
+func (a *app) runStream(ctx context.Context, o stream.Options, chainOptions host.Options, p streamPrinter) error {
 	chain, err := host.Open(ctx, chainOptions)
-	if err != nil && ctx.Err() != nil { // stopped while the plugins started
-		return a.finishStream(o, stream.Summary{}, nil)
+	if err != nil && ctx.Err() != nil {
+		// It was stopped while the plugins started. The run then ends at once, and gives its verdict.
+		summary, err := stream.Run(ctx, o)
+		return p.finish(summary.Group, err)
 	} else if err != nil {
 		return err
 	}
-	if len(chain.Steps()) == 0 {
+	if len(chain.Steps()) == 0 && !p.selects {
 		a.log.Warn("no plugin is chosen, so records are copied unchanged")
 	}
 	o.Chain = chain
 	summary, err := stream.Run(ctx, o)
 	a.progress.end()
-	return a.finishStream(o, summary, errors.Join(err, chain.Close()))
-}
-
-func (a *app) finishStream(o stream.Options, summary stream.Summary, err error) error {
-	if summary.Group != "" || err == nil {
-		a.printStreamSummary(summary, o.DryRun)
+	if closeErr := chain.Close(); closeErr != nil {
+		p.printer.result.Facts.Ending = findings.Aborted
+		err = errors.Join(err, closeErr)
 	}
-	switch {
-	case err != nil:
-		return err
-	case (o.UntilEnd || o.DryRun) && !summary.ReachedEnd:
-		a.log.Warn("stopped before the end; run the same command again")
-		return exitStatus(exitIncomplete)
-	case o.DryRun && summary.Failed > 0:
-		return exitStatus(exitIncomplete)
-	}
-	return nil
+	return p.finish(summary.Group, err)
 }

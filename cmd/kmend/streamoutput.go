@@ -10,45 +10,93 @@ import (
 	"github.com/kmend/kmend/stream"
 )
 
-func (a *app) printStreamSummary(s stream.Summary, dryRun bool) {
+// streamPrinter prints the findings of a stream.
+type streamPrinter struct {
+	printer                       *printer
+	dryRun, selects, onlySelected bool
+}
+
+func (p streamPrinter) listener() findings.Listener {
+	l := p.printer.listener()
 	switch {
+	case p.printer.out.json:
+	case p.dryRun:
+		l.OnProblem = func(problem findings.Problem) {
+			// A stream's message starts with its record's place, so the line need not.
+			p.printer.problem(findings.Problem{Reason: problem.Reason, Message: problem.Message})
+		}
+	default: // the log and the final error tell of a real run's problems
+		l.OnProblem = nil
+	}
+	return l
+}
+
+// finish ends the output of a run that ended with err. group is empty if it never started.
+func (p streamPrinter) finish(group string, err error) error {
+	a := p.printer.out
+	switch {
+	case group == "" && err != nil:
 	case a.json:
-		a.printJSON(struct {
-			Type    string `json:"type"`
-			Group   string `json:"group"`
-			Read    int64  `json:"records_read"`
-			Written int64  `json:"records_written"`
-			Changed int64  `json:"records_changed"`
-			Dropped int64  `json:"records_dropped"`
-			Failed  int64  `json:"records_failed"`
-			DryRun  bool   `json:"dry_run"`
-		}{"summary", s.Group, s.Read, s.Written, s.Changed, s.Dropped, s.Failed, dryRun})
-	case dryRun:
-		a.printf("dry run, nothing written: %d read, %d would change, %d would be dropped, %d would fail\n", s.Read, s.Changed, s.Dropped, s.Failed)
+		p.printSummaryJSON(group)
 	default:
-		a.printf("records: %d read, %d written, %d changed, %d dropped, %d failed\n", s.Read, s.Written, s.Changed, s.Dropped, s.Failed)
+		p.printSummary()
 	}
+	if err != nil {
+		return err
+	}
+	if p.printer.result.Facts.Ending == findings.Stopped {
+		a.log.Warn("stopped before the end; run the same command again")
+	}
+	return p.printer.exit()
 }
 
-// printStreamProblem leaves a real run's text to the log and the final error.
-func (a *app) printStreamProblem(p stream.Problem, dryRun bool) {
-	if a.json {
-		a.printJSON(struct {
-			Type      string `json:"type"`
-			Reason    string `json:"reason"`
-			Message   string `json:"message"`
-			Topic     string `json:"topic"`
-			Partition int32  `json:"partition"`
-			Offset    int64  `json:"offset"`
-			Skipped   bool   `json:"skipped"`
-		}{"problem", p.Reason, p.Message, p.Topic, p.Partition, p.Offset, p.Skipped && !dryRun})
-	} else if dryRun {
-		a.printf("%s\n", explain.Text(p.Message))
-	}
+func (p streamPrinter) printSummaryJSON(group string) {
+	result := &p.printer.result
+	c := result.Facts.StreamCounts()
+	p.printer.out.printJSON(struct {
+		Type        string               `json:"type"`
+		Verdict     findings.Verdict     `json:"verdict"`
+		Group       string               `json:"group"`
+		Read        int64                `json:"records_read"`
+		Written     int64                `json:"records_written"`
+		Changed     int64                `json:"records_changed"`
+		Dropped     int64                `json:"records_dropped"`
+		Failed      int64                `json:"records_failed"`
+		NotSelected int64                `json:"records_not_selected"`
+		LeftOut     int64                `json:"records_left_out"`
+		DryRun      bool                 `json:"dry_run"`
+		Where       []findings.Condition `json:"where,omitempty"`
+		Paths       []findings.Path      `json:"plugin_paths,omitempty"`
+	}{
+		Type: "summary", Verdict: result.Facts.Verdict(), Group: group,
+		Read: c.Read, Written: c.Written, Changed: c.Changed, Dropped: c.Dropped, Failed: c.Failed, NotSelected: c.NotSelected, LeftOut: c.LeftOut,
+		DryRun: p.dryRun, Where: result.Conditions, Paths: result.Paths,
+	})
 }
 
-func (a *app) printStreamMatch(m stream.Match) {
-	a.newPrinter(false).match(findings.Match{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp, Where: m.Where, Dropped: m.Dropped})
+func (p streamPrinter) printSummary() {
+	a := p.printer.out
+	facts := &p.printer.result.Facts
+	c := facts.StreamCounts()
+	line := fmt.Sprintf("records: %d read, %d written, %d changed, %d dropped, %d failed", c.Read, c.Written, c.Changed, c.Dropped, c.Failed)
+	be := ""
+	if p.dryRun {
+		line = fmt.Sprintf("dry run, nothing written: %d read, %d would change, %d would be dropped, %d would fail", c.Read, c.Changed, c.Dropped, c.Failed)
+		be = "would be "
+	}
+	if p.onlySelected {
+		line += fmt.Sprintf(", %d %sleft out", c.LeftOut, be)
+	} else if p.selects {
+		line += fmt.Sprintf(", %d %scopied as not selected", c.NotSelected, be)
+	}
+	p.printer.endLists()
+	a.printf("%s\n", line)
+	if c.Read > 0 {
+		p.printer.printConditions()
+	}
+	if facts.Verdict() == findings.Incomplete && len(facts.Problems) > 0 {
+		a.printf("Incomplete: %s.\n", problemCounts(facts.Problems))
+	}
 }
 
 // printSinkSettings prints the body of Connect's PATCH request, where null removes a key.

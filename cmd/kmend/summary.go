@@ -71,11 +71,16 @@ func sparkline(t findings.Timeline) string {
 
 func utc(milliseconds int64) string { return time.UnixMilli(milliseconds).UTC().Format(time.DateTime) }
 
-// printShortfalls says what the run did not get to.
-func (p *printer) printShortfalls() {
+// printConditions says how many of the values of --where no record had.
+func (p *printer) printConditions() {
 	for _, c := range p.result.Conditions {
 		p.out.printf("Of %s for %s, never seen: %d.\n", counted(c.Listed, "value listed", "values listed"), explain.Text(c.Path), c.NeverSeen)
 	}
+}
+
+// printShortfalls says what the run did not get to.
+func (p *printer) printShortfalls() {
+	p.printConditions()
 	switch problems := p.result.Facts.Problems; {
 	case len(problems) > 0 && p.hiddenProblems > 0:
 		p.out.printf("Incomplete: %s; the first of each kind are listed above.\n", problemCounts(problems))

@@ -208,6 +208,7 @@ type Line struct {
 	Written int `json:"records_written"`
 	Dropped int `json:"records_dropped"`
 	Failed  int `json:"records_failed"`
+	LeftOut int `json:"records_left_out"`
 }
 
 // Lines returns the --json lines of one type. It fails the test unless all

@@ -31,7 +31,12 @@ func (s Selection) Any() bool { return s.Selector != nil && !s.Selector.Everythi
 func (s Selection) Copies() bool { return s.Any() && !s.Only }
 
 func (p *parser) checkSelection(s Settings) {
+	hasInputs := len(s.Inputs.Names) > 0 || s.Inputs.Pattern != nil
 	switch {
+	case !hasInputs && s.Selection.Any() && len(s.Selection.Selector.Spec().Topics) > 0:
+		p.faultf(`--topic selects among the inputs, and there are none (did you mean "--from"?)`)
+	case !hasInputs && s.Selection.Any() && s.Selection.Selector.Spec().TopicRegex != "":
+		p.faultf(`--topic-regex selects among the inputs, and there are none (did you mean "--from-regex"?)`)
 	case s.Selection.Only && !s.Selection.Any():
 		p.faultf("--only-selected needs a selection, such as --where PATH=VALUE or --since TIME")
 	case s.Selection.Only && s.Sink != nil:
