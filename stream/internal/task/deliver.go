@@ -124,6 +124,10 @@ func (t *Task) enter(p *parcel, span source.Span) (stopper *Failure) {
 		l.tally[t.classOf(f)]++
 		l.failures = append(l.failures, f)
 	}
+	// Most outcomes are of the same class as the one before, so they are counted in
+	// runs, which saves hashing a class for each record.
+	run := Class{Topic: topic, Fate: findings.Unchanged}
+	var runLength int64
 	outcomes := p.outcomesFrom(span.From)
 	for i := 0; i < len(outcomes) && outcomes[i].Index < to; i++ {
 		o := &outcomes[i]
@@ -134,9 +138,15 @@ func (t *Task) enter(p *parcel, span source.Span) (stopper *Failure) {
 		if o.Action == host.Dropped {
 			fate = findings.Dropped
 		}
-		l.tally[Class{Topic: topic, Fate: fate, Step: StepName(o.Step)}]++
+		if class := (Class{Topic: topic, Fate: fate, Step: StepName(o.Step)}); class != run {
+			l.tally[run] += runLength
+			run = class
+			runLength = 0
+		}
+		runLength++
 		unchanged--
 	}
+	l.tally[run] += runLength
 	if t.Selection != nil {
 		unselected := t.Selection.unselectedFate()
 		n := p.count(unselected, span.From, to)
