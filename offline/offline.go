@@ -46,12 +46,12 @@ type Source struct {
 	OnProgress func(done, total int64)
 	Logger     *slog.Logger
 
-	slot
+	slot //nolint:unused // package wiring reaches it through a promoted method
 }
 
 // slot lets kmend's own commands give a checked selection and a listener, in the
 // place of Selection and the callbacks.
-type slot = wiring.Slot
+type slot = wiring.Slot //nolint:unused // see Source
 
 // Selection says which records to visit. All its conditions must hold.
 type Selection struct {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestLongListsAreCutOnlyWhereThatIsSaid(t *testing.T) {
 			p.endLists()
 			p.printShortfalls()
 		}
-		if got := out.String(); strings.Count(got, "\n") != c.lines || !strings.Contains(got, c.says) || p.exit() != exitStatus(findings.ExitIncomplete) {
+		if got := out.String(); strings.Count(got, "\n") != c.lines || !strings.Contains(got, c.says) || !errors.Is(p.exit(), exitStatus(findings.ExitIncomplete)) {
 			t.Errorf("%s: %v after\n%s", name, p.exit(), got)
 		}
 	}
