@@ -43,8 +43,21 @@ type leaders struct {
 
 // outage is a broker that has answered no request since some time.
 type outage struct {
-	since, lastTried time.Time
-	cause            error
+	since time.Time
+	cause error
+	// givenUp says that it was waited for long enough. Then it is not tried again before retryAt.
+	givenUp bool
+	retryAt time.Time
+}
+
+// outageAt returns a broker's outage, if it had one at some time. A broker that
+// nobody has asked for long may have been back meanwhile, so that one does not count.
+func (l *leaders) outageAt(addr string, t time.Time) (outage, bool) {
+	o, down := l.outages[addr]
+	if !down || t.Sub(o.retryAt) > l.wait+metadataTimeout {
+		return outage{}, false
+	}
+	return o, true
 }
 
 func newLeaders(cluster *kafka.Cluster, metadata kafka.Metadata, topics []string, wait time.Duration, log *slog.Logger) *leaders {
@@ -62,8 +75,7 @@ func (l *leaders) find(p *partition) (kafka.Leader, error) {
 	if err != nil {
 		return leader, err
 	}
-	// Each attempt at a silent broker takes seconds, so one that was given up is only tried now and then.
-	if o, down := l.outages[leader.Addr]; down && o.lastTried.Sub(o.since) >= l.wait && time.Since(o.lastTried) < l.wait {
+	if o := l.outages[leader.Addr]; o.givenUp && time.Now().Before(o.retryAt) {
 		return leader, o.cause
 	}
 	return leader, nil
@@ -129,11 +141,13 @@ func (l *leaders) noteRequest(addr string, begun time.Time, err error) {
 	}
 	now := time.Now()
 	since := now
-	// A broker that nobody has asked for long may have been back meanwhile.
-	if before, down := l.outages[addr]; down && begun.Sub(before.lastTried) < 2*l.wait+metadataTimeout {
+	if before, down := l.outageAt(addr, begun); down {
 		since = before.since
 	}
-	l.outages[addr] = outage{since: since, lastTried: now, cause: err}
+	// An attempt at a silent broker takes many seconds. Were there one for each of
+	// its partitions, the run would take hours, so attempts get a small share of the time.
+	const idlePerAttempt = 10
+	l.outages[addr] = outage{since: since, cause: err, givenUp: now.Sub(since) >= l.wait, retryAt: now.Add(max(l.wait, idlePerAttempt*now.Sub(begun)))}
 	l.cluster.Shun(addr)
 }
 
@@ -142,11 +156,9 @@ func (l *leaders) outOfReachSince(p *partition) time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	leader, _ := l.metadata.Leader(p.id) // without one, the address is empty and has no outage
-	since := earlier(time.Now(), l.leaderlessSince[p.id])
-	if o := l.outages[leader.Addr]; time.Since(o.lastTried) < l.wait+metadataTimeout {
-		return earlier(since, o.since)
-	}
-	return since
+	now := time.Now()
+	o, _ := l.outageAt(leader.Addr, now)
+	return earlier(earlier(now, l.leaderlessSince[p.id]), o.since)
 }
 
 // earlier returns the earlier of two times, of which the second may be unset.

@@ -241,10 +241,24 @@ func TestAnOldOutageDoesNotShortenTheWait(t *testing.T) {
 	metadata := kafka.Metadata{Topics: map[string]kafka.Topic{"t": {Leaders: []kafka.Leader{{Addr: "b"}}}}}
 	l := newLeaders(new(kafka.Cluster), metadata, nil, time.Minute, nil)
 	now := time.Now()
-	l.outages["b"] = outage{since: now.Add(-time.Hour), lastTried: now.Add(-time.Hour), cause: io.EOF}
+	l.outages["b"] = outage{since: now.Add(-time.Hour), givenUp: true, retryAt: now.Add(-time.Hour), cause: io.EOF}
 	l.noteRequest("b", now, io.EOF)
 	if _, err := l.find(p); err != nil || l.outOfReachSince(p).Before(now) {
 		t.Errorf("got %v, and out of reach since %v", err, l.outOfReachSince(p))
+	}
+}
+
+func TestASilentBrokerIsLeftAloneFarLongerThanAnAttemptTakes(t *testing.T) {
+	p := newPartition("t", 0, kafka.TopicID{})
+	metadata := kafka.Metadata{Topics: map[string]kafka.Topic{"t": {Leaders: []kafka.Leader{{Addr: "b"}}}}}
+	l := newLeaders(new(kafka.Cluster), metadata, nil, 0, nil)
+	l.noteRequest("b", time.Now().Add(-time.Minute), io.EOF)
+	if _, err := l.find(p); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
+	l.noteRequest("b", time.Now(), nil)
+	if _, err := l.find(p); err != nil {
+		t.Errorf("after an answer: %v", err)
 	}
 }
 
