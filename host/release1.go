@@ -7,6 +7,7 @@ package host
 import (
 	"bytes"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,10 @@ import (
 func namedAsRouter(plugin string) bool {
 	return strings.HasSuffix(strings.ToLower(plugin), "router")
 }
+
+// namedAsSecret matches the keys whose values release 1 kept out of printed commands. A
+// setting that is not declared secret may be one all the same, as authors could rely on this.
+var namedAsSecret = regexp.MustCompile(`literal|regex|secret|passw|token|credential|jaas|user\.info|url|salt|key\b`)
 
 // isRedactWithoutSecrets reports whether release 1 gave the step the selection's secrets as settings.
 func (s *step) isRedactWithoutSecrets() bool {

@@ -59,8 +59,8 @@ func (s *step) configureOffering(ctx context.Context, process *proc.Process, sec
 	return s.configureIn(ctx, process)
 }
 
-// SecretSetting reports whether a key names a setting that its plugin declares
-// secret, so that its value must never be shown. The key is one of [Options.Settings],
+// SecretSetting reports whether a key names a setting whose value must never be shown:
+// its plugin declares it secret, or it is named as credentials are. The key is one of [Options.Settings],
 // or one of [Options.Config] such as transforms.ALIAS.KEY, in any letter case.
 func (c *Chain) SecretSetting(key string) bool {
 	key = strings.ToLower(strings.TrimSpace(key))
@@ -70,6 +70,6 @@ func (c *Chain) SecretSetting(key string) bool {
 			prefix = "transforms." + strings.ToLower(s.Alias) + "."
 		}
 		name, ok := strings.CutPrefix(key, prefix)
-		return ok && s.setting(name).GetSecret()
+		return ok && (s.setting(name).GetSecret() || namedAsSecret.MatchString(name))
 	})
 }

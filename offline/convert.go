@@ -35,6 +35,14 @@ func (s Source) parts(onMatch func(Match)) (wiring.Parts, error) {
 	return parts, err
 }
 
+// namedTopics returns those that the selection asks for by name.
+func (s Source) namedTopics() []string {
+	if attached := wiring.Attached(&s); attached != nil {
+		return attached.Selector.Spec().Topics
+	}
+	return s.Selection.Topics
+}
+
 func (s Selection) spec() selection.Spec {
 	spec := selection.Spec{
 		Topics: s.Topics, TopicRegex: s.TopicRegex, Partitions: s.Partitions, OffsetMin: s.OffsetMin, OffsetMax: s.OffsetMax,

@@ -23,6 +23,8 @@ func TestLessThanALogDirIsRead(t *testing.T) {
 		"copies/a-3/" + firstSegment: valued(0, leaked), "copies/a-3/leader-epoch-checkpoint": []byte("0"), "copies/b-0/" + firstSegment: valued(0, "x", leaked),
 		"flat/" + firstSegment: valued(0, leaked, "x", leaked), "flat/" + second: valued(1, leaked),
 		"untidy/" + firstSegment: valued(0, "x"), "untidy/orders.log.bak": valued(5, leaked), "untidy/more/" + firstSegment: valued(0, leaked),
+		"backup-2026/" + firstSegment: valued(0, "x", "x", leaked), "backup-2026/" + second: valued(1, "x"),
+		"mounts/kafka-1/deep/er/still/" + firstSegment: valued(0, leaked), "root/bootstrap.checkpoint": nil, "root/copy.log": valued(0, leaked),
 		"text/app.log": []byte(strings.Repeat("no batch at all\n", 9)),
 	} {
 		testlog.Write(t, at(path), data)
@@ -42,6 +44,8 @@ func TestLessThanALogDirIsRead(t *testing.T) {
 		{paths: "copies/a-3/" + firstSegment, want: "[a-3@0] []"},
 		// These two segments overlap, so the second's name must not hide the first's end.
 		{paths: "flat", selection: Selection{OffsetMin: new(int64(1))}, want: "[unknown--1@2 unknown--1@1] []"},
+		{paths: "backup-2026", selection: Selection{OffsetMin: new(int64(2))}, want: "[backup-2026@2] []"},
+		{paths: "root/copy.log", want: "[unknown--1@0] []"},
 		{paths: "untidy", want: "[] [foreign_file foreign_file]"},
 		{paths: "untidy/orders.log.bak", want: "[unknown--1@5] []"},
 		{paths: "text/app.log", want: "[] [corrupt]"},
@@ -62,7 +66,8 @@ func TestLessThanALogDirIsRead(t *testing.T) {
 	}
 
 	for path, selection := range map[string]Selection{
-		"broker/notes.txt": {}, "text": {}, "flat": {Topics: []string{"a"}, MissingOK: true}, "broker/a-0": {Topics: []string{"b"}},
+		"broker/notes.txt": {}, "text": {}, "mounts": {}, "backup-2026": {Topics: []string{"a"}, MissingOK: true},
+		"flat": {Topics: []string{"a"}, MissingOK: true}, "broker/a-0": {Topics: []string{"b"}},
 	} {
 		if _, err := Scan(t.Context(), ScanOptions{Source: Source{DataDirs: []string{at(path)}, Selection: selection}}); !errors.Is(err, explain.ErrUsage) {
 			t.Errorf("%s: got %v", path, err)

@@ -16,7 +16,8 @@ import (
 	"github.com/kmend/kmend/internal/wiring"
 )
 
-// Chain is what this package needs of a [host.Chain].
+// Chain is what this package needs of a [host.Chain]. A type that wraps one should
+// embed it, as its methods Loaded, Steps and Paths are used too where they are there.
 type Chain interface {
 	Mend(ctx context.Context, records []host.Record) ([]host.Outcome, error)
 	Fingerprint() [32]byte

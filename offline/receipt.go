@@ -34,7 +34,10 @@ func beginReceipt(command string, o ReceiptOptions, source walk.Source, chain Ch
 	sought := selector.ContentIdentity()
 	// With secrets, clean means that none is left, whichever plugins ran.
 	if chain != nil && selector.Secrets() == nil {
-		sought += fmt.Sprintf(" %x", chain.Fingerprint()) + loadedBy(chain)
+		sought += fmt.Sprintf(" %x", chain.Fingerprint())
+		if loaded := loadedBy(chain); loaded != nil {
+			sought += fmt.Sprintf(" loaded %x", loaded)
+		}
 	}
 	if r.tagger, err = receipt.NewTagger(source.Dirs[0].ClusterID, sought); err != nil {
 		return r, err

@@ -80,11 +80,11 @@ func newRewrite(d disk, o RewriteOptions) (*rewrite, error) {
 	if o.DryRun {
 		purpose = findings.Show
 	}
-	source, workers, err := o.open(logdir.Discover, purpose, nil)
-	if err != nil {
+	if err := o.check(o.namedTopics()); err != nil {
 		return nil, err
 	}
-	if err := o.check(source.Run.Selector.Spec().Topics); err != nil {
+	source, workers, err := o.open(logdir.Discover, purpose, nil)
+	if err != nil {
 		return nil, err
 	}
 	brokers, err := guardBrokers(d, o.Live, source)
@@ -155,13 +155,13 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	if err := r.confirm(extentOf(source, done.plan)); err != nil {
 		return err
 	}
-	progress, stale, err := r.openProgress()
+	progress, err := r.openProgress()
 	if err != nil {
 		return err
 	}
 	defer progress.Close()
-	for _, path := range progress.Unrelated {
-		source.Log.Warn("a rewrite with other plugins, selection or log dirs never finished; run it again, or delete its progress file", "path", path)
+	if err := r.checkOtherProgress(progress); err != nil {
+		return err
 	}
 	if err := r.checkMaxRecords(ctx, progress); err != nil {
 		return err
@@ -169,7 +169,7 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	if err := r.mend(ctx, progress, done); err != nil {
 		return r.explainStop(err)
 	}
-	if stale {
+	if progress.LoadUnknown {
 		r.reportStaleProgress()
 	}
 	return nil
@@ -296,7 +296,7 @@ func (r *rewrite) mendLive(ctx context.Context, job *mend.Job, done *outcome) er
 	}
 
 	// Only a progress that is opened now has the marks of this very run.
-	marks, _, err := r.openProgress()
+	marks, err := r.openProgress()
 	if err != nil {
 		return err
 	}

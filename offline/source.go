@@ -32,7 +32,7 @@ func (s Source) open(find finder, purpose findings.Purpose, onMatch func(Match))
 		return source, 0, err
 	}
 	if !allWhole(source.Dirs) {
-		source.Run.Report.AddOutOfSight("the rest of the log dirs that these files are from")
+		source.Run.Report.AddOutOfSight(findings.RestOfLogDirs)
 	}
 	return source, workers, source.OfferSchemas()
 }

@@ -64,7 +64,7 @@ func flagWords(flag *pflag.Flag, value string) []string {
 func shownValue(flag, value string, chain *host.Chain) string {
 	key, setting, _ := strings.Cut(value, "=")
 	switch {
-	case flag == "regex", flag == "key", flag == "schema-registry" && strings.Contains(value, "@"):
+	case flag == "regex", flag == "key", flag == "schema-registry" && mayHoldCredential(value):
 		return asBefore
 	case flag == "where",
 		flag == "set" && (chain == nil || chain.SecretSetting(key)),
@@ -84,10 +84,13 @@ func showsProperty(key, value string, chain *host.Chain) bool {
 	case strings.HasSuffix(key, ".schemas.enable"), strings.HasSuffix(key, ".subject.name.strategy"):
 		return true
 	case strings.HasSuffix(key, ".schema.registry.url"):
-		return !strings.Contains(value, "@")
+		return !mayHoldCredential(value)
 	}
 	return !strings.Contains(key, ".converter.") && !strings.Contains(key, ".override.") && !strings.HasPrefix(key, "listeners.")
 }
+
+// mayHoldCredential reports whether a URL has a user or a query.
+func mayHoldCredential(url string) bool { return strings.ContainsAny(url, "@?") }
 
 // with returns the line with one more flag, given as its words. That replaces the
 // flag's typed value, unless it can have several.

@@ -38,7 +38,7 @@ func TestPrintedCommands(t *testing.T) {
 			"--property 'key.converter.schema.registry.url=<as before>' --schema-registry '<as before>'": rewrite(
 			"--property value.converter=JsonConverter --property value.converter.schemas.enable=false " +
 				"--property value.converter.basic.auth.user.info=u:hunter2 --property consumer.override.sasl.jaas.config=hunter2 " +
-				"--property key.converter.schema.registry.url=http://u:hunter2@r --schema-registry http://u:hunter2@r"),
+				"--property key.converter.schema.registry.url=http://u:hunter2@r --schema-registry http://r/?token=hunter2"),
 	} {
 		if got := strings.TrimPrefix(line.String(), os.Args[0]+" "); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

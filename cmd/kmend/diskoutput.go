@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kmend/kmend/host/explain"
@@ -18,9 +19,13 @@ func (p *printer) printDiskSummaryJSON(s offline.Summary) {
 	}{p.summaryHead(findings.Disk), s})
 }
 
+func (p *printer) readWholeLogDirs() bool {
+	return !slices.Contains(p.result.OutOfSight, findings.RestOfLogDirs)
+}
+
 // ofLogDirs continues a count of partitions or files. It is empty if the run read less than whole log dirs.
 func (p *printer) ofLogDirs(s offline.Summary) string {
-	if len(p.result.OutOfSight) > 0 {
+	if !p.readWholeLogDirs() {
 		return ""
 	}
 	return " of " + counted(len(s.LogDirs), "log dir", "log dirs")

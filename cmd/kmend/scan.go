@@ -165,7 +165,7 @@ func (p *printer) printScanSummary(s offline.Summary, what scanned) {
 		}
 		return
 	}
-	wholeDirs := p.ofLogDirs(s) != ""
+	wholeDirs := p.readWholeLogDirs()
 	if p.clean() && wholeDirs {
 		a.printf("Clean: everything selected in these log dirs was read, and nothing matches.\n")
 	} else if p.clean() {

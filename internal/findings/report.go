@@ -251,7 +251,9 @@ func (r *Report) EndAs(ending Ending) Result {
 	result.Fitting = r.fitting
 	result.OutOfSight = r.outOfSight
 	for name, topic := range r.topics {
-		result.Topics[name] = topic.fates.Counts()
+		if counts := topic.fates.Counts(); counts.Visited > 0 {
+			result.Topics[name] = counts
+		}
 		if len(topic.matches.counts) > 0 {
 			result.Timelines[name] = topic.matches.timeline()
 		}

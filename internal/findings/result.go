@@ -11,6 +11,9 @@ const (
 	Served Scope = "served"
 )
 
+// RestOfLogDirs is out of sight for a run on single segments or partitions' folders.
+const RestOfLogDirs = "the rest of the log dirs that these files are from"
+
 // Result is the whole account of a run that has ended.
 type Result struct {
 	Facts  Facts

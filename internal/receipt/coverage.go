@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
 )
 
 // Coverage is what receipts show together.
@@ -270,7 +271,7 @@ func unvisitedDirs(b Broker, replicas []topicReplica, visits []visit) []string {
 	for _, r := range replicas {
 		ids = append(ids, r.replica.DirectoryID)
 	}
-	return slices.DeleteFunc(distinct(ids), func(id string) bool {
+	return slices.DeleteFunc(selection.Distinct(ids), func(id string) bool {
 		return id == "" || slices.ContainsFunc(visits, func(v visit) bool { return v.dir.DirectoryID == id })
 	})
 }

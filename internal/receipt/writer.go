@@ -1,14 +1,12 @@
 package receipt
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/kmend/kmend/host"
@@ -84,9 +82,9 @@ func (w *Writer) Finish(result findings.Result, runErr error, describe func(*Rec
 func describeSelection(selector *selection.Selector) Selection {
 	spec := selector.Spec()
 	s := Selection{
-		Topics: distinct(spec.Topics), TopicRegex: spec.TopicRegex, Partitions: distinct(spec.Partitions),
+		Topics: selection.Distinct(spec.Topics), TopicRegex: spec.TopicRegex, Partitions: selection.Distinct(spec.Partitions),
 		OffsetMin: spec.OffsetMin, OffsetMax: spec.OffsetMax,
-		Keys: len(distinct(spec.Keys)), Secrets: len(distinct(spec.Secrets)), Regexes: len(distinct(spec.Regexes)),
+		Keys: len(selection.Distinct(spec.Keys)), Secrets: len(selection.Distinct(spec.Secrets)), Regexes: len(selection.Distinct(spec.Regexes)),
 	}
 	since, until := selector.Times()
 	if spec.Since != "" {
@@ -96,11 +94,6 @@ func describeSelection(selector *selection.Selector) Selection {
 		s.Until = &until
 	}
 	return s
-}
-
-// distinct returns the items in order, each once.
-func distinct[T cmp.Ordered](items []T) []T {
-	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
 func hashPlugins(steps []host.Step) ([]Plugin, error) {

@@ -190,14 +190,14 @@ func (s *Selector) HoldsSecret(r *host.Record) bool {
 // Identity is equal for selections that differ only in order. It holds the
 // secrets. Progress files store a hash of it, so its text must never change.
 func (s *Selector) Identity() string {
-	return fmt.Sprintf("%q %q %d %d %d %q %q %s", distinct(s.spec.Topics), s.spec.TopicRegex, distinct(s.spec.Partitions),
+	return fmt.Sprintf("%q %q %d %d %d %q %q %s", Distinct(s.spec.Topics), s.spec.TopicRegex, Distinct(s.spec.Partitions),
 		s.minOffset, s.maxOffset, s.spec.Since, s.spec.Until, s.ContentIdentity())
 }
 
 // ContentIdentity is the part of [Selector.Identity] that says what records hold.
 // Receipts store a hash of it.
 func (s *Selector) ContentIdentity() string {
-	return fmt.Sprintf("%q %q %q %q", distinct(s.spec.Keys), distinct(s.spec.Secrets), distinct(s.spec.Regexes), s.conditionTexts())
+	return fmt.Sprintf("%q %q %q %q", Distinct(s.spec.Keys), Distinct(s.spec.Secrets), Distinct(s.spec.Regexes), s.conditionTexts())
 }
 
 func (s *Selector) conditionTexts() []string {
@@ -205,18 +205,18 @@ func (s *Selector) conditionTexts() []string {
 	for _, c := range s.conditions {
 		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
 	}
-	return distinct(where)
+	return Distinct(where)
 }
 
 // IdentityWithoutSecrets is like [Selector.Identity], but has only the number of the
 // secrets and regexes. A stream's offsets store a hash of it, so its text must never change.
 func (s *Selector) IdentityWithoutSecrets() string {
-	return fmt.Sprintf("%q %q %d %d %d %q %q %q %d %d %q", distinct(s.spec.Topics), s.spec.TopicRegex, distinct(s.spec.Partitions),
+	return fmt.Sprintf("%q %q %d %d %d %q %q %q %d %d %q", Distinct(s.spec.Topics), s.spec.TopicRegex, Distinct(s.spec.Partitions),
 		s.minOffset, s.maxOffset, s.spec.Since, s.spec.Until,
-		distinct(s.spec.Keys), len(distinct(s.spec.Secrets)), len(distinct(s.spec.Regexes)), s.conditionTexts())
+		Distinct(s.spec.Keys), len(Distinct(s.spec.Secrets)), len(Distinct(s.spec.Regexes)), s.conditionTexts())
 }
 
-// distinct returns the items in order, each once.
-func distinct[T cmp.Ordered](items []T) []T {
+// Distinct returns the items in order, each once.
+func Distinct[T cmp.Ordered](items []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
 }

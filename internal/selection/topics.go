@@ -68,7 +68,7 @@ func (s *Selector) Missing(present map[string][]int32) string {
 	for _, topic := range selected {
 		numbers = append(numbers, present[topic]...)
 	}
-	numbers = distinct(numbers)
+	numbers = Distinct(numbers)
 	for _, number := range s.spec.Partitions {
 		// If no topic is there at all, that is the one thing to say.
 		if !slices.Contains(numbers, number) && (len(numbers) > 0 || len(missing) == 0) {

@@ -44,6 +44,9 @@ type Job struct {
 	// Scope is the selection and the log dirs. Only a job with the same scope
 	// can complete another.
 	Scope []byte
+	// Loaded stands for the files that the chain's plugins loaded; it is nil if they
+	// say nothing of that. Marks that were made with other files do not hold.
+	Loaded []byte
 }
 
 // The first frame of a progress file is this in JSON; each further one holds the
@@ -55,6 +58,8 @@ type progressHeader struct {
 	Salt  string `json:"salt"`
 	Chain []byte `json:"chain"`
 	Scope []byte `json:"scope"`
+	// Loaded is absent if the job's was nil, and in all files of release 1.
+	Loaded []byte `json:"loaded,omitempty"`
 	// Home is set in a pointer: the log dir that has the marks.
 	Home string `json:"home,omitempty"`
 }
@@ -79,6 +84,11 @@ func (e *MissingDirError) Error() string {
 type Progress struct {
 	// Unrelated lists the progress files of other jobs, which this one will not remove.
 	Unrelated []string
+	// OtherLoads lists those of jobs with this chain whose plugins loaded other files.
+	// Their marks are not taken up. One with this job's scope is removed with its first write.
+	OtherLoads []string
+	// LoadUnknown says that marks were taken up whose file does not say what the plugins loaded.
+	LoadUnknown bool
 
 	fsys    vfs.FS
 	readers []*os.File
@@ -115,6 +125,9 @@ func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err er
 		name:   ProgressPrefix + strings.ToLower(rand.Text()[:12]),
 		header: progressHeader{Salt: salt, Chain: salted(salt, job.Chain), Scope: salted(salt, job.Scope)},
 	}
+	if job.Loaded != nil {
+		p.header.Loaded = salted(salt, job.Loaded)
+	}
 	defer func() {
 		if err != nil {
 			p.Close()
@@ -140,6 +153,11 @@ func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err er
 				return nil, err
 			}
 			switch {
+			case f.otherLoad:
+				p.OtherLoads = append(p.OtherLoads, f.path())
+				if hmac.Equal(f.header.Scope, salted(f.header.Salt, job.Scope)) {
+					p.debris = append(p.debris, f.path())
+				}
 			case f.header.Home != "" && f.sameChain:
 				pointers = append(pointers, f)
 			case f.sameScope && p.home == nil:
@@ -165,16 +183,15 @@ func OpenProgress(fsys vfs.FS, dirs []*logdir.Dir, job Job) (_ *Progress, err er
 	return p, nil
 }
 
-// HasMarks reports whether an earlier attempt with the job's chain has left any marks.
-func (p *Progress) HasMarks() bool { return len(p.runs) > 0 }
-
 // found is a progress file. sameScope implies sameChain.
 type found struct {
 	dir                  *logdir.Dir
 	name                 string
 	header               progressHeader
 	sameChain, sameScope bool
-	end                  int64 // of the last whole frame
+	// otherLoad says that only what the plugins loaded keeps it from having the same chain.
+	otherLoad bool
+	end       int64 // of the last whole frame
 }
 
 func (f *found) path() string { return filepath.Join(f.dir.Path, f.name) }
@@ -207,7 +224,12 @@ func (p *Progress) index(f *found, job Job, file *os.File, size int64) error {
 	if err := json.Unmarshal(body, &f.header); err != nil {
 		return err
 	}
-	f.sameChain = hmac.Equal(f.header.Chain, salted(f.header.Salt, job.Chain))
+	samePlugins := hmac.Equal(f.header.Chain, salted(f.header.Salt, job.Chain))
+	f.otherLoad = samePlugins && f.header.Loaded != nil && !hmac.Equal(f.header.Loaded, salted(f.header.Salt, job.Loaded))
+	f.sameChain = samePlugins && !f.otherLoad
+	if f.sameChain && f.header.Loaded == nil && job.Loaded != nil {
+		p.LoadUnknown = true
+	}
 	f.sameScope = f.sameChain && hmac.Equal(f.header.Scope, salted(f.header.Salt, job.Scope))
 	for f.end = next; f.sameChain && f.end < size; f.end = next {
 		if body, next, err = readFrame(file, f.end, size); errors.Is(err, errBadFrame) {

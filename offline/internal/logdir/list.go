@@ -83,11 +83,11 @@ func (d *Dir) Partitions() (partitions []Partition, strangers []string, err erro
 	for _, entry := range entries {
 		// A link that leads nowhere is listed too, so that reading it fails aloud.
 		p, ok := parseFolder(entry.Name())
+		p.Dir = d
 		switch {
-		case ok && !entry.Type().IsRegular():
-			p.Dir = d
+		case ok && !entry.Type().IsRegular() && (!d.Loose || p.mayHoldSegments()):
 			partitions = append(partitions, p)
-		case entry.Name() == bootstrapFile:
+		case entry.Name() == bootstrapFile && (!d.Loose || d.parts == nil):
 			partitions = append(partitions, Partition{Dir: d, Folder: ".", Topic: topicname.Metadata, State: bootstrapState})
 		case entry.Name() == indexCache || entry.Name() == lostAndFound && isEmptyFolder(filepath.Join(d.Path, lostAndFound)):
 		case entry.IsDir() || !rootFileName.MatchString(entry.Name()) && !isEmpty(entry):
@@ -143,7 +143,7 @@ func (p Partition) Segments() (segments []Segment, strangers []string, err error
 		return nil, nil, err
 	}
 	var snapshots []Segment
-	settled := p.Number != UnknownPartition // such segments may be of several partitions
+	settled := true
 	for _, entry := range entries {
 		name := entry.Name()
 		if m := segmentName.FindStringSubmatch(name); m != nil {

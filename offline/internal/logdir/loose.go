@@ -96,6 +96,13 @@ func openLoose(path string, info os.FileInfo) (*Dir, error) {
 	return dir, nil
 }
 
+// mayHoldSegments tells a partition's folder from one that is only named like it,
+// such as kafka-1. One that cannot be listed counts, so that reading it fails aloud.
+func (p Partition) mayHoldSegments() bool {
+	segments, _, err := p.Segments()
+	return err != nil || len(segments) > 0
+}
+
 // ownPartition returns the partition that a loose dir is itself, if segments lie
 // right in it. foreign is what the dir holds beside partitions' folders, and the
 // result is that without the partition's files.

@@ -3,7 +3,6 @@ package mend
 import (
 	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
@@ -24,7 +23,8 @@ func whyNotInPlace(old *host.Record, o *host.Outcome) (findings.Reason, string) 
 	}
 	if change := wire.SizeChange(old, &o.Record); change != "" {
 		advice := ""
-		if n := len(o.Record.Value); n > 0 && n < len(old.Value) && strings.HasPrefix(change, "the value from") {
+		shrank := len(o.Record.Value) > 0 && len(o.Record.Value) < len(old.Value)
+		if shrank && wire.SizeChange(&host.Record{Value: old.Value}, &host.Record{Value: o.Record.Value}) != "" {
 			advice = "; only JSON can be padded, so where a plugin removes a character, give it a one-byte replacement, as in --set 'replacement=?'"
 		}
 		return findings.SizeChanged, fmt.Sprintf("%v changed %s, but on disk every part of a record must keep its size%s", o.Step, change, advice)

@@ -107,6 +107,9 @@ func (w *Walker) selectPartitions(all []logdir.Partition) ([]logdir.Partition, e
 	}
 	switch missing := selector.Missing(present); {
 	case missing == "" || w.Mode.relisting:
+	case slices.ContainsFunc(w.Source.Dirs, func(d *logdir.Dir) bool { return d.Loose }):
+		// Only a folder's name tells its topic here, and anybody may have chosen that.
+		return nil, explain.Usagef("going by their folders' names, these files have no %s; select no topic or partition to read them all", missing)
 	case selector.Spec().MissingOK:
 		w.Source.Log.Info("these log dirs have no " + missing)
 	default:
@@ -149,7 +152,8 @@ func (w *Walker) addPartition(p *Plan, partition *Partition) {
 		if s.Suffix == "" {
 			newest = file
 		}
-		if w.Source.Run.Selector.Overlaps(s.FirstOffset, s.LastOffset) {
+		// Somebody has put the files of a loose dir together, so their names do not vouch for their offsets.
+		if partition.Folder.Dir.Loose || w.Source.Run.Selector.Overlaps(s.FirstOffset, s.LastOffset) {
 			w.addFile(p, file)
 		}
 	}
