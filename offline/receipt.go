@@ -10,7 +10,7 @@ import (
 )
 
 // ReceiptOptions ask for a JSON record of what a run read and did. It holds no
-// secret, key, pattern, setting or plugin's message, and no hash to test a guess against.
+// secret, key, pattern or plugin's message, no setting but paths, and no hash to test a guess against.
 type ReceiptOptions struct {
 	// Path is the file to write; "" asks for none. Only an earlier receipt is replaced.
 	Path string
