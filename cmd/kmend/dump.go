@@ -28,7 +28,7 @@ func (a *app) dumpCommand() *cobra.Command {
 		Long: `Prints the selected records, one JSON object a line, by topic, partition and offset.
 Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
 
-This is the one command that shows what records hold, aborted ones included; on
+Unlike scan, it shows what records hold, aborted ones included; on
 disk also deleted ones, file by file. It changes nothing, and joins no group.
 Problems go to standard error, with exit code 4.`,
 		Example: `  kmend dump --bootstrap-server kafka:9092 --topic orders --where id=7 --decode

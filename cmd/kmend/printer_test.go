@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
 )
 
 func TestLongListsAreCutOnlyWhereThatIsSaid(t *testing.T) {
@@ -52,5 +53,14 @@ func TestARunThatNeverEndedIsNoSuccess(t *testing.T) {
 func TestJSONHoldsNothingThatATerminalObeys(t *testing.T) {
 	if got, want := string(escapeForTerminals([]byte("\"é\u009b2J\u202e\x7f\""))), `"é\u009b2J\u202e\u007f"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestACleanClusterNamesWhatWasLookedAt(t *testing.T) {
+	var out bytes.Buffer
+	selection := &receipt.Selection{Topics: []string{"orders"}, OffsetMax: new(int64(9)), Since: new(int64(0))}
+	(&app{stdout: &out}).printCoverage(receipt.Coverage{Replicas: 1, Covered: 1, Selection: selection})
+	if want := "visited 0 records in the topics orders, only up to offset 9, only since 1970-01-01 00:00:00 UTC."; !strings.Contains(out.String(), want) {
+		t.Errorf("got %s", &out)
 	}
 }

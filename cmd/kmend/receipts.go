@@ -1,10 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"math"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/receipt"
 )
@@ -48,10 +51,42 @@ func (a *app) printCoverage(c receipt.Coverage) {
 			Clean bool `json:"clean"`
 		}{"summary", c, clean})
 	case clean:
-		a.printf("Clean: runs of one selection cover %s on %s, which is all of them, each as it was when its run began.\n%s\n",
-			counted(c.Replicas, "replica", "replicas"), counted(len(c.Brokers), "broker", "brokers"), outOfReach)
+		a.printf("Clean: runs of one selection cover %s on %s, which is all of them, each as it was when its run began.\n",
+			counted(c.Replicas, "replica", "replicas"), counted(len(c.Brokers), "broker", "brokers"))
+		a.printf("The runs visited %s in %s.\n%s\n", counted(c.Visited, "record", "records"), explain.Text(describeRange(c.Selection)), outOfReach)
 	default:
 		a.printf("Not shown to be clean: %s, listed above. Clean runs cover %d of %s.\n",
 			counted(len(c.Gaps), "gap", "gaps"), c.Covered, counted(c.Replicas, "replica", "replicas"))
 	}
+}
+
+// describeRange says which records a selection looks at, since a verdict holds for no others.
+func describeRange(s *receipt.Selection) string {
+	var topics []string
+	if len(s.Topics) > 0 {
+		topics = append(topics, "the topics "+explain.Some(s.Topics))
+	}
+	if s.TopicRegex != "" {
+		topics = append(topics, "the topics that match "+s.TopicRegex)
+	}
+	if len(topics) == 0 {
+		topics = append(topics, "all topics")
+	}
+	parts := []string{strings.Join(topics, " and ")}
+	if len(s.Partitions) > 0 {
+		parts = append(parts, "only partitions "+explain.Some(s.Partitions))
+	}
+	if s.OffsetMin != nil {
+		parts = append(parts, fmt.Sprint("only from offset ", *s.OffsetMin))
+	}
+	if s.OffsetMax != nil {
+		parts = append(parts, fmt.Sprint("only up to offset ", *s.OffsetMax))
+	}
+	if s.Since != nil {
+		parts = append(parts, "only since "+utc(*s.Since)+" UTC")
+	}
+	if s.Until != nil {
+		parts = append(parts, "only until "+utc(*s.Until)+" UTC")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -55,7 +55,7 @@ func (a *app) verify(cmd *cobra.Command, f *sourceFlags, summaryOnly bool) error
 	a.printf("Checked %s in %s%s, and the indexes of %s.\n", counted(s.Visited, "record", "records"),
 		counted(s.Segments, "file", "files"), p.ofLogDirs(s.Summary), counted(s.SegmentsIndexed, "segment", "segments"))
 	if s.SegmentsUnsettled > 0 {
-		a.printf("Not checked: the indexes of %s, which a broker is writing or will rebuild when it starts.\n",
+		a.printf("Not checked: the indexes of %s, which are missing, or which a broker may be writing or will rebuild when it starts.\n",
 			counted(s.SegmentsUnsettled, "segment", "segments"))
 	}
 	p.printShortfalls()

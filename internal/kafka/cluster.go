@@ -132,16 +132,19 @@ func unreachable(config Config, faults []error) error {
 		switch {
 		case errors.Is(err, context.DeadlineExceeded):
 			cause = explain.Text(config.Bootstrap[i]) + ": no answer in time"
+		case errors.Is(err, sarama.ErrUnsupportedVersion):
+			return errors.New("cannot connect to Kafka at " + cause + "; if that is a controller's listener, give a broker's")
 		case config.Security.Hint(err) != "":
 		case !Transient(err), errors.As(err, new(*security.UnavailableError)):
 			return errors.New("cannot connect to Kafka at " + cause) // it names the next step itself
 		}
 		causes, hint = append(causes, cause), cmp.Or(hint, config.Security.Hint(err))
 	}
+	checks := "--bootstrap-server, and that the broker is running"
 	if hint != "" {
-		hint = ", " + hint
+		checks = "--bootstrap-server, that the broker is running, " + hint
 	}
-	return fmt.Errorf("cannot reach Kafka (%s); check --bootstrap-server, that the broker is running%s", strings.Join(causes, "; "), hint)
+	return fmt.Errorf("cannot reach Kafka (%s); check %s", strings.Join(causes, "; "), checks)
 }
 
 // Config returns what the cluster was opened with.

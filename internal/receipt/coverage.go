@@ -20,6 +20,10 @@ type Coverage struct {
 	// Replicas are those of all selected partitions.
 	Replicas int `json:"replicas"`
 	Covered  int `json:"replicas_covered"`
+	// Selection is that of the runs. The coverage says nothing of other records.
+	Selection *Selection `json:"selection,omitempty"`
+	// Visited counts the records that the latest run on each log dir visited there.
+	Visited int64 `json:"records_visited"`
 	// Gaps are the reasons why the receipts do not show the cluster to be clean.
 	// The file of a gap is the receipt that it concerns.
 	Gaps []findings.Problem `json:"-"`
@@ -68,6 +72,7 @@ func Cover(all []Filed) Coverage {
 		return cmp.Compare(a.Receipt.Cluster.MetadataOffset, b.Receipt.Cluster.MetadataOffset)
 	}).Receipt
 	c.ClusterID = newest.Cluster.ID
+	c.Selection = &newest.Selection
 	c.coverCluster(newest.Cluster, latestVisits(usable), lastHits(usable))
 	for _, name := range newest.Selection.Topics {
 		if !slices.ContainsFunc(newest.Cluster.Topics, func(t Topic) bool { return t.Name == name && len(t.Replicas) > 0 }) {
@@ -210,6 +215,7 @@ func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits
 	// This includes the nodes that should hold nothing, as they may have stray copies.
 	for _, node := range slices.Sorted(maps.Keys(nodes)) {
 		for _, v := range nodes[node] {
+			c.Visited += v.dir.visited()
 			if v.verdict == findings.Clean {
 				continue
 			}

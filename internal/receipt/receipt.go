@@ -143,6 +143,16 @@ type LogDir struct {
 	Partitions  []*Partition `json:"partitions"`
 }
 
+func (d LogDir) visited() int64 {
+	var visited int64
+	for _, p := range d.Partitions {
+		for _, file := range p.Files {
+			visited += file.Counts.Visited
+		}
+	}
+	return visited
+}
+
 // Partition is a selected folder.
 type Partition struct {
 	Topic    string `json:"topic"`

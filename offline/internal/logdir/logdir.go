@@ -117,7 +117,8 @@ func dirsAt(root string, acceptLoose bool) ([]*Dir, error) {
 	case len(s.found) > 0:
 		return s.found, nil
 	case !acceptLoose:
-		return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down%s", root, MetaFile, searchDepth, hintAbove(root))
+		return nil, explain.Usagef("--data-dir %q is no log dir: there is no %s in it or up to %d levels down, and writing needs a broker's whole log dir%s",
+			root, MetaFile, searchDepth, hintAbove(root))
 	}
 	dir, err := openLoose(root, info)
 	if err != nil {

@@ -205,7 +205,10 @@ func (w *Walker) addForeignFiles(p *Plan, dir *logdir.Dir, folder string, names 
 	const message = "not read, as it is none of Kafka's; it may hold copies of records"
 	for _, name := range names {
 		path := filepath.Join(folder, name)
-		if w.Mode.Exhaustive || dir.Loose {
+		if dir.Loose {
+			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path,
+				Message: "not read, as it is named neither like a segment nor like a partition's folder; if it holds records, give it as another --data-dir"})
+		} else if w.Mode.Exhaustive {
 			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path, Message: message + ", so look at it, then delete it or move it away"})
 		} else {
 			w.Source.Log.Warn(message, "path", path)
