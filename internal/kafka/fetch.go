@@ -13,6 +13,8 @@ var (
 	// Version 10 is the first that may be answered with zstd, and 12 the last that names topics.
 	fetchByName = versionRange{oldest: 10, newest: 12}
 	fetchByID   = versionRange{oldest: 10, newest: 18}
+	// From version 11 on, a broker's replica.selector.class may answer with a follower's id and no records.
+	fetchFromLeader = versionRange{oldest: 10, newest: 10}
 )
 
 // ErrThrottled says that a quota made the broker answer without records. The next request waits as long as the broker asked.
@@ -76,6 +78,9 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 		topic.Partitions = append(topic.Partitions, asked)
 		indexes[p.Partition] = i
 	}
+	if r.redirected {
+		versions = fetchFromLeader
+	}
 	answer, err := r.roundTrip(ctx, addr, request, versions, buffer)
 	if err != nil {
 		return nil, err
@@ -98,6 +103,10 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 			name = names[topic.TopicID]
 		}
 		for _, p := range topic.Partitions {
+			if p.PreferredReadReplica >= 0 && !r.redirected {
+				r.redirected = true
+				return r.Fetch(ctx, addr, f, buffer)
+			}
 			if i, asked := indexes[Partition{name, p.Partition}]; asked {
 				fetched[i] = Fetched{
 					Err: Code(sarama.KError(p.ErrorCode)), LogStart: p.LogStartOffset, HighWatermark: p.HighWatermark,

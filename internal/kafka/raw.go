@@ -46,6 +46,8 @@ type Raw struct {
 	request   []byte
 	// throttledUntil says, by address, when a quota allows the next request.
 	throttledUntil map[string]time.Time
+	// redirected says that a leader has once named a follower in place of sending records.
+	redirected bool
 }
 
 // rawState is what [Raw] knows of one connection.

@@ -72,6 +72,23 @@ func (r *reader) passEmptyTail(ctx context.Context, c *cursor, fetched kafka.Fet
 	if err == nil && localStart > c.position {
 		return errRemoteSilent
 	}
+	// Not every broker with tiered storage tells where its local log starts. If the
+	// log has no batch from the position on, it has none for the last offset either.
+	atLast := *c
+	atLast.position = c.end - 1
+	last, _, err := r.fetch(ctx, &atLast)
+	switch {
+	case errors.Is(err, kafka.ErrThrottled):
+		return r.outlastQuota(c)
+	case err != nil:
+		return err
+	case errors.Is(last.Err, kafka.ErrOffsetOutOfRange):
+		return r.passRemoved(ctx, c)
+	case last.Err != nil:
+		return last.Err
+	case len(last.Batches) > 0:
+		return errRemoteSilent
+	}
 	c.position = c.end
 	return nil
 }

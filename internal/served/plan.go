@@ -53,6 +53,8 @@ func (p *partition) span() int64 { return max(0, p.end-p.first) }
 type plan struct {
 	clusterID    string
 	byVisibility bool
+	// hasUserTopic says that not all partitions are Kafka's own.
+	hasUserTopic bool
 	// partitions are in the order of their topics and numbers.
 	partitions []*partition
 }
@@ -109,6 +111,7 @@ func (r *run) makePlan(ctx context.Context) error {
 			watched = append(watched, name)
 		}
 	}
+	r.plan.hasUserTopic = slices.ContainsFunc(r.plan.partitions, func(p *partition) bool { return !topicname.Internal(p.id.Topic) })
 	if missing := selector.Missing(present); missing != "" {
 		if !spec.MissingOK {
 			return explain.Usagef("the cluster shows this user no %s; where it may lack that, add --missing-ok", missing)

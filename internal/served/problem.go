@@ -34,7 +34,8 @@ type unread struct {
 }
 
 func (r *run) reportUnread(p *partition, u unread) {
-	if errors.Is(u.cause, kafka.ErrTopicDenied) && topicname.Internal(p.id.Topic) && !r.scan.Selector.Names(p.id.Topic) {
+	incidental := topicname.Internal(p.id.Topic) && !r.scan.Selector.Names(p.id.Topic) && r.plan.hasUserTopic
+	if errors.Is(u.cause, kafka.ErrTopicDenied) && incidental {
 		p.excused = true
 		return
 	}
@@ -63,6 +64,8 @@ func (r *run) unreadProblem(p *partition, u unread) findings.Problem {
 		cause = "the broker has no sound batch to give for them; run kmend verify on its disk"
 	case errors.Is(u.cause, kafka.ErrResponseTooLarge):
 		reason = findings.TooLarge
+	case errors.Is(u.cause, kafka.ErrThrottled):
+		cause = fmt.Sprintf("a quota let nothing through for %v; raise this client's consumer_byte_rate, or --leader-wait", r.source.LeaderWait)
 	case mayPass(u.cause):
 		if errors.Is(u.cause, kafka.ErrNoLeader) {
 			cause = "it has no leader"

@@ -65,6 +65,9 @@ type cursor struct {
 	leader         kafka.Leader
 	bytesPerOffset float64
 	emptyFetches   int
+	// A quota has held every fetch back since throttledSince, when the run had fetched throttledAt bytes.
+	throttledSince time.Time
+	throttledAt    int64
 	// sawUntimed says that a batch had no timestamp. Then more may follow anywhere, and nothing is skipped.
 	sawUntimed bool
 	// uncheckedID says that batches came from a broker which does not check the topic's id.
@@ -165,7 +168,7 @@ func (r *reader) step(ctx context.Context, c *cursor) error {
 	fetched, alone, err := r.fetch(ctx, c)
 	switch {
 	case errors.Is(err, kafka.ErrThrottled):
-		return nil // the next fetch waits
+		return r.outlastQuota(c)
 	case err != nil:
 		return err
 	case errors.Is(fetched.Err, kafka.ErrOffsetOutOfRange):
@@ -185,6 +188,22 @@ func (r *reader) step(ctx context.Context, c *cursor) error {
 		c.stepOverDamage()
 	}
 	return err
+}
+
+// outlastQuota deals with a fetch that a quota held back; the next one waits as the
+// broker asked. A batch that is larger than the quota's whole window is never sent,
+// so the partition is given up once no worker has got anything for long.
+func (r *reader) outlastQuota(c *cursor) error {
+	fetched := r.run.fetched.Load()
+	if c.throttledSince.IsZero() || fetched != c.throttledAt {
+		c.throttledSince = time.Now()
+		c.throttledAt = fetched
+		return nil
+	}
+	if time.Since(c.throttledSince) < r.run.source.LeaderWait {
+		return nil
+	}
+	return kafka.ErrThrottled
 }
 
 // fetch returns the answer for the cursor's partition, and whether no other was asked for.

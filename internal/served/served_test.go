@@ -102,6 +102,25 @@ func TestDeniedTopics(t *testing.T) {
 	r.spec.Topics = []string{"__transaction_state", "hidden", "open"}
 	r.spec.MissingOK = true
 	r.expect("open/0:0-9", "denied __transaction_state/0: offsets 0 to 9", "denied hidden: none of its offsets")
+
+	t.Log("a run that may read nothing at all is not clean")
+	r.spec.Topics = nil
+	r.spec.TopicRegex = "__.*"
+	r.expect("", "denied __transaction_state/0: offsets 0 to 9")
+}
+
+// A broker throttles every fetch of a batch that is larger than its quota's whole window.
+func TestAQuotaThatLetsNothingThroughIsGivenUp(t *testing.T) {
+	r := newRig(t)
+	r.fill("t", 1, 1, 1)
+	r.source.LeaderWait = 100 * time.Millisecond
+	r.fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.fake.KeepControl()
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.ThrottleMillis = 5
+		return response, nil, true
+	})
+	r.expect("", "unreadable t/0: offsets 0 to 9 not read: a quota")
 }
 
 func TestChangesDuringTheRun(t *testing.T) {

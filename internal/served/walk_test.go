@@ -3,9 +3,12 @@ package served
 import (
 	"encoding/binary"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kmend/kmend/internal/testlog"
 	"github.com/kmend/kmend/sdk/wire"
@@ -74,6 +77,39 @@ func TestOddLogs(t *testing.T) {
 			r.expect(c.records, c.problems...)
 		})
 	}
+}
+
+// answerEmpty makes the broker answer the fetches that pick chooses with no batch and no error, from a log of 30 offsets.
+func (r *rig) answerEmpty(pick func(*kmsg.FetchRequest, *kmsg.FetchResponseTopicPartition) bool) {
+	r.fill("t", 1, 3, 1)
+	r.fake.ControlKey(kmsg.Fetch.Int16(), func(received kmsg.Request) (kmsg.Response, error, bool) {
+		r.fake.KeepControl()
+		request := received.(*kmsg.FetchRequest)
+		answer := kmsg.NewFetchResponseTopicPartition()
+		answer.HighWatermark = 30
+		picked := pick(request, &answer)
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Topic: "t", TopicID: request.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}}}
+		return response, nil, picked
+	})
+}
+
+func TestALeaderThatPointsToAFollowerIsStillRead(t *testing.T) {
+	r := newRig(t)
+	r.answerEmpty(func(request *kmsg.FetchRequest, answer *kmsg.FetchResponseTopicPartition) bool {
+		answer.PreferredReadReplica = 1
+		return request.Version >= 11
+	})
+	r.expect("t/0:0-29")
+}
+
+func TestEmptyAnswersDoNotHideRecords(t *testing.T) {
+	r := newRig(t, kfake.MaxVersions(kversion.V2_8_0())) // it cannot tell where its local log starts
+	r.source.LeaderWait = 100 * time.Millisecond
+	r.answerEmpty(func(request *kmsg.FetchRequest, _ *kmsg.FetchResponseTopicPartition) bool {
+		return request.Topics[0].Partitions[0].FetchOffset < 20
+	})
+	r.expect("", "offline t/0: offsets 0 to 29 not read")
 }
 
 func TestRecordsBelowTheLogStartAreLeftOut(t *testing.T) {
