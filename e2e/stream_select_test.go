@@ -128,6 +128,12 @@ func TestOnlySelectedRecordsAreCopied(t *testing.T) {
 		want[i].Offset = int64(i)
 	}
 	p.holds(t, want)
+
+	for flag, text := range map[string]string{"--summary": "Not covered: records before the group's offsets", "--json": `"out_of_sight":["records before`} {
+		if run := kmend.Run(t, 0, append(only, "--dry-run", flag)...); !strings.Contains(run.Stdout, text) {
+			t.Errorf("got %v", run)
+		}
+	}
 }
 
 func TestStrictPathsInAStream(t *testing.T) {

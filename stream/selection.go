@@ -65,6 +65,13 @@ func (r *runner) checkEarlierSelection(ctx context.Context) error {
 	case differs:
 		r.log.Warn("the group has offsets from a run with another selection, and this run does not read the records before them; "+
 			"a new group would start again at the earliest", "group", s.Group.ID)
+	case len(notes) > 0 && s.Selection.Selector.Secrets() != nil:
+		// The note leaves the secrets out, as whoever may see the offsets could try guesses against it.
+		r.log.Warn("the group has offsets, and kmend cannot tell whether the records before them were searched for the same secrets and regexes; "+
+			"if not, give another --name and another --to", "group", s.Group.ID)
+	}
+	if len(notes) > 0 && s.Selection.Any() {
+		r.report.AddOutOfSight("records before the group's offsets, which this run did not read")
 	}
 	return nil
 }

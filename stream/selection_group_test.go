@@ -51,6 +51,27 @@ func TestAnotherSelectionDoesNotSilentlyTakeOverAGroup(t *testing.T) {
 	})
 }
 
+func TestAResumedSelectionSaysWhatItHasNotRead(t *testing.T) {
+	r := newRig(t, 1)
+	r.produce(numbered("in", 0, 0, 3)...)
+	first := r.selects(selection.Spec{Secrets: []string{"hunter2-hunter2"}}, onlySelected)
+	r.runToEnd()
+	if len(first.outOfSight) > 0 {
+		t.Errorf("the first run leaves out %q", first.outOfSight)
+	}
+
+	second := r.selects(selection.Spec{Secrets: []string{"another-secret"}}, onlySelected)
+	run := r.start()
+	_, err := run.wait()
+	r.must(err)
+	if len(second.outOfSight) != 1 || !strings.Contains(second.outOfSight[0], "before the group's offsets") {
+		t.Errorf("the second run leaves out %q", second.outOfSight)
+	}
+	if !strings.Contains(run.log.String(), "same secrets") {
+		t.Errorf("no warning in %s", run.log.String())
+	}
+}
+
 // A tag that changed would refuse every stream that resumes after an upgrade.
 func TestTheOffsetsNoteIsFixedAndCannotConfirmASecret(t *testing.T) {
 	for _, secret := range []string{"hunter2-hunter2", "another-secret"} {

@@ -32,6 +32,8 @@ type heard struct {
 	matches  []findings.Match
 	problems []findings.Problem
 	facts    findings.Facts
+	// outOfSight is what the verdict says nothing of.
+	outOfSight []string
 }
 
 // selects gives the next run a selection, as the command does.
@@ -43,7 +45,10 @@ func (r *rig) selects(spec selection.Spec, only bool) *heard {
 	wiring.Attach(&r.options, wiring.Parts{Selector: selector, OnlySelected: only, Listener: findings.Listener{
 		OnMatch:   func(m findings.Match) { h.matches = append(h.matches, m) },
 		OnProblem: func(p findings.Problem) { h.problems = append(h.problems, p) },
-		OnResult:  func(result findings.Result) { h.facts = result.Facts },
+		OnResult: func(result findings.Result) {
+			h.facts = result.Facts
+			h.outOfSight = result.OutOfSight
+		},
 	}})
 	return h
 }

@@ -67,10 +67,11 @@ func (p streamPrinter) printSummaryJSON(group string) {
 		DryRun      bool                 `json:"dry_run"`
 		Where       []findings.Condition `json:"where,omitempty"`
 		Paths       []findings.Path      `json:"plugin_paths,omitempty"`
+		OutOfSight  []string             `json:"out_of_sight,omitempty"`
 	}{
 		Type: "summary", Verdict: result.Facts.Verdict(), Group: group,
 		Read: c.Read, Written: c.Written, Changed: c.Changed, Dropped: c.Dropped, Failed: c.Failed, NotSelected: c.NotSelected, LeftOut: c.LeftOut,
-		DryRun: p.dryRun, Where: result.Conditions, Paths: result.Paths,
+		DryRun: p.dryRun, Where: result.Conditions, Paths: result.Paths, OutOfSight: result.OutOfSight,
 	})
 }
 
@@ -97,6 +98,7 @@ func (p streamPrinter) printSummary() {
 	if facts.Verdict() == findings.Incomplete && len(facts.Problems) > 0 {
 		a.printf("Incomplete: %s.\n", problemCounts(facts.Problems))
 	}
+	p.printer.printOutOfSight()
 }
 
 // printSinkSettings prints the body of Connect's PATCH request, where null removes a key.
