@@ -83,7 +83,7 @@ func showsProperty(key, value string, chain *host.Chain) bool {
 		return chain != nil && !chain.SecretSetting(key)
 	case strings.HasSuffix(key, ".schemas.enable"), strings.HasSuffix(key, ".subject.name.strategy"):
 		return true
-	case strings.HasSuffix(key, ".schema.registry.url"):
+	case strings.HasSuffix(key, ".schema.registry.url"), key == "bootstrap.servers":
 		return !mayHoldCredential(value)
 	}
 	return !strings.Contains(key, ".converter.") && !strings.Contains(key, ".override.") && !strings.HasPrefix(key, "listeners.")
