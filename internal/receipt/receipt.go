@@ -147,7 +147,7 @@ func (d LogDir) visited() int64 {
 	var visited int64
 	for _, p := range d.Partitions {
 		for _, file := range p.Files {
-			visited += file.Counts.Visited
+			visited += file.Visited
 		}
 	}
 	return visited
