@@ -196,6 +196,7 @@ func (s *Schemas) newLayout(ctx context.Context, side *side, f framing) (*layout
 	if err != nil {
 		described = &wire.Schema{Problem: fmt.Sprintf("its message indexes name no message of schema %v", f.id)}
 	}
+	described.ID = f.id.String()
 	l := s.newHandle(described)
 	l.definition, l.id = found.definition, f.id
 	return side.remember(key, l), nil

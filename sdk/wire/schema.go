@@ -26,6 +26,9 @@ type Schema struct {
 	Problem   string `json:"problem,omitempty"`
 	Retriable bool   `json:"retriable,omitempty"`
 
+	// ID names the schema in messages: its id in decimal, or its GUID. Release 1's host leaves it empty.
+	ID string `json:"id,omitempty"`
+
 	Encoding Encoding `json:"encoding,omitempty"`
 	// Start is where the payload begins, behind any id and message indexes.
 	Start int `json:"start,omitempty"`
