@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -125,5 +126,41 @@ func TestASearchWithoutTheMetadataIsNotClean(t *testing.T) {
 	testlog.Write(t, source.BrokerConfigs[0], []byte("log.dirs="+dir))
 	if _, _, problems := mustScan(t, ScanOptions{Source: source}); len(problems) != 0 {
 		t.Errorf("with a broker's file that has no tiered storage: %+v", problems)
+	}
+}
+
+func TestConfluentTieredStorage(t *testing.T) {
+	const always = "read-only tiered unset"
+	for name, c := range map[string]struct {
+		prepare    func(dir string)
+		file, want string
+	}{
+		"turned off":        {func(dir string) { appendSetting(t, dir, 1000, 2, "local", "confluent.tier.enable", "false") }, "confluent.tier.enable=false", always},
+		"a topic's setting": {func(dir string) { appendSetting(t, dir, 1000, 2, "local", "confluent.tier.enable", "true") }, "", "local " + always},
+		"a node's setting":  {func(dir string) { appendSetting(t, dir, 1000, 4, "1", "confluent.tier.enable", "true") }, "", allTieringTopics},
+		"the broker's file": {func(string) {}, "confluent.tier.enable=true", allTieringTopics},
+		"an empty state file": {func(dir string) {
+			testlog.Write(t, filepath.Join(dir, "local-0", "00000000000000000000.tierstate"), nil)
+		}, "", "local " + always},
+		"the state topic": {func(dir string) {
+			testlog.Write(t, filepath.Join(dir, "_confluent-tier-state-7", firstSegment), nil)
+		}, "", "_confluent-tier-state " + allTieringTopics},
+	} {
+		dir := testlog.Unpack(t, "kafka-4.4-tiered")
+		c.prepare(dir)
+		if got := topicsWith(t, dir, c.file, func(p policy.Policy) bool { return p.Tiered }); got != c.want {
+			t.Errorf("%s: %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestNoAdviceToDeleteWhatMayBeABrokers(t *testing.T) {
+	for name, want := range map[string]Reason{"00000000000000000000.tierstate": ReasonTieredStorage, "vendor.state": ReasonForeignFile} {
+		dir := smallDir(t, valued(0, "harmless"))
+		testlog.Write(t, filepath.Join(dir, "t-0", name), []byte("state"))
+		_, _, problems := mustScan(t, ScanOptions{Source: seeking(dir)})
+		if len(problems) != 1 || problems[0].Reason != want || regexp.MustCompile(`delete|move`).MatchString(problems[0].Message) {
+			t.Errorf("%s: got %+v, want %s", name, problems, want)
+		}
 	}
 }

@@ -8,6 +8,8 @@ const (
 	Metadata = "__cluster_metadata"
 	// RemoteMetadata exists only in a cluster with tiered storage.
 	RemoteMetadata = "__remote_log_metadata"
+	// ConfluentTierState exists only in a cluster with Confluent's tiered storage.
+	ConfluentTierState = "_confluent-tier-state"
 	// Schemas is where a Schema Registry keeps its schemas, in one partition.
 	Schemas = "_schemas"
 )

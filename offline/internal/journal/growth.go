@@ -117,7 +117,7 @@ func (g *Growth) findIndex() (err error) {
 	case err != nil:
 		return err
 	case !info.Mode().IsRegular() || info.Size() > maxIndexSize:
-		return &CannotGrowError{fmt.Sprintf("%s is not a file of at most %d MiB; delete it, and Kafka builds a new one", info.Name(), maxIndexSize>>20)}
+		return &CannotGrowError{fmt.Sprintf("%s is not a file of at most %d MiB, so its entries cannot be shifted; check the partition with kmend verify", info.Name(), maxIndexSize>>20)}
 	}
 	g.index = &Target{path, info.Size(), info.ModTime()}
 	return soleName(info)

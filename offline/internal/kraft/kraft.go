@@ -46,6 +46,9 @@ type resource struct {
 // remoteStorageKey is the topic setting that turns tiered storage on.
 const remoteStorageKey = "remote.storage.enable"
 
+// ConfluentTierKey turns Confluent's tiered storage on, for a topic or as a broker's default.
+const ConfluentTierKey = "confluent.tier.enable"
+
 const (
 	topicResource  = 2
 	brokerResource = 4
@@ -92,7 +95,7 @@ func (m *Metadata) endBatch() {
 		id, ok := m.ids[topic]
 		switch {
 		case !ok:
-		case m.topicFlag(topic, remoteStorageKey):
+		case m.topicFlag(topic, remoteStorageKey), m.topicFlag(topic, ConfluentTierKey):
 			m.tiered[id] = true
 		case m.topicFlag(topic, "remote.log.delete.on.disable"):
 			delete(m.tiered, id)

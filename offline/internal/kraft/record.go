@@ -42,7 +42,7 @@ func (m *Metadata) apply(value []byte) error {
 		owner := resource{kind: f.take(1)[0]}
 		owner.name, _ = f.text()
 		key, _ := f.text()
-		if owner.kind == topicResource && key == remoteStorageKey {
+		if owner.kind == topicResource && (key == remoteStorageKey || key == ConfluentTierKey) {
 			m.touched = append(m.touched, owner.name)
 		}
 		if setting, ok := f.text(); !ok {

@@ -21,6 +21,8 @@ type BrokerConfig struct {
 	Compacts bool
 	// RemoteStorage says that topics can be tiered.
 	RemoteStorage bool
+	// ConfluentTiering says that Confluent's tiered storage is on for topics by default.
+	ConfluentTiering bool
 }
 
 // A dirSetting is one log dir in a broker's file.
@@ -45,7 +47,9 @@ func readBrokerFile(path string) (*brokerFile, error) {
 	if f.nodeID == "-1" { // the broker picks its own
 		f.nodeID = ""
 	}
-	f.RemoteStorage = strings.EqualFold(values["remote.log.storage.system.enable"], "true")
+	isTrue := func(key string) bool { return strings.EqualFold(values[key], "true") }
+	f.RemoteStorage = isTrue("remote.log.storage.system.enable") || isTrue("confluent.tier.feature")
+	f.ConfluentTiering = isTrue("confluent.tier.enable")
 	for _, policy := range splitList(strings.ToLower(values["log.cleanup.policy"])) {
 		if policy != "compact" && policy != "delete" {
 			return nil, explain.Usagef(`--broker-config %q: log.cleanup.policy is neither "delete" nor "compact"; give a copy of the file with the value that the broker runs with`, path)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,7 +57,7 @@ var (
 	// A snapshot that is being written has random digits after its epoch.
 	snapshotName = regexp.MustCompile(`^\d{20}-\d{10,}(\.checkpoint(?:\.part)?(?:\.deleted)?)$`)
 	// These hold numbers and ids, and no part of a record.
-	sideFileName = regexp.MustCompile(`^\d{20}\.(?:index|timeindex|txnindex|snapshot)` + inPassing +
+	sideFileName = regexp.MustCompile(`^\d{20}\.(?:index|timeindex|txnindex|snapshot|tierstate(?:\.adler)?)` + inPassing +
 		`|^(?:leader-epoch-checkpoint|partition\.metadata|quorum-state)(?:\.tmp)?$`)
 	// Likewise, in a log dir's root.
 	rootFileName = regexp.MustCompile(`^(?:\.lock|\.kafka_cleanshutdown|meta\.properties` +
@@ -117,6 +118,13 @@ func (p Partition) TopicID() (id [16]byte, ok bool) {
 		return id, false
 	}
 	return [16]byte(raw), true
+}
+
+// HasTierState reports whether the folder has a file in which Confluent's broker
+// lists the partition's segments in remote storage.
+func (p Partition) HasTierState() bool {
+	entries, _ := os.ReadDir(p.Path()) // listing the segments reports a failure
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.Contains(entry.Name(), ".tierstate") })
 }
 
 // Segment is a file that holds records.

@@ -80,10 +80,16 @@ func knows(metadata *kraft.Metadata, p logdir.Partition) bool {
 
 // tiered errs towards yes, since a wrong no would let a scan say "clean".
 func (s *Settings) tiered(p logdir.Partition) bool {
+	if p.HasTierState() {
+		return true
+	}
 	if topicname.Internal(p.Topic) {
 		return false
 	}
 	n := s.nodeOf(p.Dir)
+	if n.usesConfluentTiering {
+		return true
+	}
 	known := n.metadata != nil && knows(n.metadata, p)
 	if n.metadata != nil {
 		id, ok := p.TopicID()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
@@ -34,6 +35,9 @@ type node struct {
 	compactsByDefault bool
 	// usesRemoteStorage says that it runs, or has run, with tiered storage on.
 	usesRemoteStorage bool
+	// usesConfluentTiering says that Confluent's tiered storage may be on for every topic.
+	// The default for topics can stand in server.properties, so no topic's own settings rule it out.
+	usesConfluentTiering bool
 }
 
 func (s *Settings) nodeOf(dir *logdir.Dir) *node { return s.nodes[nodeID{dir.ClusterID, dir.NodeID}] }
@@ -51,6 +55,8 @@ func Load(ctx context.Context, dirs []*logdir.Dir, all []logdir.Partition, log *
 		switch {
 		case p.Topic == topicname.RemoteMetadata:
 			n.usesRemoteStorage = true
+		case p.Topic == topicname.ConfluentTierState:
+			n.usesConfluentTiering = true
 		case p.Topic == topicname.Metadata && p.State == "":
 			n.loadMetadata(ctx, p, log)
 		}
@@ -71,6 +77,9 @@ func (s *Settings) loadCheckpoints(dir *logdir.Dir) error {
 	if dir.HasRemoteIndexCache() || dir.Config != nil && dir.Config.RemoteStorage {
 		n.usesRemoteStorage = true
 	}
+	if dir.Config != nil && dir.Config.ConfluentTiering {
+		n.usesConfluentTiering = true
+	}
 	s.logStarts[dir], err = dir.LogStartOffsets()
 	return err
 }
@@ -86,6 +95,10 @@ func (n *node) loadMetadata(ctx context.Context, p logdir.Partition, log *slog.L
 		return
 	}
 	n.metadata = metadata
+	tiers, _ := metadata.BrokerConfig(p.Dir.NodeID, kraft.ConfluentTierKey)
+	if strings.EqualFold(strings.TrimSpace(tiers), "true") || metadata.HasTopic(topicname.ConfluentTierState) {
+		n.usesConfluentTiering = true
+	}
 	for topic := range n.cleaned {
 		if _, set := metadata.TopicConfig(topic, "cleanup.policy"); !set && metadata.HasTopic(topic) && !topicname.Internal(topic) {
 			n.compactsByDefault = true

@@ -136,7 +136,7 @@ func indexProblem(segment *walk.File, d index.Damage) findings.Problem {
 		return file.Unreadable(d.Err)
 	}
 	problem := file.Unit.Problem(findings.BadIndex, fmt.Sprintf(
-		"%v; if the segment is whole, stop the broker and delete %s, and its next start rebuilds the segment's indexes",
+		"%v; if the segment is whole, stop the broker and move %s out of the log dir, and its next start rebuilds the segment's indexes",
 		d.Err, indexFile(segment, index.Offsets).Name))
 	problem.Position = d.Position
 	return problem

@@ -202,14 +202,15 @@ func (w *Walker) hasVanished(file *File, err error) bool {
 
 // addForeignFiles makes problems of those in a loose dir whatever the mode, since the user gave it for what lies in it.
 func (w *Walker) addForeignFiles(p *Plan, dir *logdir.Dir, folder string, names []string) {
-	const message = "not read, as it is none of Kafka's; it may hold copies of records"
+	const message = "not read, as Apache Kafka makes no such file; it may hold copies of records"
 	for _, name := range names {
 		path := filepath.Join(folder, name)
 		if dir.Loose {
 			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path,
 				Message: "not read, as it is named neither like a segment nor like a partition's folder; if it holds records, give it as another --data-dir"})
 		} else if w.Mode.Exhaustive {
-			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path, Message: message + ", so look at it, then delete it or move it away"})
+			p.problems = append(p.problems, findings.Problem{Reason: findings.ForeignFile, File: path,
+				Message: message + ". Another vendor's broker may need it, so find out what made it; a copy of a segment can be scanned as a --data-dir of its own"})
 		} else {
 			w.Source.Log.Warn(message, "path", path)
 		}
