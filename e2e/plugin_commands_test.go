@@ -83,6 +83,7 @@ func TestTryReportsFailedRecordsAndWrongLines(t *testing.T) {
 func TestCheckGivesEachVerdict(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(kmend.Install(t), "kmend-plugin-test")
+	const failing = `{"offset":900,"value":"a"}` + "\n"
 	const sound = "inline=pass deterministic=pass shared_memory=pass "
 	for _, c := range []struct {
 		code       int
@@ -90,6 +91,8 @@ func TestCheckGivesEachVerdict(t *testing.T) {
 	}{
 		{0, "saboteur", sound + "same_size=yes idempotent=yes"},
 		{0, "resize --set at=4 --set how=grow", sound + "same_size=no idempotent=no"},
+		{1, "saboteur --set at=900 --set fault=error --records " + writeFile(t, "in.jsonl", failing), "inline=pass records=fail deterministic=pass shared_memory=pass same_size=yes idempotent=yes"},
+		{0, "saboteur --set at=900 --set fault=error --records " + writeFile(t, "in.jsonl", failing+`{"offset":901,"value":"b"}`), sound + "same_size=yes idempotent=yes"},
 		{1, "saboteur --set at=1 --set fault=panic", "inline=fail"},
 		{1, "saboteur --set at=1 --set fault=kill --set once=true --set mark=" + filepath.Join(t.TempDir(), "mark"), "inline=fail"},
 		{1, "saboteur --set at=4 --set fault=vary", "inline=pass deterministic=fail shared_memory=fail same_size=no idempotent=no"},
@@ -105,5 +108,16 @@ func TestCheckGivesEachVerdict(t *testing.T) {
 	}
 	if run := kmend.Run(t, 4, "plugin", "check", filepath.Join(filepath.Dir(binary), "kmend-plugin-redact")); !strings.Contains(run.Stdout, "give it settings with --set") {
 		t.Errorf("redact was not skipped\n%v", run)
+	}
+}
+
+func TestACrashShowsThePluginsLastLine(t *testing.T) {
+	t.Parallel()
+	for range 10 {
+		for _, fault := range []string{"exit", "kill"} {
+			run := kmend.Pipe(t, `{"value":"a"}`, "plugin", "try", "--log-level", "error", "--updater", "saboteur",
+				"--set", "at=0", "--set", "fault="+fault, "--set", "say=out of luck").Finish(1)
+			run.Says("its last output:", "out of luck")
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -38,15 +39,33 @@ func Serve(specs ...Spec) {
 	s := &server{specs: specs, declared: declared, steps: map[uint32]*step{}, stderr: os.Stderr}
 	s.requests, s.replies = mapSharedMemory()
 
+	restoreOutput := outputRestorer()
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig:  plugin.HandshakeConfig{MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},
 		VersionedPlugins: map[int]plugin.PluginSet{wire.ProtocolVersion: {wire.ServiceName: &service{server: s}}},
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
 			const window = 8 << 20 // one that adapts costs a ping for each call
+			options = append(options, grpc.UnaryInterceptor(restoreOutput))
 			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxFrame), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window))...)
 		},
 	})
+}
+
+// outputRestorer returns an interceptor that puts the present os.Stdout and os.Stderr back
+// before the first call. go-plugin replaces them with pipes that this process itself
+// forwards, so whatever a plugin printed just before it exited would be lost.
+func outputRestorer() grpc.UnaryServerInterceptor {
+	stdout := os.Stdout
+	stderr := os.Stderr
+	restore := sync.OnceFunc(func() {
+		os.Stdout = stdout
+		os.Stderr = stderr
+	})
+	return func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		restore()
+		return handle(ctx, request)
+	}
 }
 
 // service plugs the server into go-plugin.

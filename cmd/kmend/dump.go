@@ -30,7 +30,8 @@ Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
 
 Unlike scan, it shows what records hold, aborted ones included; on
 disk also deleted ones, file by file. It changes nothing, and joins no group.
-Problems go to standard error, with exit code 4.`,
+Problems go to standard error, with exit code 4. If the reader stops early,
+as head does, dump ends silently with exit code 141.`,
 		Example: `  kmend dump --bootstrap-server kafka:9092 --topic orders --where id=7 --decode
   kmend dump --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20`,
 		Args: takes(0, 0),
@@ -44,6 +45,7 @@ Problems go to standard error, with exit code 4.`,
 }
 
 func (a *app) dump(cmd *cobra.Command, f *dumpFlags) error {
+	a.printsRecords = true
 	formats, err := f.formats.options(a)
 	if err != nil {
 		return err
@@ -105,7 +107,10 @@ func (a *app) dumpCluster(cmd *cobra.Command, f *dumpFlags, formats host.Options
 }
 
 func (a *app) printLines(lines []byte) error {
+	a.printing.Lock()
+	defer a.printing.Unlock()
 	if _, err := a.stdout.Write(escapeForTerminals(lines)); err != nil {
+		a.printErr = err
 		return fmt.Errorf("the records could not be written: %w", err)
 	}
 	return nil

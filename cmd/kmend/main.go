@@ -22,6 +22,8 @@ const (
 	exitUsage      = 2
 	exitIncomplete = findings.ExitIncomplete
 	exitRefused    = 5
+	// exitClosedPipe is what a shell reports for a program that SIGPIPE has ended.
+	exitClosedPipe = 128 + int(syscall.SIGPIPE)
 )
 
 // exitStatus ends a command that has already said all there is to say.
@@ -41,6 +43,8 @@ type app struct {
 
 	printing sync.Mutex
 	printErr error // the first failure to write a result
+	// printsRecords is set by a command whose output is records and no verdict. Its reader may stop early, as head does.
+	printsRecords bool
 }
 
 func main() {
@@ -82,6 +86,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	a.progress.share(&a.stdout, &a.stderr)
 	err := a.execute(ctx, args)
 	a.progress.end()
+	if a.printsRecords && errors.Is(a.printErr, syscall.EPIPE) {
+		return exitClosedPipe
+	}
 	var status exitStatus
 	if a.printErr != nil && (err == nil || errors.As(err, &status)) {
 		err = fmt.Errorf("the results could not be written: %w", a.printErr)

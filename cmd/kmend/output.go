@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -45,6 +46,16 @@ func escapeForTerminals(jsonText []byte) []byte {
 		r, size := utf8.DecodeRune(jsonText[i:])
 		out, jsonText = fmt.Appendf(append(out, jsonText[:i]...), `\u%04x`, r), jsonText[i+size:]
 	}
+}
+
+// escapingWriter applies [escapeForTerminals] to whole lines of JSON.
+type escapingWriter struct{ out io.Writer }
+
+func (w escapingWriter) Write(line []byte) (int, error) {
+	if _, err := w.out.Write(escapeForTerminals(line)); err != nil {
+		return 0, err
+	}
+	return len(line), nil
 }
 
 // printf writes results for people.
@@ -103,7 +114,7 @@ func (a *app) newLogger() *slog.Logger {
 		},
 	}
 	if a.jsonLog {
-		return slog.New(slog.NewJSONHandler(a.stderr, options))
+		return slog.New(slog.NewJSONHandler(escapingWriter{a.stderr}, options))
 	}
 	return slog.New(slog.NewTextHandler(a.stderr, options))
 }

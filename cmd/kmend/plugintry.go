@@ -36,6 +36,7 @@ Failed records go to standard error, with exit code 4.`,
   echo '{"value":"{\"note\":\"secret\"}"}' | kmend plugin try --updater redact --set literals=secret`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.printsRecords = true
 			o, err := f.options(a)
 			if err != nil {
 				return err

@@ -29,7 +29,7 @@ const (
 // Finding is one check of one plugin.
 type Finding struct {
 	Plugin string `json:"plugin"`
-	// Check is starts, shared_memory, inline, deterministic, same_size or idempotent.
+	// Check is starts, shared_memory, inline, records, deterministic, same_size or idempotent.
 	Check   string  `json:"check"`
 	Verdict Verdict `json:"verdict"`
 	Message string  `json:"message"`
@@ -58,7 +58,7 @@ func Check(ctx context.Context, o host.Options, samples []host.Record, report fu
 		if selected != "" && p.Name != selected {
 			continue
 		}
-		c := checker{options: o, plugin: p, report: report}
+		c := checker{options: o, plugin: p, report: report, samples: len(samples)}
 		c.options.Select = p.Name
 		for i, sample := range samples {
 			c.names, c.records = append(c.names, fmt.Sprint("record ", i+1, " of --records")), append(c.records, sample)
@@ -79,6 +79,7 @@ type checker struct {
 	report  func(Finding)
 	names   []string
 	records []host.Record
+	samples int // how many of the records, from the first, the user gave
 }
 
 func (c *checker) say(check string, verdict Verdict, format string, args ...any) {
@@ -129,6 +130,9 @@ func (c *checker) run(ctx context.Context) {
 		return len(slices.DeleteFunc(slices.Clone(first), func(r Result) bool { return r.Action != action }))
 	}
 	c.say("inline", Pass, "answered for %d records: %d changed, %d dropped, %d failed", len(first), count(host.Changed), count(host.Dropped), count(host.Failed))
+	if c.samples > 0 && !slices.ContainsFunc(first[:c.samples], func(r Result) bool { return r.Action != host.Failed }) {
+		c.say("records", Fail, "it failed every record of --records, the first with: %s\ncheck its settings, and the converter for these records", first[0].Reason)
+	}
 	c.compare(ctx, "deterministic", "inline", first, "the same results in another order, in one frame and in a new process")
 	if c.plugin.SharedMemory {
 		c.compare(ctx, "shared_memory", "auto", first, "the same results as inline")

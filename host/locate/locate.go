@@ -47,6 +47,8 @@ func Secrets(r *wire.Record, origin sdk.Origin, secrets *match.Matcher) []Place 
 		data []byte
 	}{{"key", r.Key}, {"value", r.Value}} {
 		if secrets.Match(part.data) {
+			f.data = part.data
+			f.fractions = nil
 			f.within(part.name, func() { f.matches(decode(part.name, part.data, origin), nil) })
 		}
 	}
@@ -122,6 +124,9 @@ type finder struct {
 	secrets *match.Matcher
 	places  []Place
 	paths   []string
+
+	data      []byte           // the key or value that is searched
+	fractions map[float64]bool // the numbers in data that match; nil until one is asked for
 }
 
 // within adds a place for each path that find finds, or else one for the whole part.
@@ -185,10 +190,31 @@ func (f *finder) matches(value any, path []string) {
 		text = v
 	case int64:
 		text = strconv.AppendInt(nil, v, 10)
+	case float64:
+		if f.fractionMatches(v) {
+			f.found(path)
+		}
 	}
 	if len(text) > 0 && f.secrets.Match(text) {
 		f.found(path)
 	}
+}
+
+// fractionMatches reports whether the number matches as the data spells it. A float64
+// has lost that spelling: zeros at its end, an exponent, and digits beyond the 17th.
+func (f *finder) fractionMatches(number float64) bool {
+	if f.fractions == nil {
+		f.fractions = map[float64]bool{}
+		for spelling := range bytes.FieldsFuncSeq(f.data, func(r rune) bool { return !strings.ContainsRune("0123456789+-.eE", r) }) {
+			if !f.secrets.Match(spelling) {
+				continue
+			}
+			if value, err := strconv.ParseFloat(string(spelling), 64); err == nil {
+				f.fractions[value] = true
+			}
+		}
+	}
+	return f.fractions[number]
 }
 
 func (f *finder) differences(before, after any, path []string) {

@@ -79,6 +79,7 @@ type saboteur struct {
 	At    int64  `key:"at" help:"The offset to fail at; by default none."`
 	Fault string `key:"fault" help:"error, panic, hang, freeze, exit, kill, or vary from run to run."`
 	Mark  string `key:"mark" help:"A file to create just before the fault."`
+	Say   string `key:"say" help:"A line for standard error, just before the fault."`
 	Once  bool   `key:"once" help:"Fail only if the mark is not there yet."`
 	Child bool   `key:"child" help:"Start a process that holds the plugin's output open."`
 	Mask  bool   `key:"mask" help:"Overwrite values."`
@@ -111,6 +112,9 @@ func (p *saboteur) Mend(_ context.Context, r *sdk.Record) error {
 		if err := os.WriteFile(p.Mark, nil, 0o644); err != nil {
 			return err
 		}
+	}
+	if p.Say != "" {
+		fmt.Fprintln(os.Stderr, p.Say)
 	}
 	switch p.Fault {
 	case "error":

@@ -104,7 +104,8 @@ func (o *output) print(line string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-		o.crashed, o.tail = true, nil
+		o.crashed = true
+		o.tail = o.tail[max(0, len(o.tail)-1):] // the line before a crash often says what led to it
 	}
 	if o.crashed {
 		// The cause of a Go crash comes first, and every goroutine follows.

@@ -19,3 +19,11 @@ func TestALongLineIsCut(t *testing.T) {
 		t.Errorf("got %.20q", o.tail)
 	}
 }
+
+func TestTheLineBeforeAPanicIsKept(t *testing.T) {
+	o := newOutput("plugin", silent{})
+	o.relay(strings.NewReader("first\nlast\npanic: no\n"))
+	if !slices.Equal(o.tail, []string{"last", "panic: no"}) {
+		t.Errorf("got %q", o.tail)
+	}
+}
