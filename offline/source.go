@@ -26,6 +26,9 @@ func (s Source) open(find finder, purpose findings.Purpose, onMatch func(Match))
 	if err != nil {
 		return source, 0, err
 	}
+	if err := parts.Selector.CheckFormats(s.Schemas); err != nil {
+		return source, 0, err
+	}
 	source.Run = scan.Run{Selector: parts.Selector, Schemas: s.Schemas, Report: findings.NewReport(purpose, parts.Listener)}
 	source.Log = orDiscard(s.Logger)
 	if source.Dirs, err = discover(find, s.DataDirs, s.BrokerConfigs, source.Log); err != nil {

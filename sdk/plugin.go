@@ -109,3 +109,10 @@ type Spec struct {
 	// if it has settings. It is called once for each step that uses the plugin.
 	New func() Plugin
 }
+
+// FormatValidator is a plugin that can refuse the converters' formats before any record is
+// read. ValidateFormats is called after [Validator], with a record that has nothing but
+// those formats in its origin. A plugin with paths returns payload.Part.CheckPaths.
+type FormatValidator interface {
+	ValidateFormats(empty *Record) error
+}

@@ -85,6 +85,11 @@ func (s *server) Configure(_ context.Context, q *pb.ConfigureRequest) (*pb.StepR
 			return answer(err), nil
 		}
 	}
+	if v, ok := st.plugin.(FormatValidator); ok {
+		if err := v.ValidateFormats(NewRecord(Origin{KeyFormat: st.keyFormat, ValueFormat: st.valueFormat})); err != nil {
+			return answer(err), nil
+		}
+	}
 	s.steps[q.GetStep()] = st
 	if q.GetStrictPaths() {
 		return &pb.StepResponse{HasPaths: new(st.requirePaths())}, nil

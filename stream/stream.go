@@ -145,7 +145,7 @@ func (r *runner) checkChain() error {
 		return explain.Usagef("the selection would do nothing, as no plugin is chosen and the other records are copied too; " +
 			"name a plugin with --updater, or copy just the selected records with --only-selected")
 	}
-	return nil
+	return r.settings.Selection.Selector.CheckFormats(r.chain.Schemas())
 }
 
 // connectAndRun reports whether the stream got past its checks.

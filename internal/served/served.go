@@ -102,6 +102,9 @@ func newRun(source Source, purpose findings.Purpose) (*run, error) {
 	if source.LeaderWait < 0 {
 		return nil, explain.Usagef("--leader-wait cannot be negative")
 	}
+	if err := source.Selector.CheckFormats(source.Schemas); err != nil {
+		return nil, err
+	}
 	workers, err := scan.Workers(source.Workers)
 	if err != nil {
 		return nil, err

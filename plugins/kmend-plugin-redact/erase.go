@@ -12,6 +12,10 @@ type erase struct {
 	Keep   payload.Fields `key:"keep" help:"The paths to leave as they are, such as op,source,ts_ms."`
 }
 
+func (p *erase) ValidateFormats(empty *sdk.Record) error {
+	return payload.Value(empty).CheckPaths(p.Fields.Except(p.Keep))
+}
+
 func (p *erase) Mend(_ context.Context, r *sdk.Record) error {
 	return payload.Value(r).Erase(p.Fields.Except(p.Keep))
 }

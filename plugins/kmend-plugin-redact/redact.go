@@ -13,6 +13,10 @@ import (
 	"github.com/kmend/kmend/sdk/wire"
 )
 
+func (p *redact) ValidateFormats(empty *sdk.Record) error {
+	return payload.Value(empty).CheckPaths(p.Fields)
+}
+
 func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 	if p.hasFields {
 		return p.maskFields(r)

@@ -31,6 +31,10 @@ func (p *maskField) Validate() error {
 	return nil
 }
 
+func (p *maskField) ValidateFormats(empty *sdk.Record) error {
+	return p.side(empty).CheckPaths(p.Fields)
+}
+
 func (p *maskField) Mend(_ context.Context, r *sdk.Record) error {
 	return p.side(r).EditFields(p.Fields, func(f *payload.Field) (err error) {
 		old := f.Value()
@@ -126,6 +130,10 @@ func (r *rename) UnmarshalText(pair []byte) error {
 		return fmt.Errorf("%q is not PATH:NAME", pair)
 	}
 	return nil
+}
+
+func (p *replaceField) ValidateFormats(empty *sdk.Record) error {
+	return p.side(empty).CheckPaths(p.keep)
 }
 
 func (p *replaceField) Mend(_ context.Context, r *sdk.Record) error {

@@ -47,6 +47,10 @@ func (p *stripNull) Triggers() []string {
 	return []string{`\`, p.stripper.target} // every other spelling has an escape
 }
 
+func (p *stripNull) ValidateFormats(empty *sdk.Record) error {
+	return payload.Value(empty).CheckPaths(p.Fields)
+}
+
 func (p *stripNull) Mend(ctx context.Context, r *sdk.Record) error {
 	if !p.selects(ctx, r.Topic()) {
 		p.Fields.PassOver()
@@ -79,6 +83,10 @@ func (p *stripNull) clean(ctx context.Context, r *sdk.Record, name string, part 
 		return nil
 	})
 	if err != nil || p.Target != 0 || !p.stripper.mayBeIn(part, fields) {
+		return err
+	}
+	// Outside strings no replacement would be valid JSON, so there a NUL is always removed.
+	if err := part.RemoveStrayNULs(fields); err != nil {
 		return err
 	}
 	// Only NUL leaves names too: a sink refuses it there as well, while a change to

@@ -64,6 +64,7 @@ func change(before, after string) string {
 
 func TestValues(t *testing.T) {
 	const framed = "\x00\x00\x00\x00\x07\x00\x02\x00"
+	const marked = `{"schema":{"type":"string","name":"io.debezium.data.Json"},"payload":`
 	escapes := settings{escapes: true}
 	tests := []struct {
 		name string
@@ -87,7 +88,18 @@ func TestValues(t *testing.T) {
 		{name: "names only for NUL", settings: settings{target: "k"}, in: `{"k":"k"}`, want: `{"k":""}`},
 		{name: "nested leaf", settings: settings{fields: "u.*.mail"}, in: `{"u":[{"mail":"\u0000","id":"\u0000"}]}`, want: `{"u":[{"mail":"","id":"\u0000"}]}`},
 		{name: "zero byte in a string", in: "{\"a\x00\":\"b\x00\\n\"}", want: `{"a":"b\n"}`},
-		{name: "zero byte outside", in: "{\"a\":1}\x00", wantErr: "invalid JSON at byte 7"},
+		{name: "zero byte outside", in: "{\"a\":1}\x00", want: `{"a":1}`},
+		{name: "C terminator", in: `{"a":"x\u0000"}` + "\x00", want: `{"a":"x"}`},
+		{name: "zero bytes between tokens", settings: settings{replacement: "?"}, in: "{\"a\":\x00\"\x00\",\x00\"b\":1\x00}\n\x00\x00", want: "{\"a\":\"?\",\"b\":1}\n"},
+		{name: "terminator of an envelope", in: change(`a\u0000`, "b") + "\x00", want: change("a", "b")},
+		{name: "terminator of marked JSON", in: marked + `"{\"a\":\"\\u0000\"}\u0000"}`, want: marked + `"{\"a\":\"\"}"}`},
+		{name: "terminator outside the fields", settings: settings{fields: "a"}, in: `{"a":"x\u0000"}` + "\x00", want: `{"a":"x"}` + "\x00"},
+		{name: "zero byte in a number", in: "[12\x003]", wantErr: "invalid JSON at byte 4"},
+		{name: "UTF-16", in: "[\x001\x00]\x00", wantErr: "invalid JSON at byte 1"},
+		{name: "NaN", in: `[NaN,-Infinity,"\u0000"]`, want: `[NaN,-Infinity,""]`},
+		{name: "path into a string", settings: settings{fields: "doc.a"}, in: `{"doc":"{\"a\":\"x\\u0000\",\"b\":\"\\u0000\"}"}`, want: `{"doc":"{\"a\":\"x\",\"b\":\"\\u0000\"}"}`},
+		{name: "path into broken JSON", settings: settings{fields: "doc.a"}, in: `{"doc":"{\"a\":\"x\\u0000"}`, wantErr: "leads into the string"},
+		{name: "path on text", settings: settings{fields: "a"}, format: sdk.FormatText, in: `{"a":"` + "\x00" + `"}`, wantErr: "has no fields"},
 		{name: "cut short", in: `{"a":"\u0000`, wantErr: "cut short"},
 		{name: "framed", in: framed, wantErr: "Schema Registry"},
 		{name: "framed, declared as text", format: sdk.FormatText, in: framed, wantErr: "Schema Registry"},

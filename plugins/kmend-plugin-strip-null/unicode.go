@@ -14,6 +14,10 @@ type fixUnicode struct {
 	Replacement replacement    `key:"replacement" help:"What takes the place of each fault. On disk, an invalid byte needs one of one byte, such as ?."`
 }
 
+func (p *fixUnicode) ValidateFormats(empty *sdk.Record) error {
+	return payload.Value(empty).CheckPaths(p.Fields)
+}
+
 func (p *fixUnicode) Mend(_ context.Context, r *sdk.Record) error {
 	b, _ := r.Value.Get()
 	mayHoldHalf := bytes.Contains(b, []byte(`\ud`)) || bytes.Contains(b, []byte(`\uD`))

@@ -30,6 +30,9 @@ func (d binaryDocument) parse(withAbsent bool) (*tree.Tree, error) {
 }
 
 func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
+	if v.token != nil {
+		return nil, errNoTokens
+	}
 	t, err := d.parse(v.field != nil || fields.usage != nil || fields.except != nil)
 	if err != nil {
 		return nil, err
@@ -57,7 +60,14 @@ func (d binaryDocument) mayContain(fields Fields, text string) bool {
 	nodes := t.All()
 	for i := range nodes {
 		n := &nodes[i]
-		if n.Type.Kind == wire.KindString && (jsontext.ContainsPlain(t.Bytes(n), text) || n.Type.Logical == "json" && jsontext.Contains(t.Bytes(n), text)) {
+		if n.Type.Kind != wire.KindString {
+			continue
+		}
+		b := t.Bytes(n)
+		if jsontext.ContainsPlain(b, text) || (n.Type.Logical == "json" || fields.hasPaths()) && jsontext.Contains(b, text) {
+			return true
+		}
+		if fields.hasPaths() && jsontext.MayContainNested(b, text) { // a path may lead into a string within this one
 			return true
 		}
 	}
@@ -85,6 +95,11 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 	if !w.looksInto(at) && !w.leadsOn(at) || n.Null() {
 		return nil
 	}
+	if n.Type.Kind == wire.KindString {
+		if entered, err := w.editEmbedded(n, at); entered || err != nil {
+			return err
+		}
+	}
 	switch kind := n.Type.Kind; {
 	case kind == wire.KindRecord:
 		return w.record(n, at)
@@ -97,12 +112,6 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 			}
 		}
 		return nil
-	case kind == wire.KindString && n.Type.Logical == "json" && jsontext.Validate(w.Bytes(n)) == nil:
-		edited, err := walkEmbedded(w.Bytes(n), w.selection, at, w.visitor, true)
-		if edited != nil {
-			w.SetText(n, edited)
-		}
-		return err
 	case !w.looksInto(at):
 		return nil
 	case w.erase:

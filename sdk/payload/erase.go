@@ -55,7 +55,7 @@ func blankJSON(token []byte, schema *envelope.Schema) []byte {
 		blank = append(append([]byte(`"`), text...), '"')
 	default:
 		// A reader without a schema tells a fraction from an integer by its spelling.
-		if blank = []byte("0"); bytes.ContainsAny(token, ".eE") {
+		if blank = []byte("0"); bytes.ContainsAny(token, ".eENI") {
 			blank = []byte("0.0")
 		}
 	}

@@ -42,6 +42,9 @@ func (f Fields) Except(other Fields) Fields {
 	return f
 }
 
+// hasPaths reports whether f selects or excepts anything by a path.
+func (f Fields) hasPaths() bool { return f.paths != nil || f.except != nil && f.except.paths != nil }
+
 // UnmarshalText parses a comma list of paths.
 func (f *Fields) UnmarshalText(text []byte) error {
 	paths, err := fieldpath.ParseList(string(text))

@@ -21,8 +21,8 @@ type document interface {
 
 const stringConverter = "org.apache.kafka.connect.storage.StringConverter"
 
-// open settles the format of b, which is not null.
-func (p Part) open(b []byte) (document, error) {
+// open settles the format of b, which is not null, for a walk over the fields.
+func (p Part) open(b []byte, fields Fields) (document, error) {
 	if schema := p.schema(); schema != nil {
 		return p.openFramed(b, schema)
 	}
@@ -33,14 +33,22 @@ func (p Part) open(b []byte) (document, error) {
 		if p.framed(b) {
 			return nil, p.framedError()
 		}
-		return textDocument(b), nil
+		return textDocument(b), p.CheckPaths(fields)
 	case sdk.FormatUnknown, sdk.FormatJSON, sdk.FormatJSONEnvelope:
-		return p.openJSON(b)
+		return p.openJSON(b, fields)
 	case sdk.FormatBytes:
 		return nil, fmt.Errorf("%[1]s.converter declares the %[1]s as plain bytes, which have no strings or fields; "+
-			"if it is JSON, unset that, and if it is text, set it to %[2]s", p.name(), stringConverter)
+			"if it is JSON, unset that; %[2]s", p.name(), p.textAdvice(fields))
 	}
 	return nil, fmt.Errorf("%s.converter declares a format that this plugin does not know; rebuild it with a newer SDK", p.name())
+}
+
+// textAdvice says how to work on data as text. Text has no fields, so with paths a converter is no remedy.
+func (p Part) textAdvice(fields Fields) string {
+	if fields.hasPaths() {
+		return fmt.Sprintf("paths name nothing in text, whatever %[1]s.converter says, so work on the whole %[1]s, as redact without fields does", p.name())
+	}
+	return fmt.Sprintf("if it is text, set %s.converter=%s", p.name(), stringConverter)
 }
 
 func (p Part) declaresRegistry() bool {
@@ -67,7 +75,7 @@ func (p Part) openFramed(b []byte, schema *wire.Schema) (document, error) {
 	return jsonDocument{root: jsontext.Cursor{Text: b, Pos: start + jsontext.Start(b[start:])}, registered: schema, name: p.name()}, nil
 }
 
-func (p Part) openJSON(b []byte) (document, error) {
+func (p Part) openJSON(b []byte, fields Fields) (document, error) {
 	format := p.format()
 	if format != sdk.FormatJSON {
 		if e := envelope.Reopen(b); e != nil {
@@ -80,10 +88,9 @@ func (p Part) openJSON(b []byte) (document, error) {
 	case err != nil && p.framed(b):
 		return nil, p.framedError()
 	case format == sdk.FormatUnknown && !jsontext.StartsContainer(b):
-		return nil, fmt.Errorf("the %[1]s is no JSON object or array, and may be binary; if it is text, set %[1]s.converter=%[2]s",
-			p.name(), stringConverter)
+		return nil, fmt.Errorf("the %s is no JSON object or array, and may be binary; %s", p.name(), p.textAdvice(fields))
 	case format == sdk.FormatUnknown && err != nil:
-		return nil, fmt.Errorf("the %[1]s is unreadable: %[2]w; to treat it as text, set %[1]s.converter=%[3]s", p.name(), err, stringConverter)
+		return nil, fmt.Errorf("the %s is unreadable: %w; %s", p.name(), err, p.textAdvice(fields))
 	case err != nil:
 		return nil, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
 	}

@@ -3,7 +3,7 @@ package payload
 import (
 	"bytes"
 	"fmt"
-	"slices"
+	"math"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
@@ -26,7 +26,13 @@ func (d jsonDocument) walk(fields Fields, v visitor) ([]byte, error) {
 		return nil, errNewSchema(d.name)
 	case v.reshape != nil:
 		return d.reshape(fields, v.reshape)
+	case v.token != nil && d.envelope != nil && fields.paths == nil:
+		return nil, d.envelopeTokens(fields, v)
 	}
+	return d.walkPayload(fields, v)
+}
+
+func (d jsonDocument) walkPayload(fields Fields, v visitor) ([]byte, error) {
 	// All that a schema says of string values is which of them are base64 or JSON.
 	var schema *envelope.Schema
 	if v.text == nil || !d.envelope.AllText() {
@@ -37,14 +43,10 @@ func (d jsonDocument) walk(fields Fields, v visitor) ([]byte, error) {
 		paths, _ := fieldpath.ParseList(d.registered.EmbeddedJSON[i]) // the host wrote them
 		w.embedded = append(w.embedded, paths...)
 	}
+	if d.registered != nil {
+		w.prefix = d.registered.Start
+	}
 	return w.run(w.begin(fields), schema)
-}
-
-// walkEmbedded goes on into the valid JSON that a string holds, whose place is at.
-func walkEmbedded(text []byte, s *selection, at scope, v visitor, padded bool) ([]byte, error) {
-	w := jsonWalker{Cursor: jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, selection: s, visitor: v, padded: padded}
-	at.named = false
-	return w.run(at, nil)
 }
 
 // jsonWalker passes over a text once, and builds the edited text as it goes.
@@ -57,6 +59,7 @@ type jsonWalker struct {
 	// text keeps its length and whose spelling shrinks.
 	// A host can pad JSON on disk, but not JSON inside Avro.
 	padded bool
+	prefix int // the length of a registry's prefix in the text
 
 	current String
 	out     []byte // nil until the first change
@@ -64,10 +67,20 @@ type jsonWalker struct {
 }
 
 func (w *jsonWalker) run(at scope, schema *envelope.Schema) ([]byte, error) {
-	if err := w.value(at, schema); err != nil || w.out == nil {
+	if err := w.value(at, schema); err != nil {
 		return nil, err
 	}
-	return append(w.out, w.Text[w.copied:]...), nil
+	text := w.Text
+	if w.out != nil {
+		w.out = append(w.out, w.Text[w.copied:]...)
+		text = w.out
+	}
+	if w.strayNULs && at.covered {
+		if without := jsontext.WithoutStrayNULs(text, w.prefix); without != nil {
+			return without, nil
+		}
+	}
+	return w.out, nil
 }
 
 func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
@@ -77,18 +90,30 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 		}
 	}
 	c, start := w.Peek(), w.Pos
+	if c == '"' && (w.leadsOn(at) || w.looksInto(at)) {
+		// A string that is selected for its tokens is one token, even if it is marked.
+		marked := w.marksJSON(schema) && (w.token == nil || !at.covered)
+		if marked || at.leadsBeyond() {
+			if entered, err := w.editEmbedded(at, marked); entered || err != nil {
+				return err
+			}
+		}
+	}
 	switch {
 	case !w.leadsOn(at) && !w.looksInto(at):
+	case c == '{' && w.token != nil && at.covered:
+		return w.objectTokens(at, schema)
 	case c == '{':
 		return w.object(at, schema)
 	case c == '[':
 		return w.array(at, schema)
-	case c == '"' && w.holdsJSON(schema):
-		return w.editEmbedded(at)
 	case !w.looksInto(at), c == 'n':
 	case w.erase:
 		token := w.Skip()
 		w.replace(start, token, blankJSON(token, schema))
+		return nil
+	case w.token != nil:
+		w.scalarToken(schema)
 		return nil
 	case w.scalar != nil:
 		if err := w.editField(schema, w.scalar); err != nil {
@@ -100,29 +125,6 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 	}
 	w.Skip()
 	return nil
-}
-
-func (w *jsonWalker) holdsJSON(schema *envelope.Schema) bool {
-	if logical, _ := schema.Logical(); logical != "json" && !slices.ContainsFunc(w.embedded, func(p fieldpath.Path) bool { return p.Names(w.place) }) {
-		return false
-	}
-	ahead := w.Cursor
-	return jsontext.Validate(jsontext.Decode(ahead.Quoted())) == nil
-}
-
-func (w *jsonWalker) editEmbedded(at scope) error {
-	start := w.Pos + 1
-	spelled := w.Quoted()
-	edited, err := walkEmbedded(jsontext.Decode(spelled), w.selection, at, w.visitor, false)
-	if edited == nil {
-		return err
-	}
-	w.padded = w.erase
-	_, _, err = w.editString(start, spelled, func(s *String) error {
-		s.Set(string(edited))
-		return nil
-	})
-	return err
 }
 
 func (w *jsonWalker) replace(start int, old, text []byte) {
@@ -234,12 +236,15 @@ func (w *jsonWalker) editField(schema *envelope.Schema, edit func(*Field) error)
 		return decodeJSON(&c, schema)
 	}}
 	f.logical, f.scale = schema.Logical()
-	if c, ahead := at.Peek(), at; c == '-' || '0' <= c && c <= '9' {
+	if ahead := at; jsontext.IsNumber(at.Peek()) {
 		f.digits = ahead.Skip()
 	}
 	value, changed, err := f.offer(edit)
 	if !changed {
 		return err
+	}
+	if number, ok := value.(float64); ok && math.IsNaN(number) && at.Peek() == 'N' {
+		return nil // NaN does not equal itself, and so counts as changed
 	}
 	if !schema.Admits(value) {
 		return fmt.Errorf("the schema's %s field at byte %d cannot hold this %s", schema.Kind(), at.Pos, typeName(value))

@@ -18,7 +18,8 @@
 // Connect's schema envelope, text, which is one string with an empty path, or a
 // Schema Registry's Avro, Protobuf or JSON Schema. In an envelope, paths start
 // inside "payload", and fields of type bytes are not strings. A union adds no
-// level to a path. A string that its schema marks as JSON is walked as JSON.
+// level to a path. A string that its schema marks as JSON is walked as JSON, and so
+// is any other if a path names something beyond it. A path on text is an error.
 //
 // With no converter, a JSON object or array is recognised, and so are an envelope
 // and data with a schema's id. Anything else is opaque: reading or editing it is
@@ -30,6 +31,9 @@
 package payload
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
@@ -75,7 +79,13 @@ func (p Part) MayContain(fields Fields, text string) bool {
 		jsontext.Contains(b, `\`) && (schema != nil && len(schema.EmbeddedJSON) > 0 || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
 		return true
 	}
-	fields.usage.Glimpse(func(name string) bool { return jsontext.Contains(b, name) })
+	if fields.hasPaths() && jsontext.MayContainNested(b, text) { // a path may lead into a string
+		return true
+	}
+	fields.usage.Glimpse(func(name string) bool {
+		// Two strings deep, more than one backslash stands before the name's closing quote.
+		return jsontext.Contains(b, name) || jsontext.ContainsPlain(b, `\\\"`) && jsontext.ContainsPlain(b, strings.TrimSuffix(name, `"`))
+	})
 	return false
 }
 
@@ -105,12 +115,33 @@ func (p Part) EditScalars(fields Fields, edit func(*Field) error) error {
 	return p.visit(fields, visitor{scalar: edit})
 }
 
-// visitor is what a walk does. One of its members is set.
+// RemoveStrayNULs removes the zero bytes that stand in JSON outside its strings, such as
+// the terminator of a C string. It does so in each JSON text that the fields select whole:
+// the key or value itself, and a string that its schema marks as JSON.
+func (p Part) RemoveStrayNULs(fields Fields) error {
+	return p.visit(fields, visitor{strayNULs: true})
+}
+
+// CheckPaths returns an error if the fields have paths, and the part's converter declares a
+// format that has no fields. It reads no data; see [sdk.FormatValidator].
+func (p Part) CheckPaths(fields Fields) error {
+	if fields.hasPaths() && p.format() == sdk.FormatText {
+		return fmt.Errorf("%[1]s.converter declares the %[1]s as text, which has no fields for a path to name; "+
+			"if it is JSON, unset that, and otherwise work on the whole %[1]s, with no paths", p.name())
+	}
+	return nil
+}
+
+// visitor is what a walk does. One of its members is set, not counting embedding.
 type visitor struct {
 	text, name    func(*String) error
 	field, scalar func(*Field) error
 	erase         bool
 	reshape       *reshaping
+	token         func(Token)
+	strayNULs     bool
+
+	embedding int // how many strings the walk has gone into
 }
 
 // looksInto reports whether the visitor has work at or beneath a place, other than at a named one.
@@ -127,7 +158,7 @@ func (p Part) visit(fields Fields, v visitor) error {
 	if p.empty(b) {
 		return nil
 	}
-	doc, err := p.open(b)
+	doc, err := p.open(b, fields)
 	if err != nil {
 		return err
 	}

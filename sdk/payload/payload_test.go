@@ -84,7 +84,6 @@ func TestEditStrings(t *testing.T) {
 		{name: "envelope ruled out", format: sdk.FormatJSON, fields: "payload", in: `{"schema":null,"payload":"x"}`, want: `{"schema":null,"payload":"Y"}`},
 		{name: "declared scalar", format: sdk.FormatJSON, in: `"x"`, want: `"Y"`},
 		{name: "text", format: sdk.FormatText, in: `{"x":\u0078`, want: `{"Y":\u0078`},
-		{name: "text has no fields", format: sdk.FormatText, fields: "a", in: `{"a":"x"}`, want: `{"a":"x"}`},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -107,7 +106,7 @@ func TestUnreadableDataFailsUnchangedAndUnquoted(t *testing.T) {
 		{sdk.FormatUnknown, `"secret"`, "key.converter"},
 		{sdk.FormatUnknown, "  ", "key.converter"},
 		{sdk.FormatUnknown, `{"a":"secret","b":`, "cut short after 18 bytes"},
-		{sdk.FormatUnknown, `["secret"]` + "\x00", "invalid JSON at byte 10"},
+		{sdk.FormatUnknown, `["secret"]` + "\x00x", "invalid JSON at byte 11"},
 		{sdk.FormatUnknown, "[\x00\"\x00s\x00\"\x00]\x00", "key.converter"},
 		{sdk.FormatUnknown, framed, "Schema Registry"},
 		{sdk.FormatText, framed, "Schema Registry"},

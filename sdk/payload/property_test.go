@@ -94,7 +94,8 @@ func agreeWithStandardLibrary(t *testing.T, in, old, with string) {
 	mayContain := payload.Value(r).MayContain(everything, old)
 	err := payload.Value(r).EditStrings(everything, replacing(old, with))
 	if !json.Valid([]byte(in)) {
-		tolerated := in == "" || strings.HasPrefix(in, "\ufeff") || strings.ContainsFunc(in, func(c rune) bool { return c < ' ' })
+		tolerated := in == "" || strings.HasPrefix(in, "\ufeff") || strings.ContainsFunc(in, func(c rune) bool { return c < ' ' }) ||
+			strings.Contains(in, "NaN") || strings.Contains(in, "Infinity")
 		if err == nil && !tolerated || err != nil && valueOf(r) != in {
 			t.Fatalf("invalid %q gave %q, %v", in, valueOf(r), err)
 		}

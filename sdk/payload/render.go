@@ -29,7 +29,7 @@ func (p Part) JSON() ([]byte, error) {
 	if !notNull {
 		return []byte("null"), nil
 	}
-	doc, err := p.open(b)
+	doc, err := p.open(b, Fields{})
 	if err != nil && p.opaque(b) && !errors.Is(err, jsontext.ErrTooDeep) {
 		return nil, nil
 	}
@@ -92,7 +92,11 @@ func renderJSON(dst []byte, c *jsontext.Cursor, schema *envelope.Schema) []byte 
 		logical, scale := schema.Logical()
 		return renderScalar(dst, decodeJSON(c, schema), Field{logical: logical, scale: scale})
 	}
-	return append(dst, c.Skip()...)
+	word := c.Skip()
+	if jsontext.IsNumber(word[0]) && !jsontext.IsFinite(word) {
+		return appendString(dst, string(word))
+	}
+	return append(dst, word...)
 }
 
 // renderScalar appends a value in the types of Field.Value that holds no others. The field says how to read it.

@@ -138,6 +138,10 @@ func (r *reshaper) value(at scope, schema *envelope.Schema) error {
 		})
 	case '{':
 		return r.object(at, schema)
+	case '"':
+		if at.out.leadsOn() {
+			return r.embedded(at)
+		}
 	}
 	r.out = append(r.out, r.Skip()...)
 	return nil

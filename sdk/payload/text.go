@@ -13,6 +13,10 @@ func (d textDocument) walk(fields Fields, v visitor) ([]byte, error) {
 			return nil, err
 		}
 		return s.edited(), nil
+	case v.token != nil:
+		return nil, errNoTokens
+	case v.strayNULs:
+		return nil, nil
 	case v.reshape != nil:
 		return nil, errors.New("text has no fields to remove or rename")
 	case root.covered && v.erase:

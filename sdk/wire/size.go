@@ -2,8 +2,9 @@ package wire
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
+
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 )
 
 // SizeChange names the first part whose change of size or of null-ness keeps a
@@ -61,16 +62,16 @@ func canPad(old, mended []byte) bool {
 	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
 		return false
 	}
-	return (len(value) == len(text) || bytes.HasPrefix(old, mended[:len(mended)-len(value)+1])) && json.Valid(value)
+	return (len(value) == len(text) || bytes.HasPrefix(old, mended[:len(mended)-len(value)+1])) && jsontext.Validate(value) == nil
 }
 
 // AppendPadded appends a value that [SizeChange] has passed, with the spaces that
-// it lacks before its closing bracket.
+// it lacks before its closing bracket. A C string's terminator stays last.
 func AppendPadded(dst, value []byte, size int) []byte {
 	if len(value) == size {
 		return append(dst, value...)
 	}
-	bracket := len(bytes.TrimRight(value, jsonSpace)) - 1
+	bracket := len(bytes.TrimRight(value, jsonSpace+"\x00")) - 1
 	dst = append(dst, value[:bracket]...)
 	for range size - len(value) {
 		dst = append(dst, ' ')

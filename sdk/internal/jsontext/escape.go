@@ -24,6 +24,10 @@ func Decode(spelled []byte) []byte {
 	text := make([]byte, 0, len(spelled))
 	for ; i >= 0; i = bytes.IndexByte(spelled, '\\') {
 		r, size := Unescape(spelled[i:])
+		if size == 0 { // a plugin has overwritten half of an escape
+			r = '\\'
+			size = 1
+		}
 		text = appendCharacter(append(text, spelled[:i]...), r)
 		spelled = spelled[i+size:]
 	}

@@ -3,6 +3,8 @@ package jsontext
 import (
 	"bytes"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -70,4 +72,43 @@ func hasPrefix(b []byte, text string) bool {
 		b, text = b[size:], text[len(next):]
 	}
 	return true
+}
+
+// MayContainNested reports false if no character of text is written as an escape in JSON
+// that a string of b holds, at any depth. Such an escape has its own backslash escaped.
+// Like Contains, it neither parses nor allocates.
+func MayContainNested(b []byte, text string) bool {
+	for {
+		i := bytes.IndexByte(b, '\\')
+		if i < 0 {
+			return false
+		}
+		r, size := Unescape(b[i:])
+		b = b[i+max(size, 1):]
+		if r != '\\' {
+			continue
+		}
+		if size == len(`\u005c`) || strings.Contains(text, `\`) {
+			return true // too rare to be worth telling apart
+		}
+		var escape [len(`\u0000`)]byte
+		escape[0] = '\\'
+		letters := bytes.TrimLeft(b, `\`)
+		n := copy(escape[1:], letters)
+		inner, innerSize := Unescape(escape[:1+n])
+		switch {
+		case innerSize == 0 && escape[1] == 'u' && bytes.IndexByte(escape[1:], '\\') >= 0: // its digits are escaped in turn
+			return true
+		case innerSize == 0:
+		case strings.ContainsRune(text, inner), utf16.IsSurrogate(inner) && !isASCII(text):
+			return true
+		case len(letters) < len(b) && innerSize == len(escape) && strings.ContainsRune(`\ubfnrt/`, inner): // an escaped letter of an escape
+			return true
+		}
+		b = letters
+	}
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }

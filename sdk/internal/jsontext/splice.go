@@ -86,3 +86,42 @@ func spelledCharacter(b []byte) (r rune, size int) {
 	}
 	return character(b)
 }
+
+// Locator finds where the bytes of a string's decoded text are spelled.
+type Locator struct {
+	Spelled []byte
+
+	decodedAt, spelledAt int
+}
+
+// Find takes the position of a character. Calls go from left to right, and never read what lies before the last result.
+func (l *Locator) Find(position int) int {
+	size, _ := spelledSize(l.Spelled[l.spelledAt:], position-l.decodedAt)
+	l.decodedAt = position
+	l.spelledAt += size
+	return l.spelledAt
+}
+
+// WithoutStrayNULs returns a copy of a valid text without the NULs outside its strings, or nil if it has none.
+// The text starts at from, and the bytes before it are kept.
+func WithoutStrayNULs(b []byte, from int) []byte {
+	if bytes.IndexByte(b[from:], 0) < 0 {
+		return nil
+	}
+	out := append(make([]byte, 0, len(b)), b[:from]...)
+	for c := (Cursor{Text: b, Pos: from}); c.Pos < len(b); {
+		switch c.Peek() {
+		case '"':
+			out = append(out, c.Skip()...)
+		case 0:
+			c.Pos++
+		default:
+			out = append(out, c.Peek())
+			c.Pos++
+		}
+	}
+	if len(out) == len(b) {
+		return nil
+	}
+	return out
+}

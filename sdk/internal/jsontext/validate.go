@@ -25,13 +25,47 @@ func Start(b []byte) int {
 // StartsContainer reports whether b starts as an object or an array does.
 func StartsContainer(b []byte) bool {
 	i := Start(b)
-	return i < len(b) && (b[i] == '{' || b[i] == '[')
+	return i < len(b) && b[0] != 0 && (b[i] == '{' || b[i] == '[')
 }
 
-// Validate checks that b is one JSON value. Beyond the standard it accepts a byte
-// order mark, and control bytes inside strings, since those are what users come
-// to remove. Its errors give a position and quote nothing.
+// StartsString reports whether b starts as a string does.
+func StartsString(b []byte) bool {
+	i := Start(b)
+	return i < len(b) && b[i] == '"'
+}
+
+// StartsNested reports whether b starts as a container does that has a string or another
+// container first, or ends there. Single quotes count, as Python prints a dict with them.
+func StartsNested(b []byte) bool {
+	if !StartsContainer(b) {
+		return false
+	}
+	open := Start(b)
+	i := skipSpace(b, open+1)
+	return i == len(b) || b[i] == '"' || b[i] == '\'' || b[i] == '\\' || b[open] == '[' && (b[i] == '{' || b[i] == '[')
+}
+
+// MayStartContainer reports false if the inside of a string cannot decode to a container.
+func MayStartContainer(spelled []byte) bool {
+	i := Start(spelled)
+	return i < len(spelled) && (spelled[i] == '{' || spelled[i] == '[' || spelled[i] == '\\')
+}
+
+// IsFinite reports whether a valid value is a number that is written in digits.
+func IsFinite(value []byte) bool { return value[len(value)-1]-'0' < 10 }
+
+// IsNumber reports whether a valid value that starts with c is a number, finite or not.
+func IsNumber(c byte) bool { return c-'0' < 10 || c == '-' || c == 'N' || c == 'I' }
+
+// Validate checks that b is one JSON value. Beyond the standard it accepts what real
+// producers write: a byte order mark, control bytes inside strings, Python's NaN, Infinity
+// and -Infinity, and NULs where spaces may stand, such as the terminator of a C string.
+// Its errors give a position and quote nothing.
 func Validate(b []byte) error {
+	// In UTF-16 and UTF-32, and behind a registry's prefix, one of the first two bytes is zero.
+	if i := bytes.IndexByte(b[:min(len(b), 2)], 0); i >= 0 && (i == 0 || b[0] != '"' || len(b)%2 == 0 && b[len(b)-1] == 0) {
+		return fmt.Errorf("invalid JSON at byte %d", i)
+	}
 	v := validator{b: b, i: Start(b)}
 	if v.value(0) {
 		if v.i = skipSpace(b, v.i); v.i == len(b) {
@@ -78,6 +112,8 @@ func (v *validator) value(depth int) bool {
 		return v.word("false")
 	case 'n':
 		return v.word("null")
+	case 'N':
+		return v.word("NaN")
 	}
 	return v.number()
 }
@@ -132,7 +168,7 @@ func (v *validator) string() bool {
 func (v *validator) number() bool {
 	v.take('-')
 	if !v.take('0') && !v.digits() {
-		return false
+		return v.word("Infinity")
 	}
 	if v.take('.') && !v.digits() {
 		return false
@@ -183,4 +219,6 @@ func skipSpace(b []byte, i int) int {
 	return i
 }
 
-func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
+func isSpace(c byte) bool {
+	return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r' || c == 0)
+}
