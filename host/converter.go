@@ -1,6 +1,8 @@
 package host
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,11 +50,30 @@ func converterFormat(c Config, key string) (pb.Format, error) {
 			return pb.Format_FORMAT_JSON, err
 		}
 	case format == pb.Format_FORMAT_TEXT:
-		if charset := c[key+".encoding"]; charset != "" && catalog.Fold(charset) != "utf8" {
-			return 0, explain.Usagef("%s.encoding is %q, and kmend reads text only as UTF-8", key, charset)
+		// The first is StringConverter's own key, and its serializers prefer the next two to it.
+		side := strings.TrimSuffix(key, ".converter")
+		for _, name := range []string{"converter.encoding", side + ".deserializer.encoding", side + ".serializer.encoding", "encoding"} {
+			if charset := c[key+"."+name]; charset != "" && catalog.Fold(charset) != "utf8" {
+				return 0, explain.Usagef("%s.%s is %q, and kmend reads text only as UTF-8", key, name, charset)
+			}
 		}
 	}
 	return format, nil
+}
+
+// schemaContent returns JsonConverter's schema.content on one line, or "" if it has none that
+// counts. With it, the converter takes each record for a bare payload of that schema.
+func schemaContent(c Config, key string, format pb.Format) (string, error) {
+	text := c[key+".schema.content"]
+	if format != pb.Format_FORMAT_JSON_ENVELOPE || strings.TrimSpace(text) == "" {
+		return "", nil
+	}
+	var schema struct{ Type string }
+	var compact bytes.Buffer
+	if json.Unmarshal([]byte(text), &schema) != nil || schema.Type == "" || json.Compact(&compact, []byte(text)) != nil {
+		return "", explain.Usagef(`%s.schema.content is not a Connect schema in JSON, such as {"type":"struct","fields":[…]}`, key)
+	}
+	return compact.String(), nil
 }
 
 // pickClass returns which of the simple names a Java class has.

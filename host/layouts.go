@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -26,6 +27,13 @@ const (
 	guidSize   = 16
 )
 
+// lookupKey has the topic, since an id is unique only within a registry's context,
+// which is found by the topic's subject.
+type lookupKey struct {
+	topic string
+	id    registry.ID
+}
+
 // lookup is the result of asking the sources for one id.
 type lookup struct {
 	definition *registry.Definition
@@ -37,11 +45,13 @@ type lookup struct {
 
 // layout is how data with one framing is laid out, and the handle by which plugins know that.
 type layout struct {
-	handle     uint32
-	schema     *wire.Schema
-	encoded    []byte
-	definition *registry.Definition
-	id         registry.ID
+	handle  uint32
+	schema  *wire.Schema
+	encoded []byte
+	// id is nil unless a schema with it was found and could be compiled.
+	id *registry.ID
+	// choice, if set, stands in place of all else: each record's data then decides.
+	choice *messageChoice
 }
 
 func (l *layout) schemaOrNil() *wire.Schema {
@@ -72,8 +82,7 @@ func (s *side) framingOf(r *Record, data []byte) (f framing, ok bool) {
 			continue
 		}
 		if v := h.Value; len(v) > guidSize && v[0] == 1 {
-			guid := fmt.Sprintf("%x-%x-%x-%x-%x", v[1:5], v[5:7], v[7:9], v[9:11], v[11:17])
-			return framing{registry.ID{GUID: guid}, true, v[1+guidSize:]}, true
+			return framing{registry.ID{GUID: registry.FormatGUID(v[1:])}, true, v[1+guidSize:]}, true
 		} else if id, ok := wire.SchemaID(v); ok {
 			return framing{registry.ID{Number: id}, true, v[wire.PrefixSize:]}, true
 		}
@@ -103,16 +112,17 @@ func messageIndexes(b []byte, indexes []int) (_ []int, size int) {
 }
 
 // layouts returns those of a record's key and value; nil for what is not framed.
-func (s *Schemas) layouts(ctx context.Context, r *Record) (key, value *layout, err error) {
-	if key, err = s.layout(ctx, &s.key, r, r.Key); err == nil {
-		value, err = s.layout(ctx, &s.value, r, r.Value)
+// The topic is the one that the record was read from, which a plugin may have changed in r.
+func (s *Schemas) layouts(ctx context.Context, topic string, r *Record) (key, value *layout, err error) {
+	if key, err = s.layout(ctx, &s.key, topic, r, r.Key); err == nil {
+		value, err = s.layout(ctx, &s.value, topic, r, r.Value)
 	}
 	return key, value, err
 }
 
 // layoutKey has indexes only for Protobuf.
 type layoutKey struct {
-	id       registry.ID
+	lookup   lookupKey
 	inHeader bool
 	indexes  string
 }
@@ -120,12 +130,23 @@ type layoutKey struct {
 // protobufMark stands under a key without indexes, to say that they are needed.
 var protobufMark = new(layout)
 
-func (s *Schemas) layout(ctx context.Context, side *side, r *Record, data []byte) (*layout, error) {
+func (s *Schemas) layout(ctx context.Context, side *side, topic string, r *Record, data []byte) (*layout, error) {
+	if side.fixed != nil && data != nil {
+		return side.fixed, nil
+	}
 	f, framed := side.framingOf(r, data)
 	if !framed {
 		return nil, nil
 	}
-	key := layoutKey{id: f.id, inHeader: f.inHeader}
+	l, err := s.framedLayout(ctx, side, topic, f)
+	if l != nil && l.choice != nil {
+		return l.choice.choose(data), nil
+	}
+	return l, err
+}
+
+func (s *Schemas) framedLayout(ctx context.Context, side *side, topic string, f framing) (*layout, error) {
+	key := layoutKey{lookup: lookupKey{topic, f.id}, inHeader: f.inHeader}
 	found := side.cached(key)
 	if found == protobufMark {
 		var few [8]int
@@ -145,7 +166,7 @@ func (s *Schemas) layout(ctx context.Context, side *side, r *Record, data []byte
 	select {
 	case s.looking <- struct{}{}:
 		defer func() { <-s.looking }()
-		return s.newLayout(ctx, side, f)
+		return s.newLayout(ctx, side, key.lookup, f)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -163,18 +184,18 @@ func (s *side) remember(key layoutKey, l *layout) *layout {
 	return l
 }
 
-func (s *Schemas) newLayout(ctx context.Context, side *side, f framing) (*layout, error) {
-	if s.handles >= maxHandles {
+func (s *Schemas) newLayout(ctx context.Context, side *side, wanted lookupKey, f framing) (*layout, error) {
+	if len(s.handles) >= maxHandles {
 		return nil, fmt.Errorf("the records name more than %d schemas; if their %ss are no registry's, set %[2]s.converter", maxHandles, side.name)
 	}
-	found, err := s.find(ctx, side, f.id)
+	found, err := s.find(ctx, side, wanted)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get schema %v from %w", f.id, err)
 	}
 	if found.compiled == nil {
 		return found.failure, nil
 	}
-	key, start := layoutKey{id: f.id, inHeader: f.inHeader}, wire.PrefixSize
+	key, start := layoutKey{lookup: wanted, inHeader: f.inHeader}, wire.PrefixSize
 	var indexes []int
 	if found.compiled.Encoding() == wire.Protobuf {
 		var size int
@@ -192,49 +213,102 @@ func (s *Schemas) newLayout(ctx context.Context, side *side, f framing) (*layout
 	if f.inHeader {
 		start = 0
 	}
-	described, err := found.compiled.Layout(start, indexes...)
+	readings, err := found.compiled.Layouts(start, indexes...)
 	if err != nil {
-		described = &wire.Schema{Problem: fmt.Sprintf("its message indexes name no message of schema %v", f.id)}
+		readings = []*wire.Schema{{Problem: fmt.Sprintf("its message indexes name no message of schema %v", f.id)}}
 	}
-	described.ID = f.id.String()
-	l := s.newHandle(described)
-	l.definition, l.id = found.definition, f.id
-	return side.remember(key, l), nil
+	if found.definition.EncryptedPayload {
+		readings = []*wire.Schema{{Encrypted: true, Problem: fmt.Sprintf(
+			"an ENCRYPT_PAYLOAD rule of its schema %v has encrypted it; select such records by key, header or offset, and use destroy-value", f.id)}}
+	}
+	var layouts []*layout
+	for _, described := range readings {
+		described.ID = f.id.String()
+		layouts = append(layouts, s.newHandle(described, &f.id))
+	}
+	if len(layouts) > 1 {
+		return side.remember(key, s.newMessageChoice(side, f.id, found.definition, layouts[0], layouts[1])), nil
+	}
+	return side.remember(key, layouts[0]), nil
 }
 
-func (s *Schemas) newHandle(described *wire.Schema) *layout {
-	s.handles++
+// newHandle gives equal layouts one handle, as many topics may have the same schema.
+func (s *Schemas) newHandle(described *wire.Schema, id *registry.ID) *layout {
 	encoded, _ := json.Marshal(described) // plain fields cannot fail
-	return &layout{handle: s.handles, schema: described, encoded: encoded}
+	sum := sha256.Sum256(encoded)
+	if s.handles[sum] == nil {
+		s.handles[sum] = &layout{handle: uint32(len(s.handles) + 1), schema: described, encoded: encoded, id: id}
+	}
+	return s.handles[sum]
 }
 
-func (s *Schemas) find(ctx context.Context, side *side, id registry.ID) (_ *lookup, err error) {
-	l := side.schemas[id]
-	if l == nil {
-		l = new(lookup)
-		side.schemas[id] = l
-	}
-	if l.definition != nil || time.Since(l.askedAt) < unknownFor {
+func (s *Schemas) newFailure(id registry.ID, problem string, retriable bool) *layout {
+	return s.newHandle(&wire.Schema{ID: id.String(), Problem: explain.Text(fmt.Sprintf("its schema %v %s", id, problem)), Retriable: retriable}, nil)
+}
+
+func (s *Schemas) find(ctx context.Context, side *side, wanted lookupKey) (*lookup, error) {
+	l := side.schemas[wanted]
+	if l != nil && (l.definition != nil || time.Since(l.askedAt) < unknownFor) {
 		return l, nil
 	}
-	if len(side.sources) == 0 { // JSON can be read without its schema
-		l.definition = &registry.Definition{Encoding: wire.JSON, Text: "{}"}
+	definition, aliased, err := side.ask(ctx, wanted)
+	if err != nil {
+		return nil, err
 	}
-	for i := 0; i < len(side.sources) && l.definition == nil; i++ {
-		if l.definition, err = side.sources[i].Find(ctx, id); err != nil {
-			return nil, err
+	l = &lookup{definition: definition, askedAt: time.Now()}
+	side.schemas[wanted] = l
+	switch {
+	case definition == nil:
+		l.failure = s.newFailure(wanted.id, fmt.Sprintf("is not in %s; is that where it was registered?", side.describeSources()), side.client != nil)
+	case definition.Problem != "":
+		l.failure = s.newFailure(wanted.id, definition.Problem, false)
+	default:
+		if l.compiled, err = s.compile(definition, aliased); err != nil {
+			l.failure = s.newFailure(wanted.id, fmt.Sprintf("is not usable: %v", err), false)
 		}
-	}
-	if l.askedAt = time.Now(); l.definition == nil {
-		if l.failure == nil {
-			l.failure = s.newHandle(&wire.Schema{
-				Problem: fmt.Sprintf("its schema %v is not in %s; is that where it was registered?", id, side.describeSources()), Retriable: side.client != nil,
-			})
-		}
-		return l, nil
-	}
-	if l.compiled, err = schema.Compile(l.definition.Encoding, l.definition.Text, l.definition.References...); err != nil {
-		l.failure = s.newHandle(&wire.Schema{Problem: explain.Text(fmt.Sprintf("its schema %v is not usable: %v", id, err))})
 	}
 	return l, nil
+}
+
+// ask returns the first definition that a source has, and that source's texts with aliases.
+func (s *side) ask(ctx context.Context, wanted lookupKey) (d *registry.Definition, aliased []string, err error) {
+	if len(s.sources) == 0 { // JSON can be read without its schema
+		return &registry.Definition{Encoding: wire.JSON, Text: "{}"}, nil, nil
+	}
+	for _, source := range s.sources {
+		if d, err = source.Find(ctx, wanted.id, s.subject(wanted.topic)); err != nil {
+			return nil, nil, err
+		}
+		if d == nil {
+			continue
+		}
+		if d.Encoding == wire.Avro {
+			aliased = source.Aliased(ctx, d)
+		}
+		return d, aliased, ctx.Err() // a search that was cut short must not be remembered
+	}
+	return nil, nil, nil
+}
+
+func (s *Schemas) compile(d *registry.Definition, aliased []string) (*schema.Compiled, error) {
+	compiled, err := schema.Compile(d.Encoding, d.Text, d.References...)
+	if err != nil {
+		return nil, err
+	}
+	var others []*schema.Compiled
+	for _, text := range aliased {
+		other, known := s.aliased[text]
+		if !known {
+			other, _ = schema.Compile(wire.Avro, text) // a malformed one fails only its own records
+			s.aliased[text] = other
+		}
+		if other != nil {
+			others = append(others, other)
+		}
+	}
+	compiled.FollowAliases(others...)
+	for _, tags := range d.EncryptedTags {
+		compiled.MarkEncrypted(tags, d.Tags)
+	}
+	return compiled, nil
 }

@@ -145,7 +145,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 					Reason: fmt.Sprintf("the record has %d bytes; plugins take at most %d", size, wire.MaxRecord)})
 				continue
 			}
-			key, value, err := w.schemas.layouts(ctx, r)
+			key, value, err := w.schemas.layouts(ctx, w.records[next].Topic, r)
 			if err != nil {
 				return fmt.Errorf("at topic %s, partition %d, offset %d: %w", explain.Text(w.records[next].Topic), r.Partition, r.Offset, err)
 			}

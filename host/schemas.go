@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,9 +14,10 @@ import (
 	"sync/atomic"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/host/internal/registry"
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/schema"
+	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
@@ -26,8 +28,10 @@ type Schemas struct {
 	key, value side
 	log        *slog.Logger
 
-	looking chan struct{} // held while a source is asked
-	handles uint32
+	looking chan struct{} // held while a source is asked, and for handles and aliased
+	handles map[[sha256.Size]byte]*layout
+	// aliased has the Avro texts in which aliases were looked for; nil for a malformed one.
+	aliased map[string]*schema.Compiled
 	// subjects holds the pairs of topic and layout that Announce has dealt with.
 	subjects sync.Map
 }
@@ -38,11 +42,15 @@ type side struct {
 	format  pb.Format
 	sources []registry.Source
 	client  *registry.Client // also among the sources, if there is one
-	// ownSubjects is false if subjects do not depend on the topic.
-	ownSubjects bool
+	// strategy is the simple name of the class by which the converter names subjects.
+	strategy string
+	// normalized is the converter's normalize.schemas, or nil if that is not set.
+	normalized *bool
+	// fixed is the layout of all data, if the converter has schema.content.
+	fixed *layout
 
 	layouts atomic.Pointer[map[layoutKey]*layout]
-	schemas map[registry.ID]*lookup
+	schemas map[lookupKey]*lookup
 }
 
 // NewSchemas reads the converters, the registry's settings and the schema
@@ -58,6 +66,8 @@ func NewSchemas(o Options) (*Schemas, error) {
 
 func newSchemas(o Options) (*Schemas, error) {
 	s := &Schemas{log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), looking: make(chan struct{}, 1)}
+	s.handles = map[[sha256.Size]byte]*layout{}
+	s.aliased = map[string]*schema.Compiled{}
 	s.key.name, s.value.name = "key", "value"
 	var folder []registry.Source
 	if o.SchemaDir != "" {
@@ -67,23 +77,36 @@ func newSchemas(o Options) (*Schemas, error) {
 		}
 		folder = append(folder, f)
 	}
-	return s, errors.Join(s.key.configure(o, "value", folder, s.log), s.value.configure(o, "key", folder, s.log))
+	if err := errors.Join(s.key.configure(o, "value", folder, s.log), s.value.configure(o, "key", folder, s.log)); err != nil {
+		return s, err
+	}
+	return s, errors.Join(s.useSchemaContent(&s.key, o.Config), s.useSchemaContent(&s.value, o.Config))
+}
+
+func (s *Schemas) useSchemaContent(side *side, c Config) error {
+	content, err := schemaContent(c, side.name+".converter", side.format)
+	if content != "" {
+		side.format = pb.Format_FORMAT_JSON
+		side.fixed = s.newHandle(&wire.Schema{ID: "schema.content", Encoding: wire.JSON, ConnectSchema: content}, nil)
+	}
+	return err
 }
 
 func (s *side) configure(o Options, other string, folder []registry.Source, log *slog.Logger) (err error) {
 	converter := s.name + ".converter"
-	s.sources, s.schemas = slices.Clone(folder), map[registry.ID]*lookup{}
+	s.sources, s.schemas = slices.Clone(folder), map[lookupKey]*lookup{}
 	s.layouts.Store(&map[layoutKey]*layout{})
 	if s.format, err = converterFormat(o.Config, converter); err != nil {
 		return err
 	}
 	own := o.Config.under(converter + ".")
-	switch strategy := own[s.name+".subject.name.strategy"]; catalog.SimpleName(strategy) {
-	case "", "TopicNameStrategy":
-		s.ownSubjects = true
-	case "RecordNameStrategy":
-	default:
-		return explain.Usagef("%s: the subject name strategy %q is not supported; kmend knows TopicNameStrategy and RecordNameStrategy", converter, strategy)
+	s.strategy = subjectStrategy(own, s.name)
+	if text := own["normalize.schemas"]; text != "" {
+		normalized, err := parseBool(converter+".normalize.schemas", text)
+		if err != nil {
+			return err
+		}
+		s.normalized = &normalized
 	}
 	// Without a converter of its own, one side uses the other's registry.
 	if own["schema.registry.url"] == "" {
@@ -126,7 +149,7 @@ func (s *Schemas) Origin(ctx context.Context, r *Record) (sdk.Origin, error) {
 	if s == nil {
 		return sdk.Origin{}, nil
 	}
-	key, value, err := s.layouts(ctx, r)
+	key, value, err := s.layouts(ctx, r.Topic, r)
 	return s.origin(key, value), err
 }
 

@@ -88,8 +88,8 @@ func TestEveryFramingReachesAPlugin(t *testing.T) {
 					t.Errorf("record %d: got %q, %s", i, o.Record.Value, o.Reason)
 				}
 			}
-			// Five ids and three references; only the unknown id may be asked for again.
-			if n := asked.Swap(0); n > []int64{8, 1}[round] {
+			// Five ids, their subjects, references and versions. Only the unknown id may be asked for again, with and without its subject.
+			if n := asked.Swap(0); n > []int64{20, 2}[round] {
 				t.Errorf("round %d made %d requests", round, n)
 			}
 		}
@@ -168,7 +168,7 @@ func TestSchemasFromAFolderAndFromTheTopic(t *testing.T) {
 		visit([]byte(`{"compatibilityLevel":"NONE"}`))
 		visit(fmt.Appendf(nil, `{"subject":"o","version":1,"id":8,"schema":%q,"references":[{"name":"a.Inner","subject":"i","version":3}],"deleted":true}`, outer))
 		visit(fmt.Appendf(nil, `{"subject":"i","version":3,"id":9,"schema":%q}`, inner))
-		visit([]byte(`{"subject":":.other:o","version":1,"id":8,"schema":"\"int\""}`))
+		visit([]byte(`{"subject":":.other:i","version":3,"id":1,"schema":"\"int\""}`))
 		return nil
 	})
 	for value, want := range map[string]string{
@@ -191,8 +191,19 @@ func TestADeclaredFormatWithoutSchemas(t *testing.T) {
 			t.Errorf("%s: got %s", converter, got)
 		}
 	}
-	for _, key := range []string{"value.converter=io.apicurio.registry.utils.converter.AvroConverter", "key.converter.key.subject.name.strategy=a.TopicRecordNameStrategy"} {
-		_, err := host.NewSchemas(host.Options{Config: pairs(key)})
-		wantError(t, err, strings.SplitN(key, "=", 2)[1], "is not supported")
+	const apicurio = "io.apicurio.registry.utils.converter.AvroConverter"
+	_, err := host.NewSchemas(host.Options{Config: pairs("value.converter=" + apicurio)})
+	wantError(t, err, apicurio, "is not supported")
+}
+
+func TestTextInAnotherEncodingIsRefused(t *testing.T) {
+	for _, key := range []string{
+		"value.converter.converter.encoding", "key.converter.converter.encoding", "value.converter.value.deserializer.encoding",
+		"key.converter.key.serializer.encoding", "value.converter.encoding",
+	} {
+		converters := []string{"key.converter=StringConverter", "value.converter=StringConverter"}
+		_, err := host.NewSchemas(host.Options{Config: pairs(append(converters, key+"=UTF-16LE")...)})
+		wantError(t, err, key, "only as UTF-8")
+		newSchemas(t, host.Options{Config: pairs(append(converters, key+"=UTF8")...)})
 	}
 }

@@ -1,50 +1,86 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
-	"github.com/kmend/kmend/sdk"
-	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
 )
 
+// The strategies under which kmend can tell an output's subject. Reading needs none.
+const (
+	topicNameStrategy  = "TopicNameStrategy"
+	recordNameStrategy = "RecordNameStrategy"
+)
+
+// subjectStrategy takes a converter's own keys. AssociatedNameStrategy counts as the
+// strategy that it falls back to, since an output that kmend has made has no association.
+func subjectStrategy(own map[string]string, side string) string {
+	strategy := cmp.Or(catalog.SimpleName(own[side+".subject.name.strategy"]), "AssociatedNameStrategy")
+	if strategy != "AssociatedNameStrategy" {
+		return strategy
+	}
+	switch strings.ToUpper(own["subject.name.strategy.fallback.type"]) {
+	case "", "TOPIC":
+		return topicNameStrategy
+	case "RECORD":
+		return recordNameStrategy
+	}
+	return strategy
+}
+
+// subject returns a topic's subject under TopicNameStrategy.
+func (s *side) subject(topic string) string { return topic + "-" + s.name }
+
 type announcement struct {
-	topic  string
-	handle uint32
+	side, from, to string
+	handle         uint32
 }
 
 // Announce sees to the registry's subjects for a record that is about to be
 // written to a topic. Kafka Connect's converters look a schema up under the
 // subject of the topic that they read. With register it adds a missing schema,
-// and otherwise warns once.
+// and otherwise warns once. The record's own topic must be the one that it was read from.
 func (s *Schemas) Announce(ctx context.Context, r *Record, topic string, register bool) error {
 	if !s.HasRegistry() {
 		return nil
 	}
-	key, value, err := s.layouts(ctx, r)
+	key, value, err := s.layouts(ctx, r.Topic, r)
 	if err == nil {
-		err = s.announce(ctx, &s.key, key, r.Key, topic, register)
+		err = s.announce(ctx, &s.key, key, r.Key, r.Topic, topic, register)
 	}
 	if err == nil {
-		err = s.announce(ctx, &s.value, value, r.Value, topic, register)
+		err = s.announce(ctx, &s.value, value, r.Value, r.Topic, topic, register)
 	}
 	return err
 }
 
-func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []byte, topic string, register bool) error {
-	if l == nil || l.definition == nil || side.client == nil || !side.ownSubjects {
+func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []byte, from, to string, register bool) error {
+	if l == nil || l.id == nil || side.client == nil || side.strategy == recordNameStrategy {
 		return nil
 	}
-	if _, done := s.subjects.Load(announcement{topic, l.handle}); done {
+	announced := announcement{side: side.name, from: from, to: to, handle: l.handle}
+	if _, done := s.subjects.Load(announced); done {
 		return nil
 	}
 	// Without a converter, binary data may only look as if it had an id.
-	probe := sdk.NewRecord(sdk.Origin{ValueSchema: l.schema})
-	if probe.Value = sdk.Bytes(data); !side.declared() && payload.Value(probe).EditFields(payload.Fields{}, func(*payload.Field) error { return nil }) != nil {
+	if !side.declared() && !l.schema.Encrypted && !fits(l.schema, data) {
 		return nil
 	}
-	subject := topic + "-" + side.name
-	d, err := side.client.Find(ctx, l.id) // ours may be a folder's, which lacks its references' subjects
+	if side.strategy != topicNameStrategy {
+		if register {
+			return explain.Usagef("--register-schemas: kmend cannot tell the output's subjects under the strategy %q of %s.converter; "+
+				"register the schemas yourself, and leave out the flag", side.strategy, side.name)
+		}
+		s.log.Warn("cannot tell whether the output's subject has the schema", "strategy", side.strategy, "schema", l.id.String())
+		s.subjects.Store(announced, true)
+		return nil
+	}
+	subject := side.subject(to)
+	d, err := side.client.Find(ctx, *l.id, side.subject(from)) // ours may be a folder's, which lacks its references' subjects
 	var has bool
 	if err == nil && d != nil {
 		has, err = side.client.Has(ctx, subject, d)
@@ -64,6 +100,6 @@ func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []by
 		}
 		s.log.Info("registered a schema", "subject", subject, "schema", l.id.String())
 	}
-	s.subjects.Store(announcement{topic, l.handle}, true)
+	s.subjects.Store(announced, true)
 	return nil
 }

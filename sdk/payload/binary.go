@@ -73,7 +73,10 @@ func (d binaryDocument) mayContain(fields Fields, text string) bool {
 	}
 	fields.usage.Glimpse(func(token string) bool {
 		return slices.ContainsFunc(d.schema.Types, func(typ wire.Type) bool {
-			return slices.ContainsFunc(typ.Fields, func(f wire.Field) bool { return len(token) > 1 && f.Name == token[1:len(token)-1] })
+			return slices.ContainsFunc(typ.Fields, func(f wire.Field) bool {
+				name := strings.TrimSuffix(strings.TrimPrefix(token, `"`), `"`)
+				return f.Name == name || slices.Contains(typ.Aliases[f.Name], name)
+			})
 		}) || jsontext.ContainsPlain(d.data, strings.Trim(token, `"`))
 	})
 	return false
@@ -136,7 +139,7 @@ func (w *binaryWalker) record(n *tree.Node, at scope) error {
 	}
 	for child := w.First(n); child != nil; child = w.Next(child) {
 		name := unsafe.Slice(unsafe.StringData(child.Field.Name), len(child.Field.Name)) // only ever read
-		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1}); err != nil {
+		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1, Aliases: n.Type.Aliases[child.Field.Name]}); err != nil {
 			return err
 		}
 	}
@@ -190,6 +193,7 @@ func (w *binaryWalker) blank(n *tree.Node) {
 
 func (w *binaryWalker) offer(n *tree.Node, edit func(*Field) error) error {
 	f := Field{place: w.place, read: func() any { return w.Value(n) }, logical: n.Type.Logical, scale: n.Type.Scale, narrow: n.Type.Kind == wire.KindFloat}
+	f.encrypted = n.Type.Encrypted
 	value, changed, err := f.offer(edit)
 	if changed && !w.Set(n, value) {
 		return fmt.Errorf("the field at byte %d cannot hold this %s under its schema", n.Position(), typeName(value))

@@ -127,7 +127,7 @@ func TestText(t *testing.T) {
 		return withSchema(nil, `{"schema":`+schema+`,"payload":`+value+`}`)
 	}
 	for want, r := range map[string]*sdk.Record{
-		"-0.01 true":                       withSchema(layoutOf(t, `{"type":"bytes","logicalType":"decimal","scale":2}`), "\x02\xff"),
+		"-0.01 true":                       withSchema(layoutOf(t, `{"type":"bytes","logicalType":"decimal","scale":2}`), "\xff"),
 		"0.1 true":                         withSchema(layoutOf(t, `"float"`), "\xcd\xcc\xcc\x3d"),
 		"123.45 true":                      envelope(`{"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}`, `"MDk="`),
 		"MDk= false":                       envelope(`{"type":"bytes"}`, `"MDk="`),

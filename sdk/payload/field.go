@@ -16,6 +16,8 @@ type Field struct {
 	read  func() any
 	value any
 	isSet bool
+	// encrypted says that an Avro or Protobuf schema marks the value as ciphertext.
+	encrypted bool
 
 	// What Text needs beyond the value.
 	digits  []byte // a JSON number, as it is spelled

@@ -68,6 +68,13 @@ func (p Part) openFramed(b []byte, schema *wire.Schema) (document, error) {
 	case schema.Encoding != wire.JSON:
 		return nil, fmt.Errorf("the %s has a type of schema that this plugin does not know; rebuild it with a newer SDK", p.name())
 	}
+	if schema.ConnectSchema != "" {
+		if err := jsontext.Validate(b); err != nil {
+			return nil, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
+		}
+		root := jsontext.Cursor{Text: b, Pos: jsontext.Start(b)}
+		return jsonDocument{root: root, envelope: envelope.Given(schema.ConnectSchema), registered: schema, name: p.name()}, nil
+	}
 	start := min(schema.Start, len(b))
 	if err := jsontext.Validate(b[start:]); err != nil {
 		return nil, fmt.Errorf("the %s has a JSON Schema, but what follows its id is unreadable: %w", p.name(), err)

@@ -67,7 +67,7 @@ func (p Part) MayContain(fields Fields, text string) bool {
 	}
 	schema := p.schema()
 	switch {
-	case schema == nil && p.declaresRegistry(), schema != nil && (schema.Problem != "" || schema.Start > len(b)):
+	case p.mayReachCiphertext(fields), schema == nil && p.declaresRegistry(), schema != nil && (schema.Problem != "" || schema.Start > len(b)):
 		return true // so that the edit fails
 	case schema != nil && schema.Encoding != wire.JSON:
 		return binaryDocument{data: b, schema: schema}.mayContain(fields, text)
@@ -76,7 +76,7 @@ func (p Part) MayContain(fields Fields, text string) bool {
 	}
 	// An escape inside embedded JSON has its backslash escaped.
 	if jsontext.Contains(b, text) ||
-		jsontext.Contains(b, `\`) && (schema != nil && len(schema.EmbeddedJSON) > 0 || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
+		jsontext.Contains(b, `\`) && (schema != nil && (len(schema.EmbeddedJSON) > 0 || schema.ConnectSchema != "") || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
 		return true
 	}
 	if fields.hasPaths() && jsontext.MayContainNested(b, text) { // a path may lead into a string
@@ -160,6 +160,9 @@ func (p Part) visit(fields Fields, v visitor) error {
 	}
 	doc, err := p.open(b, fields)
 	if err != nil {
+		return err
+	}
+	if err := p.refuseCiphertext(doc, fields, v); err != nil {
 		return err
 	}
 	edited, err := doc.walk(fields, v)

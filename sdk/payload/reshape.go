@@ -31,7 +31,7 @@ func (p Part) Reshape(keep Fields, renames ...Rename) error {
 type reshaping struct{ renames []Rename }
 
 func errNewSchema(part string) error {
-	return fmt.Errorf("removing or renaming fields of the %s would need a new schema in the registry; mask or erase them instead, or do this in the sink", part)
+	return fmt.Errorf("removing or renaming fields of the %s would need a new schema, in the registry or in schema.content; mask or erase them instead, or do this in the sink", part)
 }
 
 // anyItem is a step that only * matches: a schema has one type for all items.

@@ -22,8 +22,9 @@ var avroPrimitives = map[string]wire.Kind{
 
 type avroCompiler struct{ table }
 
-func compileAvro(text string, references []string) (types []wire.Type, root int, err error) {
-	c := avroCompiler{table: table{named: map[string]int{}}}
+func compileAvro(compiled *Compiled, text string, references []string) error {
+	c := avroCompiler{table: newTable()}
+	var root int
 	// The schema itself comes last, so that its definitions win.
 	for i, each := range append(slices.Clone(references), text) {
 		tree, err := parseJSON(each)
@@ -31,7 +32,7 @@ func compileAvro(text string, references []string) (types []wire.Type, root int,
 			err = fmt.Errorf("in a reference, %w", err)
 		}
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
 		root = c.compile(tree, "", 0)
 	}
@@ -40,9 +41,22 @@ func compileAvro(text string, references []string) (types []wire.Type, root int,
 		if bare, ok := c.named[name[strings.LastIndexByte(name, '.')+1:]]; ok && c.types[index].Kind == wire.KindUndefined {
 			c.types[index] = c.types[bare]
 			c.spendOnCopy(&c.types[bare])
+			if copied, isRecord := c.records[bare]; isRecord {
+				copied.index = index
+				c.records[index] = copied
+			}
 		}
 	}
-	return c.types, root, c.err
+	if c.err != nil {
+		return c.err
+	}
+	compiled.layout.Types = c.types
+	compiled.layout.Root = root
+	// Confluent's serializers write a payload of this type as it is.
+	compiled.layout.Raw = c.types[root].Kind == wire.KindBytes
+	compiled.records = c.sortedRecords()
+	compiled.FollowAliases()
+	return nil
 }
 
 // spendOnCopy counts what a plugin will be sent twice.
@@ -121,7 +135,28 @@ func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) 
 	index := c.name(name)
 	c.define(&typ, kind, tree, name[:max(0, strings.LastIndexByte(name, '.'))], depth)
 	c.types[index] = typ
+	if typ.Kind == wire.KindRecord {
+		c.records[index] = c.describe(index, name, tree)
+	}
 	return index
+}
+
+// describe gathers the aliases and tags of a record and of its fields.
+func (c *avroCompiler) describe(index int, name string, tree map[string]any) record {
+	r := record{index: index, name: name}
+	namespace := name[:max(0, strings.LastIndexByte(name, '.'))]
+	for _, alias := range stringsOf(tree["aliases"]) {
+		r.aliases = append(r.aliases, c.fullName(alias, namespace))
+	}
+	fields, _ := tree["fields"].([]any)
+	for _, each := range fields {
+		members, _ := each.(map[string]any)
+		tags := stringsOf(members[tagsMember])
+		f := recordField{aliases: stringsOf(members["aliases"]), hasTag: func(tag string) bool { return slices.Contains(tags, tag) }}
+		f.name, _ = members["name"].(string)
+		r.fields = append(r.fields, f)
+	}
+	return r
 }
 
 func (c *avroCompiler) define(typ *wire.Type, kind string, tree map[string]any, namespace string, depth int) {

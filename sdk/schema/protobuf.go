@@ -17,15 +17,6 @@ import (
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-// builtIn has the layout of types that a registry lets a schema import without a reference.
-var builtIn = map[string]string{
-	"confluent/type/decimal.proto": "package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
-	"google/type/date.proto":       "package google.type; message Date { int32 year = 1; int32 month = 2; int32 day = 3; }",
-	"google/type/timeofday.proto":  "package google.type; message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
-	"google/type/money.proto":      "package google.type; message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }",
-	"google/type/latlng.proto":     "package google.type; message LatLng { double latitude = 1; double longitude = 2; }",
-}
-
 var protobufScalars = map[pb.FieldDescriptorProto_Type]wire.Kind{
 	pb.FieldDescriptorProto_TYPE_BOOL: wire.KindBoolean, pb.FieldDescriptorProto_TYPE_STRING: wire.KindString, pb.FieldDescriptorProto_TYPE_BYTES: wire.KindBytes,
 	pb.FieldDescriptorProto_TYPE_FLOAT: wire.KindFloat, pb.FieldDescriptorProto_TYPE_DOUBLE: wire.KindDouble,
@@ -42,7 +33,11 @@ type protobufCompiler struct {
 	table
 	declared map[string]declaration
 	order    []string
+	isSource bool
 }
+
+// sourceName is the file name of each schema that is parsed from text.
+const sourceName = "schema"
 
 type declaration struct {
 	message *pb.DescriptorProto
@@ -50,8 +45,8 @@ type declaration struct {
 	implicit bool
 }
 
-func compileProtobuf(text string, references []string) ([]wire.Type, []message, error) {
-	c := protobufCompiler{table: table{named: map[string]int{}}, declared: map[string]declaration{}}
+func compileProtobuf(compiled *Compiled, text string, references []string) error {
+	c := protobufCompiler{table: newTable(), declared: map[string]declaration{}}
 	var files []*pb.FileDescriptorProto
 	for i, each := range append([]string{text}, references...) {
 		file, err := parseProtobuf(each)
@@ -59,7 +54,7 @@ func compileProtobuf(text string, references []string) ([]wire.Type, []message, 
 			err = fmt.Errorf("in a reference, %w", err)
 		}
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		files = append(files, file)
 	}
@@ -71,6 +66,8 @@ func compileProtobuf(text string, references []string) ([]wire.Type, []message, 
 			}
 		}
 	}
+	// A descriptor lists the entry types of its maps, and the clients that register one count them.
+	c.isSource = files[0].GetName() == sourceName
 	// The schema itself comes last, so that its definitions win.
 	var messages []message
 	for _, file := range slices.Backward(files) {
@@ -81,7 +78,10 @@ func compileProtobuf(text string, references []string) ([]wire.Type, []message, 
 	for _, name := range slices.Compact(c.order) {
 		c.define(name)
 	}
-	return c.types, messages, c.err
+	compiled.layout.Types = c.types
+	compiled.messages = messages
+	compiled.records = c.sortedRecords()
+	return c.err
 }
 
 // parseProtobuf also takes a descriptor in base64, as some clients register it.
@@ -99,7 +99,7 @@ func parseProtobuf(text string) (_ *pb.FileDescriptorProto, err error) {
 		return nil, errTooDeep
 	}
 	handler := reporter.NewHandler(nil)
-	tree, err := parser.Parse("schema", strings.NewReader(text), handler)
+	tree, err := parser.Parse(sourceName, strings.NewReader(text), handler)
 	if err != nil {
 		return nil, err
 	}
@@ -147,8 +147,8 @@ func standardImport(name string) *pb.FileDescriptorProto {
 	return protodesc.ToFileDescriptorProto(found.Desc)
 }
 
-// declare returns the messages that stand in the text, and so not the entries of map<…>.
-func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto, enums []*pb.EnumDescriptorProto, implicit bool) (written []message) {
+// declare returns the messages in their order, in which the entry type of a map<…> stands where its field does.
+func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto, enums []*pb.EnumDescriptorProto, implicit bool) (declared []message) {
 	for _, enum := range enums {
 		typ := wire.Type{Kind: wire.KindEnum}
 		for _, value := range enum.GetValue() {
@@ -160,12 +160,14 @@ func (c *protobufCompiler) declare(scope string, messages []*pb.DescriptorProto,
 	for _, m := range messages {
 		name := c.join(scope, m.GetName())
 		c.declared[name], c.order = declaration{m, implicit || isMapEntry(m)}, append(c.order, name)
-		declared := message{c.name(name), c.declare(name, m.GetNestedType(), m.GetEnumType(), implicit)}
-		if !m.GetOptions().GetMapEntry() {
-			written = append(written, declared)
-		}
+		declared = append(declared, message{
+			index:    c.name(name),
+			nested:   c.declare(name, m.GetNestedType(), m.GetEnumType(), implicit),
+			mapEntry: isMapEntry(m),
+			implied:  c.isSource && m.GetOptions().GetMapEntry(), // an option that stands in the text is left uninterpreted
+		})
 	}
-	return written
+	return declared
 }
 
 func isMapEntry(m *pb.DescriptorProto) bool {
@@ -178,7 +180,9 @@ func isMapEntry(m *pb.DescriptorProto) bool {
 
 func (c *protobufCompiler) define(name string) {
 	d, typ := c.declared[name], wire.Type{Kind: wire.KindRecord}
+	described := record{index: c.named[name], name: name}
 	for _, f := range d.message.GetField() {
+		described.fields = append(described.fields, recordField{name: f.GetName(), hasTag: protobufTags(f.GetOptions())})
 		field := wire.Field{Name: f.GetName(), Number: f.GetNumber(), Optional: !d.implicit || f.OneofIndex != nil || f.GetProto3Optional()}
 		var target declaration
 		if f.GetTypeName() != "" {
@@ -202,6 +206,7 @@ func (c *protobufCompiler) define(name string) {
 		typ.Fields = append(typ.Fields, field)
 	}
 	c.types[c.named[name]] = typ
+	c.records[described.index] = described
 }
 
 // resolve looks for a name from the innermost scope outwards.

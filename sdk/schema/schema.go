@@ -8,6 +8,7 @@ package schema
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -29,12 +30,17 @@ const (
 type Compiled struct {
 	layout   wire.Schema
 	messages []message // Protobuf's, at the top of the file
+	records  []record
+	// jsonTexts are a JSON Schema and its references.
+	jsonTexts []string
 }
 
 // A message is a Protobuf message as a serializer's indexes count them.
 type message struct {
 	index  int // among the types
 	nested []message
+	// mapEntry marks the type of a map's entries, and implied one that the text leaves to map<…>.
+	mapEntry, implied bool
 }
 
 // Compile reads a schema. references are the texts of all that it refers to,
@@ -51,10 +57,11 @@ func Compile(encoding wire.Encoding, text string, references ...string) (*Compil
 	var err error
 	switch encoding {
 	case wire.Avro:
-		c.layout.Types, c.layout.Root, err = compileAvro(text, references)
+		err = compileAvro(c, text, references)
 	case wire.Protobuf:
-		c.layout.Types, c.messages, err = compileProtobuf(text, references)
+		err = compileProtobuf(c, text, references)
 	case wire.JSON:
+		c.jsonTexts = append([]string{text}, references...)
 		c.layout.EmbeddedJSON, err = embeddedPaths(text)
 	default:
 		err = fmt.Errorf("its type %q is not AVRO, PROTOBUF or JSON", encoding)
@@ -69,23 +76,63 @@ func Compile(encoding wire.Encoding, text string, references ...string) (*Compil
 func (c *Compiled) Encoding() wire.Encoding { return c.layout.Encoding }
 
 // Layout returns the layout of payloads that begin at start. For Protobuf,
-// indexes lead to the message; none means the first.
+// indexes lead to the message; none means the first. Where serializers differ on
+// what they mean, it is the first of [Compiled.Layouts].
 func (c *Compiled) Layout(start int, indexes ...int) (*wire.Schema, error) {
-	layout := c.layout
-	if layout.Start = start; layout.Encoding != wire.Protobuf {
-		return &layout, nil
+	layouts, err := c.Layouts(start, indexes...)
+	if err != nil {
+		return nil, err
 	}
+	return layouts[0], nil
+}
+
+// Layouts returns one layout, or two if Protobuf's indexes can mean two messages. Each
+// map<…> field declares a nested type for its entries, which Java's serializer counts
+// unless it normalizes schemas or takes them from the registry. The first layout counts them.
+func (c *Compiled) Layouts(start int, indexes ...int) ([]*wire.Schema, error) {
+	roots := []int{c.layout.Root}
+	if c.layout.Encoding == wire.Protobuf {
+		roots = c.messagesAt(indexes)
+	}
+	if len(roots) == 0 {
+		return nil, fmt.Errorf("it has no message at the indexes %v", indexes)
+	}
+	var layouts []*wire.Schema
+	for _, root := range roots {
+		layout := c.layout
+		layout.Start = start
+		layout.Root = root
+		layout.Strict = len(roots) > 1
+		layouts = append(layouts, &layout)
+	}
+	return layouts, nil
+}
+
+// messagesAt returns the types that the indexes lead to, with and without the implied entry types.
+func (c *Compiled) messagesAt(indexes []int) (types []int) {
 	if len(indexes) == 0 {
 		indexes = []int{0}
 	}
-	messages := c.messages
-	for _, i := range indexes {
-		if i < 0 || i >= len(messages) {
-			return nil, fmt.Errorf("it has no message at the indexes %v", indexes)
+	for _, countImplied := range []bool{true, false} {
+		if found, ok := messageAt(c.messages, indexes, countImplied); ok {
+			types = append(types, found.index)
 		}
-		layout.Root, messages = messages[i].index, messages[i].nested
 	}
-	return &layout, nil
+	return slices.Compact(types)
+}
+
+func messageAt(messages []message, indexes []int, countImplied bool) (found message, ok bool) {
+	for _, i := range indexes {
+		if !countImplied {
+			messages = slices.DeleteFunc(slices.Clone(messages), func(m message) bool { return m.implied })
+		}
+		if i < 0 || i >= len(messages) {
+			return found, false
+		}
+		found = messages[i]
+		messages = found.nested
+	}
+	return found, !found.mapEntry // no serializer writes an entry by itself
 }
 
 var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d levels", maxDepth)
@@ -120,6 +167,21 @@ type table struct {
 	budget
 	types []wire.Type
 	named map[string]int
+	// records holds the last definition of each, by its index among the types.
+	records map[int]record
+}
+
+func newTable() table { return table{named: map[string]int{}, records: map[int]record{}} }
+
+// sortedRecords leaves out a record whose name was defined again as another kind of type.
+func (t *table) sortedRecords() []record {
+	var records []record
+	for index, typ := range t.types {
+		if r, ok := t.records[index]; ok && typ.Kind == wire.KindRecord {
+			records = append(records, r)
+		}
+	}
+	return records
 }
 
 func (t *table) add(typ wire.Type) int {

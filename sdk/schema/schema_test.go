@@ -95,7 +95,7 @@ func TestCompile(t *testing.T) {
 
 func TestEveryBuiltInFileParses(t *testing.T) {
 	for name := range builtIn {
-		if len(standardImport(name).GetMessageType()) == 0 {
+		if file := standardImport(name); len(file.GetMessageType())+len(file.GetEnumType()) == 0 {
 			t.Error(name)
 		}
 	}
@@ -111,6 +111,9 @@ func FuzzCompile(f *testing.F) {
 			if err != nil {
 				continue
 			}
+			compiled.FollowAliases(compiled)
+			compiled.MarkEncrypted([]string{"PII"}, map[string][]string{"**.n*": {"PII"}})
+			compiled.MarkEncrypted(nil, nil)
 			types := compiled.layout.Types
 			for _, typ := range types {
 				indexes := append(slices.Clone(typ.Branches), typ.Items, compiled.layout.Root)

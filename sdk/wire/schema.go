@@ -32,6 +32,17 @@ type Schema struct {
 	Encoding Encoding `json:"encoding,omitempty"`
 	// Start is where the payload begins, behind any id and message indexes.
 	Start int `json:"start,omitempty"`
+	// Raw says that the payload is one value of bytes, with no length before it.
+	Raw bool `json:"raw,omitempty"`
+	// Strict says that Protobuf data with a field that its message lacks does not fit.
+	Strict bool `json:"strict,omitempty"`
+	// Encrypted says that a registry's rule encrypts some fields or, beside a Problem, the whole payload.
+	Encrypted bool `json:"encrypted,omitempty"`
+	// EncryptedMembers has the names of those fields, for the encoding JSON.
+	EncryptedMembers []string `json:"encrypted_members,omitempty"`
+	// ConnectSchema is JsonConverter's schema.content: the valid JSON of the schema
+	// that an envelope would hold, for data of the encoding JSON that has no envelope and no id.
+	ConnectSchema string `json:"connect_schema,omitempty"`
 	// Types refer to one another by index, and Root is the payload's. JSON has none.
 	Types []Type `json:"types,omitempty"`
 	Root  int    `json:"root,omitempty"`
@@ -61,6 +72,10 @@ type Type struct {
 	Fields   []Field  `json:"fields,omitempty"`
 	Branches []int    `json:"branches,omitempty"`
 	Symbols  []Symbol `json:"symbols,omitempty"`
+	// Aliases has the other names by which paths find a record's fields, under each field's own name.
+	Aliases map[string][]string `json:"aliases,omitempty"`
+	// Encrypted marks a string or bytes that holds ciphertext.
+	Encrypted bool `json:"encrypted,omitempty"`
 	// Name is set only for KindUndefined.
 	Name string `json:"name,omitempty"`
 }

@@ -4,16 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
 	"github.com/kmend/kmend/sdk/schema"
 )
 
 func TestReferencesWithoutEnd(t *testing.T) {
 	follow := func(text string) (fetched int, d *Definition, err error) {
-		d, err = define(sr.Schema{References: []sr.SchemaReference{{}}}, func(_ string, version int) (sr.SubjectSchema, bool, error) {
+		d, err = define(&entry{References: []reference{{}}}, func(v version) (*entry, error) {
 			fetched++
-			return sr.SubjectSchema{Schema: sr.Schema{Schema: text, References: []sr.SchemaReference{{Version: version + 1}}}}, true, nil
+			return &entry{Schema: text, References: []reference{{Version: v.Number + 1}}}, nil
 		})
 		return fetched, d, err
 	}

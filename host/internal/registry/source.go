@@ -14,8 +14,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
 	"github.com/kmend/kmend/sdk/schema"
 	"github.com/kmend/kmend/sdk/textfile"
 	"github.com/kmend/kmend/sdk/wire"
@@ -45,12 +43,28 @@ type Definition struct {
 	Text       string
 	References []string
 
-	registered *sr.Schema
+	// Problem, if set, says why the id has no usable schema, in words that continue "its schema 7".
+	Problem string
+
+	// EncryptedTags has the tags of each ENCRYPT rule, and Tags those that the metadata gives to fields.
+	EncryptedTags    [][]string
+	Tags             map[string][]string
+	EncryptedPayload bool
+
+	registered *entry
+	// subjects are those under which a registry has the schema's other versions.
+	subjects []string
 }
 
-// Source finds schemas. It returns nil for an id that it does not know.
+// Registered reports whether the text is the one that a registry holds, and not a file's.
+func (d *Definition) Registered() bool { return d.registered != nil }
+
+// Source finds schemas.
 type Source interface {
-	Find(context.Context, ID) (*Definition, error)
+	// Find returns nil for an id that it does not know. The subject is that of the record's topic.
+	Find(ctx context.Context, id ID, subject string) (*Definition, error)
+	// Aliased returns the Avro texts with aliases among which may be other versions of a schema that Find returned.
+	Aliased(context.Context, *Definition) []string
 	fmt.Stringer
 }
 
@@ -65,11 +79,12 @@ type Folder struct {
 	path       string
 	schemas    map[string]*Definition
 	references map[wire.Encoding][]string
+	aliased    []string
 }
 
 // OpenFolder reads the whole folder, except what is hidden.
 func OpenFolder(dir string) (*Folder, error) {
-	f := &Folder{dir, map[string]*Definition{}, map[wire.Encoding][]string{}}
+	f := &Folder{path: dir, schemas: map[string]*Definition{}, references: map[wire.Encoding][]string{}}
 	files, size := os.DirFS(dir), int64(0)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		// Such as a Kubernetes volume's second copy, or the ._ files of macOS.
@@ -110,7 +125,10 @@ func OpenFolder(dir string) (*Folder, error) {
 
 func (f *Folder) add(stem string, encoding wire.Encoding, text string) error {
 	if !idName.MatchString(stem) {
-		if encoding == wire.JSON { // no reference is followed from one JSON Schema to another
+		if encoding == wire.JSON { // only tags are taken from the references of a JSON Schema
+			if strings.Contains(text, `"confluent:tags"`) {
+				f.references[encoding] = append(f.references[encoding], text)
+			}
 			return nil
 		}
 		// A fault here would fail every schema, and later on its file has no name.
@@ -125,67 +143,29 @@ func (f *Folder) add(stem string, encoding wire.Encoding, text string) error {
 		return fmt.Errorf("two files have the id %s; remove one", stem)
 	}
 	// People save the registry's whole answer, too.
-	var answer struct {
-		Schema string
-		Type   wire.Encoding `json:"schemaType"`
+	var answer entry
+	if json.Unmarshal([]byte(text), &answer) != nil || answer.Schema == "" {
+		answer = entry{Schema: text, Type: encoding}
 	}
-	if answer.Type = wire.Avro; json.Unmarshal([]byte(text), &answer) == nil && answer.Schema != "" {
-		encoding, text = wire.Encoding(strings.ToUpper(string(answer.Type))), answer.Schema
+	f.schemas[stem] = answer.definition()
+	if answer.encoding() == wire.Avro {
+		f.aliased = append(f.aliased, withAliases(answer.Schema)...)
 	}
-	f.schemas[stem] = &Definition{Encoding: encoding, Text: text}
 	return nil
 }
 
 func (f *Folder) String() string { return fmt.Sprintf("the folder %q", f.path) }
 
 // Find implements [Source].
-func (f *Folder) Find(_ context.Context, id ID) (*Definition, error) {
+func (f *Folder) Find(_ context.Context, id ID, _ string) (*Definition, error) {
 	d := f.schemas[id.String()]
 	if d == nil {
 		return nil, nil
 	}
-	return &Definition{Encoding: d.Encoding, Text: d.Text, References: f.references[d.Encoding]}, nil
+	found := *d
+	found.References = f.references[d.Encoding]
+	return &found, nil
 }
 
-// Topic is the schemas among the records of a registry's topic. It is not safe for concurrent use.
-type Topic struct {
-	// Read passes each record's value to visit. It is called when a schema is first needed.
-	Read func(ctx context.Context, visit func(value []byte)) error
-
-	byID      map[ID]sr.Schema
-	byVersion map[sr.SchemaReference]sr.SubjectSchema
-}
-
-func (*Topic) String() string { return "the topic _schemas" }
-
-// Find implements [Source].
-func (t *Topic) Find(ctx context.Context, id ID) (*Definition, error) {
-	if t.byID == nil {
-		t.byID, t.byVersion = map[ID]sr.Schema{}, map[sr.SchemaReference]sr.SubjectSchema{}
-		if err := t.Read(ctx, t.add); err != nil {
-			t.byID = nil
-			return nil, err
-		}
-	}
-	found, ok := t.byID[id]
-	if !ok {
-		return nil, nil
-	}
-	return define(found, func(subject string, version int) (sr.SubjectSchema, bool, error) {
-		s, ok := t.byVersion[sr.SchemaReference{Subject: subject, Version: version}]
-		return s, ok, nil
-	})
-}
-
-// add keeps deleted schemas, which old records still need. It passes over the
-// topic's other records, and over other contexts, whose ids are their own.
-func (t *Topic) add(value []byte) {
-	var s sr.SubjectSchema
-	if json.Unmarshal(value, &s) != nil || s.Schema.Schema == "" || strings.HasPrefix(s.Subject, ":.") {
-		return
-	}
-	t.byID[ID{Number: uint32(s.ID)}], t.byVersion[sr.SchemaReference{Subject: s.Subject, Version: s.Version}] = s.Schema, s
-	if s.GUID != "" {
-		t.byID[ID{GUID: strings.ToLower(s.GUID)}] = s.Schema
-	}
-}
+// Aliased implements [Source]. It returns all that the folder has.
+func (f *Folder) Aliased(context.Context, *Definition) []string { return f.aliased }

@@ -179,7 +179,12 @@ func (t *Task) address(ctx context.Context, p *parcel, span source.Span) error {
 			t.OnNewKey(output.Name)
 		}
 		if t.Announce != nil {
-			if err := t.Announce(ctx, record, output.Name); err != nil {
+			announced := record
+			if from := p.chunk.Records[i].Topic; record.Topic != from { // its schema is found by the input's subject
+				announced = new(*record)
+				announced.Topic = from
+			}
+			if err := t.Announce(ctx, announced, output.Name); err != nil {
 				return err
 			}
 		}

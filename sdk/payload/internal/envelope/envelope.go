@@ -69,6 +69,22 @@ func Reopen(b []byte) *Envelope {
 	return nil
 }
 
+// given holds an *Envelope under the text of each schema that a converter's settings give.
+var given sync.Map
+
+// Given returns what stands in for the envelope of data whose schema is configured, or
+// nil if the text is empty. The text must be valid JSON. The result has no positions.
+func Given(schema string) *Envelope {
+	if schema == "" {
+		return nil
+	}
+	e, ok := given.Load(schema)
+	if !ok {
+		e, _ = given.LoadOrStore(schema, &Envelope{schemaText: []byte(schema)})
+	}
+	return e.(*Envelope)
+}
+
 // Schema returns the payload's type, or nil if there is none or no envelope.
 func (e *Envelope) Schema() *Schema {
 	if e == nil {

@@ -23,6 +23,8 @@ type Segment struct {
 type Step struct {
 	Name  []byte
 	Index int // -1 for a member
+	// Aliases are the member's names in other versions of its schema.
+	Aliases []string
 }
 
 // Matches reports whether the segment names the step.
@@ -30,7 +32,7 @@ func (s Segment) Matches(step Step) bool {
 	if step.Index >= 0 {
 		return s.any || s.index == step.Index
 	}
-	return s.any || s.name == string(step.Name)
+	return s.any || s.name == string(step.Name) || slices.Contains(step.Aliases, s.name)
 }
 
 // Wildcards counts the segments that are *.
@@ -144,3 +146,9 @@ func quote(name string) string {
 
 // Names reports whether the path leads to just this place.
 func (p Path) Names(place []Step) bool { return slices.EqualFunc(p, place, Segment.Matches) }
+
+// Meets reports whether the path leads to the place, ends above it or goes on beneath it.
+func (p Path) Meets(place []Step) bool {
+	shared := min(len(p), len(place))
+	return p[:shared].Names(place[:shared])
+}

@@ -110,6 +110,10 @@ func (t *Tree) stranger(id int32, number protowire.Number, form protowire.Type, 
 		t.fail("a field is malformed")
 		return
 	}
+	if t.strict {
+		t.fail("it has a field that its message lacks")
+		return
+	}
 	t.pos += size
 	t.nodes[id].Strange = true
 }

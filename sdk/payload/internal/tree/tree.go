@@ -59,6 +59,8 @@ type Tree struct {
 	avro  bool
 	// withAbsent gives the absent fields of Protobuf messages nodes too.
 	withAbsent bool
+	// raw and strict are the schema's.
+	raw, strict bool
 
 	nodes      []Node
 	enclosures []enclosure // parents first; number 0 stands for the whole
@@ -75,11 +77,14 @@ func Parse(data []byte, schema *wire.Schema, withAbsent bool) (*Tree, error) {
 	t, _ := trees.Get().(*Tree)
 	*t = Tree{
 		data: data, types: schema.Types, avro: schema.Encoding == wire.Avro, withAbsent: withAbsent, pos: schema.Start,
+		raw: schema.Raw, strict: schema.Strict,
 		nodes: t.nodes[:0], enclosures: append(t.enclosures[:0], enclosure{}), splices: t.splices[:0],
 	}
 	switch root := &t.types[schema.Root]; {
 	case t.pos > len(data):
 		t.fail("it ends inside its schema's id")
+	case t.raw:
+		t.add(Node{Type: root, head: int32(t.pos), lead: int32(t.pos), start: int32(t.pos), end: int32(len(data))}, 0)
 	case t.avro:
 		if t.avroValue(root, nil, 0, 0); t.pos < len(data) {
 			t.fail("bytes are left over")
@@ -200,6 +205,9 @@ func (t *Tree) splice(n *Node, start int32, with []byte) {
 }
 
 func (t *Tree) appendLength(dst []byte, n int) []byte {
+	if t.raw {
+		return dst
+	}
 	if t.avro {
 		return binary.AppendVarint(dst, int64(n))
 	}
