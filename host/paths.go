@@ -21,9 +21,32 @@ type PathUse struct {
 	Nearest []string
 }
 
+// PathList is a setting of a step that lists the paths of fields.
+type PathList struct {
+	Step Step
+	// Setting is its key, and Paths its value.
+	Setting, Paths string
+	// Conditional says that a predicate decides which records the step gets.
+	Conditional bool
+}
+
+// PathLists returns the settings that the plugins declare to be lists of paths, and that the user gave.
+func (c *Chain) PathLists() []PathList {
+	var lists []PathList
+	for _, s := range c.steps {
+		for _, setting := range s.declared {
+			if paths := s.configure.GetSettings()[setting.GetKey()]; setting.GetPaths() && !setting.GetSecret() && len(paths) > 0 {
+				lists = append(lists, PathList{Step: s.Step, Setting: setting.GetKey(), Paths: string(paths), Conditional: s.condition.predicate != nil})
+			}
+		}
+	}
+	return lists
+}
+
 // Paths asks every process how the steps' paths have fared so far, once the calls
 // that are under way have ended. It leaves out a path that no record was tried on, and
 // one that may stand in a record which its plugin passed over unparsed. The text is fit to show.
+// The caller then answers for the paths that never matched, and [Chain.Close] does not warn of them.
 //
 // If a process cannot answer, the error names its step, and the result is that of the others.
 func (c *Chain) Paths(ctx context.Context) ([]PathUse, error) {
@@ -51,6 +74,7 @@ func (s *step) appendPaths(uses []PathUse, r *reporter) []PathUse {
 	s.paths.mu.Lock()
 	defer s.paths.mu.Unlock()
 	for _, known := range s.paths.paths {
+		known.warned = true
 		use := PathUse{Step: s.Step, Setting: r.Clean(known.setting), Path: r.Clean(known.path), Matched: known.matched}
 		if !known.matched {
 			for _, path := range known.nearest {

@@ -27,7 +27,7 @@ func Dump(ctx context.Context, o DumpOptions) (Summary, error) {
 	}
 	// One worker keeps the records in order.
 	walker := &walk.Walker{Source: source, Mode: walk.Mode{Workers: 1, Unlocked: true, Exhaustive: source.Run.Selector.ByContent()}}
-	p, err := read(ctx, walker, func() scan.Visitor { return scan.NewDumper(source.Run, o.output()) })
+	p, err := read(ctx, walker, nil, func() scan.Visitor { return scan.NewDumper(source.Run, o.output()) })
 	_, summary := end(source, p, err)
 	return summary, err
 }

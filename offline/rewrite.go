@@ -87,6 +87,7 @@ func newRewrite(d disk, o RewriteOptions) (*rewrite, error) {
 	if err != nil {
 		return nil, err
 	}
+	source.Run.Selector.WatchPaths(o.Chain)
 	brokers, err := guardBrokers(d, o.Live, source)
 	if err != nil {
 		return nil, err
@@ -222,20 +223,20 @@ func (r *rewrite) mend(ctx context.Context, progress *journal.Progress, done *ou
 			return err
 		}
 	}
+	sound, err := r.pathsAreSound(ctx)
+	if err != nil {
+		return err
+	}
 	job := r.dryJob(r.walker, progress)
-	job.DryRun = r.options.DryRun
-	var err error
-	if r.brokers != nil {
+	job.DryRun = r.options.DryRun || !sound
+	job.LeaveAll = !sound
+	if r.brokers != nil && sound {
 		err = r.mendLive(ctx, job, done)
 	} else {
 		err = r.mendStopped(ctx, job, done.plan)
 	}
-	if err != nil {
+	if err != nil || job.DryRun {
 		return err
-	}
-	job.Run.ReportPaths(ctx, job.Chain, job.Log)
-	if r.options.DryRun {
-		return nil
 	}
 	return r.finishProgress(progress)
 }
@@ -263,7 +264,7 @@ func (r *rewrite) mendStopped(ctx context.Context, job *mend.Job, p *walk.Plan) 
 	if err := job.Committer.Flush(ctx); err != nil {
 		return err
 	}
-	reportSelection(r.walker.Source)
+	reportSelection(ctx, r.walker.Source, job.Chain)
 	if job.DryRun {
 		return nil
 	}
@@ -290,7 +291,7 @@ func (r *rewrite) mendLive(ctx context.Context, job *mend.Job, done *outcome) er
 	if err != nil {
 		return err
 	}
-	reportSelection(r.walker.Source)
+	reportSelection(ctx, r.walker.Source, job.Chain)
 	if job.DryRun {
 		return nil
 	}

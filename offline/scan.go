@@ -49,9 +49,6 @@ func Scan(ctx context.Context, o ScanOptions) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	p, err := read(ctx, walker, func() scan.Visitor { return scan.NewScanner(source.Run, o.Chain) })
-	if err == nil {
-		source.Run.ReportPaths(ctx, o.Chain, source.Log)
-	}
+	p, err := read(ctx, walker, o.Chain, func() scan.Visitor { return scan.NewScanner(source.Run, o.Chain) })
 	return endWithReceipt(walker, p, receipt, err)
 }

@@ -72,8 +72,9 @@ func orDiscard(log *slog.Logger) *slog.Logger {
 	return log
 }
 
-// read plans and walks a run that writes nothing. The plan is nil if planning failed.
-func read(ctx context.Context, walker *walk.Walker, newWorker func() scan.Visitor) (*walk.Plan, error) {
+// read plans and walks a run that writes nothing. The chain may be nil. The plan is nil if planning failed.
+func read(ctx context.Context, walker *walk.Walker, chain scan.Chain, newWorker func() scan.Visitor) (*walk.Plan, error) {
+	walker.Source.Run.Selector.WatchPaths(chain)
 	p, err := walker.Plan(ctx)
 	if err == nil {
 		err = walker.Walk(ctx, p, func() walk.Visitor { return walk.Reading(newWorker()) })
@@ -82,13 +83,15 @@ func read(ctx context.Context, walker *walk.Walker, newWorker func() scan.Visito
 		return p, fmt.Errorf("interrupted (%w); not everything was read", err)
 	}
 	if err == nil {
-		reportSelection(walker.Source)
+		reportSelection(ctx, walker.Source, chain)
 	}
 	return p, err
 }
 
 // reportSelection ends a walk. A problem of the selection is no one file's, so it names the first log dir.
-func reportSelection(source walk.Source) { source.Run.ReportSelection(source.Dirs[0].AskedPaths()[0]) }
+func reportSelection(ctx context.Context, source walk.Source, chain scan.Chain) {
+	source.Run.ReportSelection(ctx, chain, source.Dirs[0].AskedPaths()[0], source.Log)
+}
 
 // extentOf sums up a plan, which is nil if planning failed.
 func extentOf(source walk.Source, p *walk.Plan) Plan {

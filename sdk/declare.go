@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kmend/kmend/sdk/internal/pathuse"
 	"github.com/kmend/kmend/sdk/internal/settings"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
@@ -38,7 +39,7 @@ func declare(spec Spec) (*pb.Plugin, error) {
 	for _, s := range fields {
 		p.Settings = append(p.Settings, &pb.Setting{
 			Key: s.Key, Type: s.Type, Help: s.Help, Required: s.Required, Secret: s.Secret,
-			DefaultValue: validText(s.Text()),
+			DefaultValue: validText(s.Text()), Paths: pathuse.IsList(s.Value()),
 		})
 	}
 	return p, nil

@@ -23,9 +23,10 @@ type Match struct {
 	Where     []locate.Place
 }
 
-// Problem is a record that the stream could not mend, write or read.
+// Problem is a record that the stream could not mend, write or read, or else a
+// path of a plugin's setting that records lack. For a path, Partition and Offset are -1.
 type Problem struct {
-	// Reason is a stable code: plugin_failed, bad_route, output_rejected or offset_out_of_range.
+	// Reason is a stable code: plugin_failed, bad_route, output_rejected, offset_out_of_range or unknown_path.
 	Reason, Message string
 	Topic           string
 	Partition       int32
@@ -62,8 +63,11 @@ func (o Options) parts() (wiring.Parts, error) {
 		}
 	}
 	if o.OnProblem != nil {
-		// Only a selection has problems that are no one record's, and there is none here.
 		parts.Listener.OnProblem = func(p findings.Problem) {
+			if p.Partition == nil || p.Offset == nil { // such as a path that no record has
+				o.OnProblem(Problem{Reason: string(p.Reason), Message: p.Message, Topic: p.Topic, Partition: -1, Offset: -1})
+				return
+			}
 			// A dry run goes on behind every record that it could read.
 			wentOn := p.Skipped || o.DryRun && p.Reason != findings.OffsetOutOfRange
 			o.OnProblem(Problem{Reason: string(p.Reason), Message: p.Message, Topic: p.Topic, Partition: *p.Partition, Offset: *p.Offset, Skipped: wentOn})

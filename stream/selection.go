@@ -13,6 +13,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/stream/internal/settings"
 )
 
@@ -76,11 +77,11 @@ func (r *runner) checkEarlierSelection(ctx context.Context) error {
 	return nil
 }
 
-// watchSelection logs the signs that --where misses records, as the stream may never
+// watchSelection logs the signs that a path misses records, as the stream may never
 // end and so never give its verdict. Call the result to end that.
 func (r *runner) watchSelection(ctx context.Context) (stop func()) {
 	selector := r.settings.Selection.Selector
-	if len(selector.Spec().Where) == 0 {
+	if !selector.HasPaths() {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -97,7 +98,7 @@ func (r *runner) watchSelection(ctx context.Context) (stop func()) {
 			if values < valuesBeforeWarning && looks < looksBeforeWarning {
 				continue
 			}
-			for _, p := range selector.Problems(true) {
+			for _, p := range selector.Problems(nil) {
 				warnOfSelection(r.log, p)
 				pause = selectionNotice
 			}
@@ -113,12 +114,17 @@ func warnOfSelection(log *slog.Logger, p findings.Problem) {
 	log.Warn("the selection may be missing records", "reason", string(p.Reason), "cause", p.Message)
 }
 
-// reportSelection adds to the report how the selection fared. A run that looked
-// into no value, as a resumed one may, has no sign that a path is wrong.
-func (r *runner) reportSelection() {
-	selector := r.settings.Selection.Selector
-	r.report.SetConditions(selector.Conditions())
-	for _, p := range selector.Problems(selector.ValuesRead() > 0) {
-		r.report.Problem(p)
+// pathsTimeout keeps a plugin that hangs from holding up a stop.
+const pathsTimeout = 2 * time.Second
+
+// reportSelection adds to the report how the selection fared. With askPlugins, they are
+// asked which of their paths matched, also if ctx has ended.
+func (r *runner) reportSelection(ctx context.Context, askPlugins bool) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pathsTimeout)
+	defer cancel()
+	var chain scan.Chain
+	if askPlugins {
+		chain = r.chain
 	}
+	scan.Run{Selector: r.settings.Selection.Selector, Report: r.report}.ReportSelection(ctx, chain, "", r.log)
 }

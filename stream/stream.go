@@ -7,12 +7,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
-	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
@@ -101,6 +99,7 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 		r.report = findings.NewReport(findings.Mend, parts.Listener)
 	}
 
+	s.Selection.Selector.WatchPaths(o.Chain)
 	started := false
 	if ctx.Err() == nil { // a caller that was stopped while its plugins started has no chain
 		started, err = r.connectAndRun(ctx, o)
@@ -112,26 +111,13 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	case (o.UntilEnd || o.DryRun) && !r.reachedEnd:
 		ending = findings.Stopped
 	}
-	r.reportSelection()
-	if started && err == nil {
-		r.reportPaths(ctx)
-	}
+	r.reportSelection(ctx, started && err == nil)
 	summary := summarize(r.report.EndAs(ending).Facts)
 	summary.ReachedEnd = r.reachedEnd
 	if started {
 		summary.Group = s.Group.ID
 	}
 	return summary, err
-}
-
-// pathsTimeout keeps a plugin that hangs from holding up a stop.
-const pathsTimeout = 2 * time.Second
-
-// reportPaths asks the plugins which of their paths matched, also if ctx has ended.
-func (r *runner) reportPaths(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pathsTimeout)
-	defer cancel()
-	scan.Run{Report: r.report}.ReportPaths(ctx, r.chain, r.log)
 }
 
 // checkChain refuses settings that the chain cannot serve.

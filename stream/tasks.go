@@ -74,7 +74,7 @@ func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafk
 			return schemas.Announce(ctx, record, topic, r.settings.RegisterSchemas)
 		}
 	}
-	if s := r.settings.Selection; s.Any() {
+	if s := r.settings.Selection; s.Any() || s.Selector.HasPaths() {
 		t.Selection = task.NewSelection(s.Selector, r.chain.Schemas(), s.Only)
 	}
 	if e.Tolerate {

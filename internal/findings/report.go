@@ -26,6 +26,7 @@ type Report struct {
 	problems   map[Reason]int64
 	order      matchOrder
 	conditions []Condition
+	keys       *Condition
 	paths      []Path
 	fitting    Fitting
 	outOfSight []string
@@ -193,17 +194,12 @@ func (r *Report) EndMatches(unit *Unit) {
 	r.order.end(unit)
 }
 
-// SetConditions notes how the selection's conditions fared.
-func (r *Report) SetConditions(conditions []Condition) {
+// SetSelection notes how the listed values, the listed keys and the plugins' paths fared.
+func (r *Report) SetSelection(conditions []Condition, keys *Condition, paths []Path) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.conditions = conditions
-}
-
-// SetPaths notes how the paths of the plugins' settings fared.
-func (r *Report) SetPaths(paths []Path) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.keys = keys
 	r.paths = paths
 }
 
@@ -247,6 +243,7 @@ func (r *Report) EndAs(ending Ending) Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result.Conditions = r.conditions
+	result.Keys = r.keys
 	result.Paths = r.paths
 	result.Fitting = r.fitting
 	result.OutOfSight = r.outOfSight

@@ -22,6 +22,8 @@ type Result struct {
 	Timelines map[string]Timeline
 	// Conditions has an entry for each path of --where and --where-in.
 	Conditions []Condition
+	// Keys is nil unless keys are listed. It has no path.
+	Keys *Condition
 	// Paths has an entry for each path of a plugin's setting that was tried on a record.
 	Paths   []Path
 	Fitting Fitting
@@ -35,7 +37,7 @@ func (r *Result) Counts() Counts { return r.Facts.Fates.Counts() }
 
 // Condition says how the values listed for one path fared, whatever the other conditions did.
 type Condition struct {
-	Path string `json:"path"`
+	Path string `json:"path,omitempty"`
 	// Listed counts the distinct values, and NeverSeen those that no visited record had there.
 	Listed    int `json:"values_listed"`
 	NeverSeen int `json:"values_never_seen"`

@@ -113,17 +113,21 @@ type Replica struct {
 
 // Selection gives keys, secrets and regexes only by their number.
 type Selection struct {
-	Topics     []string             `json:"topics,omitempty"`
-	TopicRegex string               `json:"topic_regex,omitempty"`
-	Partitions []int32              `json:"partitions,omitempty"`
-	OffsetMin  *int64               `json:"offset_min,omitempty"`
-	OffsetMax  *int64               `json:"offset_max,omitempty"`
-	Since      *int64               `json:"since,omitempty"` // in milliseconds
-	Until      *int64               `json:"until,omitempty"`
-	Keys       int                  `json:"keys"`
-	Secrets    int                  `json:"secrets"`
-	Regexes    int                  `json:"regexes"`
-	Where      []findings.Condition `json:"where,omitempty"`
+	Topics        []string `json:"topics,omitempty"`
+	TopicRegex    string   `json:"topic_regex,omitempty"`
+	Partitions    []int32  `json:"partitions,omitempty"`
+	OffsetMin     *int64   `json:"offset_min,omitempty"`
+	OffsetMax     *int64   `json:"offset_max,omitempty"`
+	Since         *int64   `json:"since,omitempty"` // in milliseconds
+	Until         *int64   `json:"until,omitempty"`
+	Keys          int      `json:"keys"`
+	KeysNeverSeen int      `json:"keys_never_seen,omitempty"`
+	// Exact and AbsentOK are the flags by which the user accepted other spellings and absent paths.
+	Exact    bool                 `json:"exact,omitempty"`
+	AbsentOK []string             `json:"absent_ok,omitempty"`
+	Secrets  int                  `json:"secrets"`
+	Regexes  int                  `json:"regexes"`
+	Where    []findings.Condition `json:"where,omitempty"`
 }
 
 // Plugin is one step of the chain.

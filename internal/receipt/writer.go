@@ -66,6 +66,9 @@ func (w *Writer) Finish(result findings.Result, runErr error, describe func(*Rec
 	r.Fitting = result.Fitting
 	r.Problems = result.Facts.Problems
 	r.Selection.Where = result.Conditions
+	if result.Keys != nil {
+		r.Selection.KeysNeverSeen = result.Keys.NeverSeen
+	}
 	r.OutOfSight = result.OutOfSight
 	for _, path := range result.Paths {
 		path.Nearest = nil
@@ -83,7 +86,7 @@ func describeSelection(selector *selection.Selector) Selection {
 	spec := selector.Spec()
 	s := Selection{
 		Topics: selection.Distinct(spec.Topics), TopicRegex: spec.TopicRegex, Partitions: selection.Distinct(spec.Partitions),
-		OffsetMin: spec.OffsetMin, OffsetMax: spec.OffsetMax,
+		OffsetMin: spec.OffsetMin, OffsetMax: spec.OffsetMax, Exact: spec.Exact, AbsentOK: spec.AbsentOK,
 		Keys: len(selection.Distinct(spec.Keys)), Secrets: len(selection.Distinct(spec.Secrets)), Regexes: len(selection.Distinct(spec.Regexes)),
 	}
 	since, until := selector.Times()

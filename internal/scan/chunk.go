@@ -94,14 +94,3 @@ func firstOf(all []selection.Unjudged, reason findings.Reason) (first selection.
 	}
 	return first, count
 }
-
-// ReportSelection adds to the report how the selection fared. Call it when all
-// has been read. Its problems name file, which is empty for a broker's records.
-func (r Run) ReportSelection(file string) {
-	r.Report.SetConditions(r.Selector.Conditions())
-	counts := r.Report.Counts()
-	for _, problem := range r.Selector.Problems(counts.Visited > counts.Resumed) {
-		problem.File = file
-		r.Report.Problem(problem)
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/locate"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
 	"github.com/kmend/kmend/sdk/wire"
@@ -16,9 +17,10 @@ import (
 type Picker struct {
 	selector *Selector
 	schemas  *host.Schemas
-	fields   []payload.Fields // the path of each condition
-	picked   Picked
-	copies   []host.Record
+	// conditions and plugins have a tracer for each of the selector's lists of paths.
+	conditions, plugins []*tracer
+	picked              Picked
+	copies              []host.Record
 	// valuesRead is added to the selector's count once a call, so that workers do not contend.
 	valuesRead int64
 }
@@ -45,9 +47,12 @@ type Unjudged struct {
 
 // NewPicker returns a picker that reads values by the schemas, which may be nil.
 func (s *Selector) NewPicker(schemas *host.Schemas) *Picker {
-	p := &Picker{selector: s, schemas: schemas, fields: make([]payload.Fields, len(s.conditions))}
-	for i, c := range s.conditions {
-		_ = p.fields[i].UnmarshalText([]byte(c.path)) // it has been parsed once
+	p := &Picker{selector: s, schemas: schemas}
+	for _, c := range s.conditions {
+		p.conditions = append(p.conditions, newTracer(c.paths))
+	}
+	for _, list := range s.pluginPaths {
+		p.plugins = append(p.plugins, newTracer(list))
 	}
 	return p
 }
@@ -79,10 +84,21 @@ func (p *Picker) Pick(ctx context.Context, records []host.Record, resumed func(i
 		if untimed {
 			fate = p.judgeUntimed(fate, i)
 		}
+		if len(p.plugins) > 0 && fate != findings.OutOfRange {
+			if err := p.tracePluginPaths(ctx, r, fate == findings.Pending); err != nil {
+				return nil, err
+			}
+		}
 		picked.Fates[i] = fate
 		if fate == findings.Pending {
 			picked.Indexes = append(picked.Indexes, i)
 		}
+	}
+	for _, t := range p.conditions {
+		t.report()
+	}
+	for _, t := range p.plugins {
+		t.report()
 	}
 	s.valuesRead.Add(p.valuesRead)
 	p.valuesRead = 0
@@ -118,12 +134,9 @@ func (p *Picker) judgeUntimed(byContent findings.Fate, index int) findings.Fate 
 
 func (p *Picker) judgeContent(ctx context.Context, r *host.Record, index int) (findings.Fate, error) {
 	s := p.selector
-	if s.keys != nil {
-		if _, listed := s.keys[string(r.Key)]; !listed || r.Key == nil {
-			return findings.NotSelected, nil
-		}
-	}
 	switch {
+	case s.keys != nil && (r.Key == nil || !s.keys.hasKey(r.Key)):
+		return findings.NotSelected, nil
 	case s.secrets != nil && !s.HoldsSecret(r):
 		return findings.NotSelected, nil
 	case s.conditions == nil:
@@ -153,7 +166,7 @@ func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error
 	all := true
 	for i, c := range p.selector.conditions {
 		found := false
-		err := payload.Value(decoded).EditFields(p.fields[i], func(f *payload.Field) error {
+		err := p.conditions[i].traceCondition(r, decoded, func(f *payload.Field) error {
 			found = c.matches(f) || found
 			return nil
 		})
@@ -164,6 +177,25 @@ func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error
 	}
 	p.valuesRead++
 	return all, nil
+}
+
+// tracePluginPaths looks for the plugins' paths in a visited record. A record that was
+// selected for what it holds is one of few, and the reason for the run, so each is looked into.
+func (p *Picker) tracePluginPaths(ctx context.Context, r *host.Record, selected bool) error {
+	if topicname.Internal(r.Topic) {
+		return nil
+	}
+	origin, err := p.schemas.Origin(ctx, r)
+	if err != nil {
+		return err
+	}
+	if selected && len(p.conditions) == 0 {
+		p.valuesRead++
+	}
+	for _, t := range p.plugins {
+		t.tracePlugin(r, origin, selected, selected && p.selector.ByContent())
+	}
+	return nil
 }
 
 // Places returns the parts of a selected record that it was selected by.

@@ -42,6 +42,10 @@ type Spec struct {
 	Where []Condition
 	// MissingOK accepts topics and partitions that the source does not have.
 	MissingOK bool
+	// AbsentOK are paths, of Where or of plugins, that records may lack.
+	AbsentOK []string
+	// Exact says that a listed value in another spelling is another value, and no problem.
+	Exact bool
 }
 
 // Selector is a checked [Spec]. It remembers which listed values records had, so
@@ -53,9 +57,12 @@ type Selector struct {
 	minOffset, maxOffset int64
 	since, until         int64
 	// Each of these is nil unless the spec asks for it.
-	keys       map[string]struct{}
+	keys       *valueList
 	secrets    *match.Matcher
 	conditions []*condition
+
+	pluginPaths []*pathList
+	absentOK    []string // single paths, each spelled in one way
 
 	valuesRead atomic.Int64
 }
@@ -83,10 +90,14 @@ func New(spec Spec, now time.Time) (*Selector, error) {
 		return nil, err
 	}
 	if len(spec.Keys) > 0 {
-		s.keys = make(map[string]struct{}, len(spec.Keys))
-		for _, key := range spec.Keys {
-			s.keys[key] = struct{}{}
+		s.keys = newValueList(keyReadings(spec.Keys))
+	}
+	for _, text := range spec.AbsentOK {
+		paths, err := normalPath("--absent-ok", text)
+		if err != nil {
+			return nil, err
 		}
+		s.absentOK = append(s.absentOK, parseFields(paths).Paths()...)
 	}
 	return s, nil
 }
@@ -203,7 +214,7 @@ func (s *Selector) ContentIdentity() string {
 func (s *Selector) conditionTexts() []string {
 	var where []string
 	for _, c := range s.conditions {
-		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.byText))))
+		where = append(where, fmt.Sprintf("%q %q", c.path, slices.Sorted(maps.Keys(c.values.byText))))
 	}
 	return Distinct(where)
 }

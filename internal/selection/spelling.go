@@ -37,10 +37,14 @@ func canonicalNumber(text string) (string, bool) {
 	return sign + strings.TrimLeft(significant, "0") + "e" + strconv.Itoa(exponent), true
 }
 
-// plainSpelling undoes what spreadsheets and databases do to a listed value: it
-// takes the separators out of grouped digits, and lowers letters.
+// trimSlips takes off the spaces and quotes around a text, and the second = of path==value.
+func trimSlips(text string) string { return strings.TrimRight(strings.TrimLeft(text, ` "'=`), ` "'`) }
+
+// plainSpelling undoes what people, spreadsheets and databases do to a value: it trims
+// slips, takes the separators out of grouped digits, and lowers letters.
 func plainSpelling(text string) string {
-	if isDigits(text) || !groupedDigits.MatchString(text) {
+	text = trimSlips(text)
+	if text == "" || text[0] > '9' || isDigits(text) || !groupedDigits.MatchString(text) {
 		return strings.ToLower(text)
 	}
 	return strings.Map(func(r rune) rune {

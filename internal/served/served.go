@@ -64,11 +64,7 @@ func Scan(ctx context.Context, source Source, chain scan.Chain, asked receipt.Op
 		return Summary{}, err
 	}
 	return r.withReceipt(asked, func() error {
-		err := r.read(ctx, chain == nil, func() scan.Visitor { return scan.NewScanner(r.scan, chain) })
-		if err == nil {
-			r.scan.ReportPaths(ctx, chain, r.log)
-		}
-		return err
+		return r.read(ctx, chain, func() scan.Visitor { return scan.NewScanner(r.scan, chain) })
 	})
 }
 
@@ -79,7 +75,7 @@ func Dump(ctx context.Context, source Source, output scan.DumpOutput) (Summary, 
 		return Summary{}, err
 	}
 	r.workers = 1 // one worker keeps the order
-	err = r.read(ctx, true, func() scan.Visitor { return scan.NewDumper(r.scan, output) })
+	err = r.read(ctx, nil, func() scan.Visitor { return scan.NewDumper(r.scan, output) })
 	return r.end(err), err
 }
 
@@ -119,8 +115,9 @@ func newRun(source Source, purpose findings.Purpose) (*run, error) {
 	}, nil
 }
 
-// read plans the run and reads its partitions. smallChunks is that of a [segment.Reader].
-func (r *run) read(ctx context.Context, smallChunks bool, newVisitor func() scan.Visitor) error {
+// read plans the run and reads its partitions. The chain may be nil.
+func (r *run) read(ctx context.Context, chain scan.Chain, newVisitor func() scan.Visitor) error {
+	r.scan.Selector.WatchPaths(chain)
 	var err error
 	r.cluster, err = kafka.Open(ctx, r.source.Cluster, r.log)
 	if err == nil {
@@ -128,17 +125,18 @@ func (r *run) read(ctx context.Context, smallChunks bool, newVisitor func() scan
 		err = r.makePlan(ctx)
 	}
 	if err == nil {
-		err = r.readPartitions(ctx, smallChunks, newVisitor)
+		err = r.readPartitions(ctx, chain == nil, newVisitor)
 	}
 	if errors.Is(err, context.Canceled) {
 		return fmt.Errorf("interrupted (%w); not everything was read", err)
 	}
 	if err == nil {
-		r.scan.ReportSelection("")
+		r.scan.ReportSelection(ctx, chain, "", r.log)
 	}
 	return err
 }
 
+// readPartitions reads what the plan has. smallChunks is that of a [segment.Reader].
 func (r *run) readPartitions(ctx context.Context, smallChunks bool, newVisitor func() scan.Visitor) error {
 	var units []*findings.Unit
 	var offsets int64

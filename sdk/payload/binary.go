@@ -95,6 +95,9 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 			return err
 		}
 	}
+	if w.tracing(at) && (n.Null() || (n.Type.Kind == wire.KindArray || n.Type.Kind == wire.KindMap) && w.First(n) == nil) {
+		w.noteVacant(at)
+	}
 	if !w.looksInto(at) && !w.leadsOn(at) || n.Null() {
 		return nil
 	}

@@ -31,6 +31,8 @@ type Fields struct {
 	// star tells everything that was asked for from a setting that was left out.
 	star   bool
 	except *Fields
+	// presences is set during a [Part.Trace].
+	presences []Presence
 }
 
 // Except returns f without what other selects. Here, the zero Fields and an empty

@@ -71,10 +71,12 @@ func (t *track) enter(parent reach, place []fieldpath.Step) reach {
 	for _, i := range t.live[parent.from:parent.to] {
 		switch path := t.fields.paths[i]; {
 		case !path[depth].Matches(place[depth]):
+			t.noteMismatch(i, path[depth], place[depth])
 		case len(path) > depth+1:
 			t.live = append(t.live, i)
 		default:
 			t.fields.usage.Match(i)
+			t.note(i, Present)
 			child.covered = true
 		}
 	}

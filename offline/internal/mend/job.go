@@ -38,6 +38,8 @@ type Job struct {
 	Committer Committer
 	Writer    *journal.Writer
 	DryRun    bool
+	// LeaveAll leaves every selected record, for a reason that the caller reports once.
+	LeaveAll bool
 
 	assumedPolicyWarning sync.Once
 }

@@ -42,7 +42,9 @@ func (w *worker) reviewResumed(earlier journal.Marks) []host.Outcome {
 		}
 		r := w.chunk.Records[index]
 		mark, _ := earlier.Find(&r)
-		if mark.KeyLeft && w.job.mayChangeKeys(w.file.Partition) {
+		if mark.KeyLeft && w.job.LeaveAll {
+			w.fates[index] = findings.ResumedInPart
+		} else if mark.KeyLeft && w.job.mayChangeKeys(w.file.Partition) {
 			r.Key = bytes.Clone(r.Key)
 			mark.KeyEdit.Apply(r.Key)
 			outcomes = append(outcomes, host.Outcome{Index: index, Action: host.Changed, Record: r})

@@ -103,6 +103,12 @@ func (w *worker) runChain(ctx context.Context, picked *selection.Picked) ([]host
 	if len(picked.Records) == 0 {
 		return nil, nil
 	}
+	if w.job.LeaveAll {
+		for _, index := range picked.Indexes {
+			w.fates[index] = findings.Left
+		}
+		return nil, nil
+	}
 	if topic := w.file.Unit.Topic; OffLimits(w.job.Run.Selector, topic) {
 		for _, index := range picked.Indexes {
 			w.leave(index, findings.InternalTopic, internalTopicAdvice(topic))

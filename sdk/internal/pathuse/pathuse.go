@@ -65,6 +65,12 @@ func (l *List) Note(search Search) {
 	}
 }
 
+// IsList reports whether a setting's value is itself a list of paths.
+func IsList(setting any) bool {
+	_, ok := setting.(interface{ hook() Hook })
+	return ok
+}
+
 // Of returns the report of every list of paths in a setting's value.
 func Of(setting any) []Use {
 	var uses []Use

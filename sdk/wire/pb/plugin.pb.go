@@ -266,11 +266,13 @@ type Setting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// For people to read, such as "boolean" or "list of string".
-	Type          string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
-	DefaultValue  string `protobuf:"bytes,3,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
-	Help          string `protobuf:"bytes,4,opt,name=help,proto3" json:"help,omitempty"`
-	Required      bool   `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
-	Secret        bool   `protobuf:"varint,6,opt,name=secret,proto3" json:"secret,omitempty"`
+	Type         string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	DefaultValue string `protobuf:"bytes,3,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	Help         string `protobuf:"bytes,4,opt,name=help,proto3" json:"help,omitempty"`
+	Required     bool   `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
+	Secret       bool   `protobuf:"varint,6,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The value is a comma list of fields' paths. The host checks that records have them.
+	Paths         bool `protobuf:"varint,7,opt,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,6 +345,13 @@ func (x *Setting) GetRequired() bool {
 func (x *Setting) GetSecret() bool {
 	if x != nil {
 		return x.Secret
+	}
+	return false
+}
+
+func (x *Setting) GetPaths() bool {
+	if x != nil {
+		return x.Paths
 	}
 	return false
 }
@@ -1062,14 +1071,15 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\asummary\x18\x03 \x01(\tR\asummary\x12\x18\n" +
 	"\aaliases\x18\x04 \x03(\tR\aaliases\x124\n" +
 	"\bsettings\x18\x05 \x03(\v2\x18.kmend.plugin.v1.SettingR\bsettings\x12\x1a\n" +
-	"\brequires\x18\x06 \x03(\tR\brequires\"\x9c\x01\n" +
+	"\brequires\x18\x06 \x03(\tR\brequires\"\xb2\x01\n" +
 	"\aSetting\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12#\n" +
 	"\rdefault_value\x18\x03 \x01(\tR\fdefaultValue\x12\x12\n" +
 	"\x04help\x18\x04 \x01(\tR\x04help\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x16\n" +
-	"\x06secret\x18\x06 \x01(\bR\x06secret\"\xd9\x03\n" +
+	"\x06secret\x18\x06 \x01(\bR\x06secret\x12\x14\n" +
+	"\x05paths\x18\a \x01(\bR\x05paths\"\xd9\x03\n" +
 	"\x10ConfigureRequest\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\rR\x04step\x12\x16\n" +
 	"\x06plugin\x18\x02 \x01(\tR\x06plugin\x12K\n" +
