@@ -100,8 +100,8 @@ func TestCasesOfJSON(t *testing.T) {
 	t.Run("a mask that misses says so, and tombstones and empty values pass", func(t *testing.T) {
 		rows := valued(`{"before":{"ssn":"1"},"after":{"ssn":"2"}}`, "", "")
 		rows[1].Value = nil
-		result, got := run(t, 0, rows, "--updater", "MaskField$Value", "--set", "fields=ssn")
-		result.Says("never matched", "after.ssn, before.ssn")
+		result, got := run(t, 4, rows, "--updater", "MaskField$Value", "--set", "fields=ssn")
+		result.Says("unknown_path", "after.ssn")
 		kafka.Same(t, "the miss", got, rows)
 		_, got = run(t, 0, rows, "--updater", "MaskField", "--set", "fields=*.ssn")
 		rows[0].Value = []byte(`{"before":{"ssn":""},"after":{"ssn":""}}`)

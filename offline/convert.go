@@ -47,6 +47,7 @@ func (s Selection) spec() selection.Spec {
 	spec := selection.Spec{
 		Topics: s.Topics, TopicRegex: s.TopicRegex, Partitions: s.Partitions, OffsetMin: s.OffsetMin, OffsetMax: s.OffsetMax,
 		Since: s.Since, Until: s.Until, Keys: s.Keys, Secrets: s.Secrets, Regexes: s.Regexes, MissingOK: s.MissingOK,
+		AbsentOK: s.AbsentOK, Exact: s.Exact,
 	}
 	for _, c := range s.Where {
 		spec.Where = append(spec.Where, selection.Condition(c))

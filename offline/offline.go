@@ -77,6 +77,10 @@ type Selection struct {
 	Where []Condition
 	// MissingOK accepts topics and partitions that are in none of the log dirs.
 	MissingOK bool
+	// AbsentOK lists the paths, of Where or of a plugin's setting, that records may lack.
+	AbsentOK []string
+	// Exact takes another spelling of a listed value for another value, which is no problem.
+	Exact bool
 }
 
 // Condition selects the records whose value has one of Values at Path, which may

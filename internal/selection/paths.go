@@ -216,11 +216,11 @@ func (s *Selector) problemsOf(l *pathList, index int, reported []findings.Path) 
 		suggestion := explain.DidYouMean(path, account.sample)
 		switch a := account.paths[index]; {
 		case a.lacking() && (a.spelledOtherwise > 0 || s.mustHave(l, g, index)) && !l.hasAlternative(g, index):
-			problems = append(problems, unknownPath(g.topic, path, fmt.Sprintf("%s: the %d %s of %v lack %q%s",
-				l.name(), account.records, l.recordsName(), g, path, suggestion)))
+			problems = append(problems, unknownPath(g.topic, path, fmt.Sprintf("%s: %q is missing from the %s of %v%s",
+				l.name(), path, l.countOf(account.records), g, suggestion)))
 		case a.present() && a.spelledOtherwise > 0:
-			problems = append(problems, unknownPath(g.topic, path, fmt.Sprintf("%s: %d %s of %v have %q only with other letter case or separators%s",
-				l.name(), a.spelledOtherwise, l.recordsName(), g, path, suggestion)))
+			problems = append(problems, unknownPath(g.topic, path, fmt.Sprintf("%s: %q has other letter case or separators in %s of %v%s",
+				l.name(), path, l.countOf(a.spelledOtherwise), g, suggestion)))
 		}
 	}
 	return problems
@@ -262,11 +262,16 @@ func (l *pathList) name() string {
 	return settingName(l.plugin.Step.Plugin, l.plugin.Step.Alias, l.plugin.Setting)
 }
 
-func (l *pathList) recordsName() string {
+// countOf names a number of the records that the list is meant for.
+func (l *pathList) countOf(records int64) string {
+	kind := "selected"
 	if l.plugin == nil {
-		return "visited records"
+		kind = "visited"
 	}
-	return "selected records"
+	if records == 1 {
+		return "1 " + kind + " record"
+	}
+	return fmt.Sprintf("%d %s records", records, kind)
 }
 
 func settingName(plugin, alias, setting string) string {
@@ -275,7 +280,7 @@ func settingName(plugin, alias, setting string) string {
 
 func unknownPath(topic, path, what string) findings.Problem {
 	return findings.Problem{Reason: findings.UnknownPath, Topic: topic, Message: fmt.Sprintf(
-		"%s; correct the path, or list each spelling, by kmend dump --decode. If records lack it rightly, add --absent-ok %s", what, explain.Command(path))}
+		"%s; kmend dump --decode shows the real paths. Correct this one, or list each spelling. If records lack it rightly, add --absent-ok %s", what, explain.Command(path))}
 }
 
 // foldedPath is equal for paths that differ only as [payload.SpelledOtherwise] allows.
