@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/kmend/kmend/sdk"
@@ -45,11 +46,13 @@ func (p *redact) maskAll(d *sdk.Data, schema *wire.Schema) error {
 // number is not stored as its digits, so it counts only in fields that are named.
 func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 	text := func(s *payload.String) error {
-		if b := []byte(s.Text()); p.matcher.Match(b) {
-			p.maskKeepingJSON(b, isContainer(b))
-			s.Set(string(b))
+		b := []byte(s.Text())
+		if !p.matcher.Match(b) {
+			return nil
 		}
-		return nil
+		err := p.maskKeepingJSON(b, false)
+		s.Set(string(b))
+		return err
 	}
 	if err := part.EditStrings(fields, text); err != nil {
 		return err
@@ -62,8 +65,9 @@ func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 		case number && p.hasFields && p.matcher.Match([]byte(digits)):
 			f.Set(0)
 		case isBytes && !number && p.matcher.Match(b):
-			p.maskKeepingJSON(b, true)
+			err := p.maskKeepingJSON(b, true)
 			f.Set(b)
+			return err
 		}
 		return nil
 	})
@@ -73,10 +77,20 @@ func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 	return part.EditNames(fields, text) // last, since paths lead through names
 }
 
-// maskKeepingJSON masks b as JSON, if it may be that and is. Where JSON cannot
-// be kept, as when the secret is a part of its syntax, the secret still goes.
-func (p *redact) maskKeepingJSON(b []byte, mayBeJSON bool) {
-	if !mayBeJSON || !isJSON(b) || p.maskJSON(b, 0) != nil {
-		p.matcher.Mask(b, byte(p.Blank))
+// maskKeepingJSON masks a string or a bytes field as JSON, if it is that. Where JSON cannot be
+// kept, as when the secret is a part of its syntax, the secret still goes.
+//
+// Bytes stand for marked strings too, whose readers parse them. So in bytes a bare number counts
+// as JSON, and a number that no digits can mask is an error.
+func (p *redact) maskKeepingJSON(b []byte, isBytes bool) error {
+	if r, ok := jsonRegion(b, sdk.FormatUnknown, nil, isBytes); ok {
+		r.zeroSuffices = isBytes && p.hasFields
+		if err := p.maskJSON(r); err == nil {
+			return nil
+		} else if isBytes && errors.Is(err, errNumber) {
+			return fmt.Errorf("it %w", err)
+		}
 	}
+	p.matcher.Mask(b, byte(p.Blank))
+	return nil
 }

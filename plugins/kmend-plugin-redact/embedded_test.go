@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,7 +16,7 @@ import (
 
 // A carrier puts a text into the field doc of a record.
 type carrier struct {
-	marked bool // as JSON, so that paths lead into it
+	marked bool // as JSON
 	record func(t testing.TB, doc string) *sdk.Record
 }
 
@@ -66,12 +68,40 @@ func TestEmbeddedJSONStaysJSON(t *testing.T) {
 		check(settings{literals: "4242", fields: "doc"}, doc, `{"n":1000,"s":"a ****","deep":"[1000]"}`, `{"n":0   ,"s":"a ****","deep":"[1000]"}`)
 		check(settings{regex: `\d{16}`}, `[4111111111111111]`, `[0               ]`)
 		check(settings{literals: "true"}, `[true]`, `[****]`)
-		if c.marked {
+		check(settings{literals: "4242"}, `[NaN,4242]`+"\x00", `[NaN,1000]`+"\x00")
+		if name != "Avro bytes" {
 			check(settings{literals: "4242", fields: "doc.n"}, doc, strings.Replace(doc, "4242", "1000", 1), strings.Replace(doc, "4242", "0   ", 1))
+			check(settings{literals: "4242", fields: "doc.deep.0"}, doc, strings.Replace(doc, "[4242]", "[1000]", 1), strings.Replace(doc, "[4242]", "[0   ]", 1))
+			check(settings{literals: "abcd\nefgh", fields: "doc.m"}, `{"m":{"abcd":"x"},"n":"efgh"}`, `{"m":{"****":"x"},"n":"efgh"}`)
 		}
-		if c.marked && name != "envelope" {
+		if c.marked {
 			check(settings{literals: "4242"}, `4242`, `1000`)
+			check(settings{literals: "4242", fields: "doc"}, `4242`, `1000`, `0   `)
+			check(settings{regex: `\d+`, fields: "doc"}, `{"n":4242}`, `{"n":0   }`)
+			r := c.record(t, `{"n":4242}`)
+			if err := (settings{regex: `:\d+`}).start(t).Mend(t.Context(), r); !errors.Is(err, errNumber) || valueOf(r) != valueOf(c.record(t, `{"n":4242}`)) {
+				t.Errorf("%s: a number that no digits mask gave %q, %v", name, valueOf(r), err)
+			}
 		}
+	}
+}
+
+func TestMemoryDoesNotGrowWithTheNumberOfTokens(t *testing.T) {
+	value := "[" + strings.Repeat("1,", 500_000) + `"zq9/x"]`
+	allocated := func(value string) uint64 {
+		p, r := settings{literals: "zq9/x"}.start(t), sdktest.Value(value)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if err := p.Mend(t.Context(), r); err != nil || strings.Contains(valueOf(r), "zq9") {
+			t.Fatal(err)
+		}
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	many, two := allocated(value), allocated(`["`+strings.Repeat("1,", 500_000)+`","zq9/x"]`)
+	t.Logf("%d bytes for 500,001 tokens, %d for two", many, two)
+	if many > two+500_000 {
+		t.Errorf("%d bytes for 500,001 tokens, but %d for two of the same length", many, two)
 	}
 }
 
@@ -80,7 +110,7 @@ func FuzzEmbeddedJSON(f *testing.F) {
 	f.Add(`{"a":[-12345.5e10,"x12345\n"],"12345":"{\"b\":12345}"}`, uint16(2345))
 	f.Fuzz(func(t *testing.T, doc string, digits uint16) {
 		secret := strconv.Itoa(1000 + int(digits-1000)%9000)
-		if !isContainer([]byte(doc)) || !json.Valid([]byte(doc)) || !utf8.ValidString(doc) {
+		if strings.IndexAny(strings.TrimSpace(doc), "{[") != 0 || !json.Valid([]byte(doc)) || !utf8.ValidString(doc) {
 			return
 		}
 		for name, c := range carriers {

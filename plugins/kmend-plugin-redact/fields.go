@@ -4,148 +4,92 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"reflect"
-	"strings"
+	"slices"
 
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
 )
 
-// maskFields masks each string, number and member name inside the fields, as a
-// text of its own. Package payload says which fields those are; the bytes are
-// changed here, since its edits would not keep the length of an escape.
+// maskFields masks each string, number and member name inside the fields, as a text of its
+// own. In JSON it overwrites the tokens, since an edit would not keep the length of an escape.
 func (p *redact) maskFields(r *sdk.Record) error {
-	schema := r.Origin().ValueSchema
-	if isBinary(schema) {
-		return p.maskBinary(payload.Value(r), p.Fields)
+	part := payload.Value(r)
+	if isBinary(r.Origin().ValueSchema) {
+		return p.maskBinary(part, p.Fields)
 	}
 	b, _ := r.Value.Get()
 	// An anchored regex may match a field, but not the value as a whole.
-	mayMatch := p.regexOnly != nil || p.matcher.Match(b)
-	root := new(selection)
-	var leaves []*selection
-	err := payload.Value(r).EditFields(p.Fields, func(f *payload.Field) error {
-		if mayMatch {
-			leaves = append(leaves, root.add(f.Path()))
-		}
+	if p.regexOnly == nil && !p.matcher.Match(b) {
+		// The walk only tells which paths exist. A clean record passes, whatever its format.
+		_ = part.EditFields(p.Fields, func(*payload.Field) error { return nil })
 		return nil
+	}
+	before := bytes.Clone(b)
+	err := p.overwriteFields(part, b, before)
+	if err != nil {
+		copy(b, before)
+	}
+	return err
+}
+
+// overwriteFields masks b, which is the part's data and equals before.
+func (p *redact) overwriteFields(part payload.Part, b, before []byte) error {
+	var names memberNames
+	count := 0
+	err := part.Tokens(p.Fields, func(t payload.Token) {
+		count++
+		switch spelled := b[t.Start:t.End]; t.Kind {
+		case payload.TokenString:
+			p.maskString(t, spelled)
+		case payload.TokenNumber:
+			p.maskWholeNumber(spelled)
+		case payload.TokenName:
+			names.add(t, spelled, p.masked(spelled, 0, byte(p.Blank)))
+		case payload.TokenObjectStart:
+			names.startObject()
+		case payload.TokenObjectEnd:
+			names.endObject()
+		}
 	})
-	if !mayMatch {
-		return nil // a clean record passes, whatever its format
-	}
-	if err != nil || len(leaves) == 0 {
+	switch {
+	case err != nil:
 		return err
-	}
-	start := len(b) - len(bytes.TrimPrefix(b, []byte(byteOrderMark)))
-	if schema != nil {
-		start = schema.Start
-	} else if isEnvelope(r) {
-		root = &selection{inside: map[string]*selection{"payload": root}}
-	}
-	tokens := tokenize(b, start, root)
-	for _, leaf := range leaves {
-		if !leaf.reached {
-			return errors.New("the value has a field whose name is not valid text; mask it without fields")
-		}
-	}
-	out := bytes.Clone(b)
-	for _, t := range tokens {
-		if t.selected {
-			p.maskToken(t.kind, out[t.start:t.end])
-		}
-	}
-	if bytes.Equal(out, b) {
+	case names.err != nil:
+		return fmt.Errorf("the value %w", names.err)
+	case slices.ContainsFunc(names.numbered, p.matcher.Match):
+		return errors.New("the value has member names that match once they are numbered to keep them apart; narrow the regex or the fields")
+	case bytes.Equal(b, before):
 		return nil
 	}
-	if err := separateNames(tokens, b, out); err != nil {
-		return fmt.Errorf("the value %w", err)
-	}
-	if err := p.checkTokens(tokens, out); err != nil {
-		return err
-	}
-	if !isJSON(out[start:]) {
+	if err := part.Tokens(p.Fields, func(payload.Token) { count-- }); err != nil || count != 0 {
 		return errors.New("the value would not be valid JSON once masked; mask it without fields")
 	}
-	copy(b, out)
 	return nil
 }
 
-func (p *redact) maskToken(k kind, tok []byte) {
-	if k != number {
-		if !p.matcher.Match(tok) {
-			return
-		}
-		inner, found := unfold(tok, []token{{kind: k, end: len(tok)}}, maxEmbedding)
-		if !found || p.maskTokens(tok, 0, inner, func([]byte) bool { return true }) != nil {
-			p.matcher.Mask(tok, byte(p.Blank))
-		}
+// maskString masks the inside of a string. JSON in it stays JSON, unless the match needs its syntax to go.
+func (p *redact) maskString(t payload.Token, spelled []byte) {
+	if !p.matcher.Match(spelled) {
 		return
 	}
-	old, masked := bytes.Clone(tok), bytes.Clone(tok)
-	if !p.matcher.Mask(masked, '*') {
+	inside := region{bytes: spelled, origin: t.Start, tokens: t.Inside, zeroSuffices: t.MarkedJSON}
+	if !t.Inside(func(payload.Token) {}) || p.maskJSON(inside) != nil {
+		p.matcher.Mask(spelled, byte(p.Blank))
+	}
+}
+
+// maskWholeNumber tries each style. The last leaves 0, which has nothing left to tell even if it matches.
+func (p *redact) maskWholeNumber(number []byte) {
+	if !p.matcher.Match(number) {
 		return
 	}
+	old := bytes.Clone(number)
+	masked := p.masked(number, 0, '*')
 	for _, s := range p.styles() {
-		copy(tok, old)
-		if s.maskNumber(tok, masked); !p.matcher.Match(bytes.TrimSpace(tok)) {
+		copy(number, old)
+		s.maskNumber(number, masked)
+		if !p.matcher.Match(bytes.TrimSpace(number)) {
 			return
 		}
 	}
-}
-
-// checkTokens refuses a result that still matches. A number that became 0 has nothing left to tell.
-func (p *redact) checkTokens(tokens []token, b []byte) error {
-	for _, t := range tokens {
-		if t.selected && t.kind != number && p.matcher.Match(b[t.start:t.end]) {
-			return errors.New("the value has member names that match once they are numbered to keep them apart; narrow the regex or the fields")
-		}
-	}
-	return nil
-}
-
-// add selects a path as payload.Field gives it.
-func (s *selection) add(path string) *selection {
-	for path != "" {
-		var step string
-		step, path = cutStep(path)
-		if s.inside == nil {
-			s.inside = map[string]*selection{}
-		}
-		if s.inside[step] == nil {
-			s.inside[step] = new(selection)
-		}
-		s = s.inside[step]
-	}
-	s.whole = true
-	return s
-}
-
-func cutStep(path string) (step, rest string) {
-	if path[0] != '`' {
-		step, rest, _ = strings.Cut(path, ".")
-		return step, rest
-	}
-	for rest = path; strings.HasPrefix(rest, "`"); {
-		var part string
-		part, rest, _ = strings.Cut(rest[1:], "`")
-		step += "`" + part
-	}
-	return step[1:], strings.TrimPrefix(rest, ".")
-}
-
-// isEnvelope reports whether paths start inside "payload": then the value reads
-// differently as plain JSON.
-func isEnvelope(r *sdk.Record) bool {
-	b, _ := r.Value.Get()
-	if format := r.Origin().ValueFormat; format != sdk.FormatUnknown {
-		return format == sdk.FormatJSONEnvelope
-	}
-	if !bytes.Contains(b, []byte(`"schema"`)) && !bytes.Contains(b, []byte(`\u`)) {
-		return false
-	}
-	plain := sdk.NewRecord(sdk.Origin{ValueFormat: sdk.FormatJSON})
-	plain.Value = r.Value
-	detected, _, _ := payload.Value(r).Get("")
-	asPlain, _, _ := payload.Value(plain).Get("")
-	return !reflect.DeepEqual(detected, asPlain)
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"unicode/utf8"
@@ -36,7 +34,7 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 	}
 	var name []byte
 	for i, h := range r.Headers {
-		if _, err := p.mask(h.Value, sdk.FormatUnknown, ", or narrow the regex"); err != nil {
+		if _, err := p.mask(h.Value, sdk.FormatUnknown, nil, ", or narrow the regex"); err != nil {
 			return fmt.Errorf("header %d %w", i+1, err)
 		}
 		if name = append(name[:0], h.Name...); p.matcher.Mask(name, byte(p.Blank)) {
@@ -60,7 +58,7 @@ func (p *redact) maskPart(name string, d *sdk.Data, part payload.Part, format sd
 			return false, fmt.Errorf("cannot be masked: %w", err)
 		}
 	}
-	if _, err = p.mask(*d, format, "; if any match may be overwritten, set "+name+".converter="+byteArrayConverter); err == nil && fits && !decodes(part) {
+	if _, err = p.mask(*d, format, schema, "; if any match may be overwritten, set "+name+".converter="+byteArrayConverter); err == nil && fits && !decodes(part) {
 		err = errBroken
 	}
 	return true, err
@@ -68,15 +66,15 @@ func (p *redact) maskPart(name string, d *sdk.Data, part payload.Part, format sd
 
 // mask overwrites the secrets in d. Its errors continue a sentence that names d;
 // wayOut ends the one about binary data.
-func (p *redact) mask(d sdk.Data, format sdk.Format, wayOut string) (changed bool, err error) {
+func (p *redact) mask(d sdk.Data, format sdk.Format, schema *wire.Schema, wayOut string) (changed bool, err error) {
 	b, _ := d.Get()
 	if !p.matcher.Match(b) {
 		return false, nil
 	}
 	// JSON stays JSON even where it is declared as text or bytes, but a bare number there is no JSON.
 	declaredRaw := format == sdk.FormatText || format == sdk.FormatBytes
-	if start, ok := findJSON(b); ok && (!declaredRaw || isContainer(b[start:])) {
-		return true, p.maskJSON(b, start)
+	if r, ok := jsonRegion(b, format, schema, !declaredRaw); ok {
+		return true, p.maskJSON(r)
 	}
 	harmless := format == sdk.FormatBytes || format == sdk.FormatText && b[0] != 0 || isText(b)
 	if !harmless && p.regexOnly != nil && p.regexOnly.Match(b) {
@@ -84,45 +82,6 @@ func (p *redact) mask(d sdk.Data, format sdk.Format, wayOut string) (changed boo
 			"give the secret as a literal%s", wayOut)
 	}
 	return p.matcher.Mask(b, byte(p.Blank)), nil
-}
-
-const byteOrderMark = "\ufeff"
-
-// findJSON returns where valid JSON starts, after a byte order mark or a Schema
-// Registry prefix.
-func findJSON(b []byte) (start int, ok bool) {
-	switch {
-	case bytes.HasPrefix(b, []byte(byteOrderMark)):
-		start = len(byteOrderMark)
-	case len(b) > wire.PrefixSize && b[0] == 0:
-		// Avro can pass for a bare JSON number.
-		return wire.PrefixSize, isContainer(b[wire.PrefixSize:]) && isJSON(b[wire.PrefixSize:])
-	}
-	return start, isJSON(b[start:])
-}
-
-// isJSON tolerates control bytes in strings, as package payload does.
-func isJSON(b []byte) bool {
-	if json.Valid(b) {
-		return true
-	}
-	if !isContainer(b) || !slices.ContainsFunc(b, func(c byte) bool { return c < ' ' }) {
-		return false
-	}
-	b = bytes.Clone(b)
-	for i := 0; i < len(b); i++ {
-		if b[i] == '"' {
-			for end := stringEnd(b, i) - 1; i < end; i++ {
-				b[i] = max(b[i], ' ')
-			}
-		}
-	}
-	return json.Valid(b)
-}
-
-func isContainer(b []byte) bool {
-	b = bytes.TrimLeft(b, " \t\r\n")
-	return len(b) > 0 && (b[0] == '{' || b[0] == '[')
 }
 
 // isText is wary of a line feed at the start, which is how much Protobuf begins.
