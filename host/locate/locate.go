@@ -185,6 +185,9 @@ func (f *finder) matches(value any, path []string) {
 			f.matches(element, append(path, strconv.Itoa(i)))
 		}
 	case string:
+		if f.matchesInside(v, path) {
+			return
+		}
 		text = []byte(v)
 	case []byte:
 		text = v
@@ -236,7 +239,7 @@ func (f *finder) differences(before, after any, path []string) {
 		a, ok := after.([]byte)
 		same = ok && bytes.Equal(a, b)
 	default:
-		same = before == after // the types differ, or are comparable
+		same = before == after || isNaN(before) && isNaN(after) // the types differ, or are comparable
 	}
 	if !same {
 		f.found(path)

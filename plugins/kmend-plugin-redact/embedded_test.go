@@ -50,6 +50,15 @@ func valueOf(r *sdk.Record) string {
 	return string(b)
 }
 
+// heldDoc returns the field doc of a carrier's value. In a binary one, it is the last size bytes.
+func heldDoc(value string, size int) string {
+	doc := value[max(0, len(value)-size):]
+	if value[0] == '{' {
+		_ = json.NewDecoder(strings.NewReader(value[strings.Index(value, `"doc":`)+len(`"doc":`):])).Decode(&doc) // if it fails, so does the caller's check
+	}
+	return doc
+}
+
 func TestEmbeddedJSONStaysJSON(t *testing.T) {
 	const doc = `{"n":4242,"s":"a 4242","deep":"[4242]"}`
 	for name, c := range carriers {
@@ -121,10 +130,7 @@ func FuzzEmbeddedJSON(f *testing.F) {
 					continue
 				}
 				after := valueOf(r)
-				got := after[max(0, len(after)-len(doc)):]
-				if after[0] == '{' {
-					_ = json.NewDecoder(strings.NewReader(after[strings.Index(after, `"doc":`)+len(`"doc":`):])).Decode(&got) // if it fails, so does the check
-				}
+				got := heldDoc(after, len(doc))
 				if len(after) != len(before) || !json.Valid([]byte(got)) || fields == "" && p.matcher.Match([]byte(after)) {
 					t.Fatalf("%s, fields %q: %s in %q gave %q", name, fields, secret, doc, after)
 				}
