@@ -58,16 +58,17 @@ func (d binaryDocument) mayContain(fields Fields, text string) bool {
 	}
 	defer t.Release()
 	nodes := t.All()
+	hasPaths := fields.hasPaths()
 	for i := range nodes {
 		n := &nodes[i]
 		if n.Type.Kind != wire.KindString {
 			continue
 		}
 		b := t.Bytes(n)
-		if jsontext.ContainsPlain(b, text) || (n.Type.Logical == "json" || fields.hasPaths()) && jsontext.Contains(b, text) {
+		if jsontext.ContainsPlain(b, text) || (n.Type.Logical == "json" || hasPaths) && jsontext.Contains(b, text) {
 			return true
 		}
-		if fields.hasPaths() && jsontext.MayContainNested(b, text) { // a path may lead into a string within this one
+		if hasPaths && jsontext.MayContainNested(b, text) { // a path may lead into a string within this one
 			return true
 		}
 	}
@@ -101,7 +102,7 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 	if !w.looksInto(at) && !w.leadsOn(at) || n.Null() {
 		return nil
 	}
-	if n.Type.Kind == wire.KindString {
+	if n.Type.Kind == wire.KindString && (n.Type.Logical == "json" || at.leadsBeyond()) {
 		if entered, err := w.editEmbedded(n, at); entered || err != nil {
 			return err
 		}

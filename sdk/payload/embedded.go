@@ -19,11 +19,11 @@ const maxEmbedding = 16
 
 // leadsBeyond reports whether a path names something inside the string at a place.
 // A path that ends at the string or above means all of it, unless a part is excepted.
-func (at scope) leadsBeyond() bool {
-	if at.covered {
-		return at.out.leadsOn()
+func (s scope) leadsBeyond() bool {
+	if s.covered {
+		return s.out.leadsOn()
 	}
-	return at.in.leadsOn()
+	return s.in.leadsOn()
 }
 
 // entersString reports whether the walk goes on into the text of a string, which is at

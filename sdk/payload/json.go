@@ -93,7 +93,8 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 	if ahead := w.Cursor; w.tracing(at) && (c == 'n' || (c == '{' || c == '[') && !ahead.Next(true)) {
 		w.noteVacant(at)
 	}
-	if c == '"' && (w.leadsOn(at) || w.looksInto(at)) {
+	mayEnter := schema != nil || w.embedded != nil || at.leadsBeyond()
+	if c == '"' && mayEnter && (w.leadsOn(at) || w.looksInto(at)) {
 		// A string that is selected for its tokens is one token, even if it is marked.
 		marked := w.marksJSON(schema) && (w.token == nil || !at.covered)
 		if marked || at.leadsBeyond() {
