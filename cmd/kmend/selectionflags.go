@@ -36,7 +36,7 @@ func (f *selectionFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.until, "until", "", "select up to this `time`, inclusive")
 	flags.StringArrayVar(&f.keys, "key", nil, "select records with exactly this key `text`; repeatable")
 	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is a line of this `file` (- is standard input)")
-	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, raw, escaped or in base64 (- is standard input)")
+	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, raw or encoded (- is standard input)")
 	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or a header matches this `pattern`; repeatable")
 	flags.StringArrayVar(&f.where, "where", nil, "select records whose value has exactly this at a path, as `PATH=VALUE`; repeatable")
 	flags.StringArrayVar(&f.whereIn, "where-in", nil, "the same for any line of a file, as `PATH=FILE` (- is standard input); repeatable")

@@ -54,6 +54,7 @@ func (l Lists) AddTo(spec *Spec, stdin io.Reader) error {
 		if err != nil {
 			return err
 		}
+		spec.secretFileStarts = append(spec.secretFileStarts, len(spec.Secrets))
 		spec.Secrets = append(spec.Secrets, secrets...)
 	}
 	return nil

@@ -4,12 +4,10 @@ package selection
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -37,6 +35,8 @@ type Spec struct {
 	// A record is selected if its key, value or a header holds any of the Secrets,
 	// in any encoded form, or matches any of the Regexes.
 	Secrets, Regexes []string
+	// secretFileStarts has the index in Secrets of the first line of each file.
+	secretFileStarts []int
 	// Where passes over Kafka's own topics, unless Topics names them. Conditions
 	// with one path count as one.
 	Where []Condition
@@ -117,30 +117,6 @@ func offsetBounds(spec Spec) (first, last int64, err error) {
 		return 0, 0, explain.Usagef("--offset-min %d is above --offset-max %d", first, last)
 	}
 	return first, last, nil
-}
-
-func compileSecrets(spec Spec) (*match.Matcher, error) {
-	if len(spec.Secrets)+len(spec.Regexes) == 0 {
-		return nil, nil
-	}
-	var patterns []*regexp.Regexp
-	for i, text := range spec.Regexes {
-		pattern, err := regexp.Compile(text)
-		if err != nil {
-			// The library's error quotes the pattern, which may spell out the secret.
-			cause := "it is not valid"
-			if wrong, ok := errors.AsType[*syntax.Error](err); ok {
-				cause = string(wrong.Code)
-			}
-			return nil, explain.Usagef("--regex number %d: %s (the syntax is RE2, without lookaround or backreferences)", i+1, cause)
-		}
-		patterns = append(patterns, pattern)
-	}
-	matcher, err := match.New(spec.Secrets, patterns)
-	if err != nil {
-		return nil, explain.Usagef("%w", err)
-	}
-	return matcher, nil
 }
 
 // Spec returns what the selector was made from.

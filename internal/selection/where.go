@@ -111,5 +111,5 @@ func (s *Selector) Problems(reported []findings.Path) []findings.Problem {
 	if s.keys != nil {
 		problems = append(problems, s.keys.problems("the keys")...)
 	}
-	return problems
+	return append(problems, s.secretProblems()...)
 }

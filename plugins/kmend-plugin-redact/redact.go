@@ -16,6 +16,9 @@ func (p *redact) ValidateFormats(empty *sdk.Record) error {
 }
 
 func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
+	if err := p.refuseNearMiss(r); err != nil {
+		return err
+	}
 	if p.hasFields {
 		return p.maskFields(r)
 	}

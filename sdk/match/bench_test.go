@@ -53,6 +53,8 @@ func BenchmarkMatch(b *testing.B) {
 			run(fmt.Sprintf("secrets=%d/bytes=%d", n, length), plain, compile(b, tokens(n, length)).Match)
 		}
 	}
+	run("regex", plain, compile(b, nil, `AKIA[A-Z0-9]{16}`).Match)
+	run("base64", values(b64(strings.Repeat("some text ", 30))), compile(b, tokens(1, 32)).Match)
 	run("escapes", values(`a \"b\" c%20d`), compile(b, tokens(1, 32)).Match)
 }
 

@@ -25,7 +25,8 @@ var little = binary.LittleEndian
 // only those are looked at, and each leads to at most stride places where a needle
 // could start. Each place is thus visited at most once.
 //
-// The tests go from the cheapest to the exact one. None rules out a needle that is there.
+// All tests are blind to letter case, as they ignore the bit of each byte that tells it.
+// They go from the cheapest to the exact one. None rules out a needle that is there.
 type index struct {
 	q, stride, window int
 	// Bit i of pairs[p] says that some needle has the two bytes p at i. Text has
@@ -54,7 +55,7 @@ func newIndexes(needles []needle) (indexes []*index) {
 }
 
 func newIndex(needles []needle, window, q int) *index {
-	if len(needles) < manyNeedles && window < 16 {
+	if len(needles) < manyNeedles {
 		q = 4 // few enough that short grams are still rare
 	}
 	x := &index{q: q, stride: window - q + 1, window: window, starts: newFilter(len(needles))}
@@ -67,7 +68,11 @@ func newIndex(needles []needle, window, q int) *index {
 	for i := range needles {
 		n, start := &needles[i], buffer[:copy(buffer[:window], needles[i].text)]
 		for at, bit := 0, uint32(1); at+1 < len(start); at, bit = at+1, bit<<1 {
-			x.pairs[little.Uint16(start[at:])] |= bit
+			pair := little.Uint16(start[at:])
+			x.pairs[pair] |= bit
+			x.pairs[pair^0x0020] |= bit
+			x.pairs[pair^0x2000] |= bit
+			x.pairs[pair^0x2020] |= bit
 		}
 		digest := x.digest(start)
 		x.starts.add(digest)
@@ -87,9 +92,9 @@ func newIndex(needles []needle, window, q int) *index {
 	return x
 }
 
-// search calls found for each needle in text, in order of position. With a nil
-// found, it reports whether there is one.
-func (x *index) search(text []byte, found func(at int, n *needle)) bool {
+// search calls found for each needle that text holds but for [caseBits], in order
+// of position. It stops, and reports so, when found returns true.
+func (x *index) search(text []byte, found func(at int, n *needle) bool) bool {
 	if len(text) < x.window {
 		return false
 	}
@@ -126,18 +131,11 @@ func (x *index) nextGram(text []byte, i int) (at int, places uint32) {
 	sampled := uint32(1)<<stride - 1
 	text = text[:len(text):len(text)]
 	switch {
-	case q == 8 && x.many():
+	case q == 8:
 		for ; i >= 0 && i <= len(text)-8; i += stride {
 			g := (*[8]byte)(text[i : i+8])
 			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2) & (pairs[little.Uint16(g[4:])] >> 4) & (pairs[little.Uint16(g[6:])] >> 6); places != 0 {
 				return i, places
-			}
-		}
-	case q == 8:
-		for ; i >= 0 && i <= len(text)-8; i += stride {
-			g := (*[8]byte)(text[i : i+8])
-			if places = pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[6:])] >> 6); places != 0 && places&sampled != 0 {
-				return i, places & sampled
 			}
 		}
 	case q == 6:
@@ -185,16 +183,16 @@ func (x *index) byGrams(text []byte, i int, places uint32) uint32 {
 }
 
 // gram keeps the first q of eight bytes.
-func (x *index) gram(word uint64) uint64 { return word << (uint(64-8*x.q) & 63) }
+func (x *index) gram(word uint64) uint64 { return (word | caseBits) << (uint(64-8*x.q) & 63) }
 
 // digest sums up the first window bytes of b.
 func (x *index) digest(b []byte) uint64 {
 	if x.window < 8 {
-		return load(b, 0) << (64 - 8*x.window)
+		return (load(b, 0) | caseBits) << (64 - 8*x.window)
 	}
-	h := little.Uint64(b[x.window-8:])
+	h := little.Uint64(b[x.window-8:]) | caseBits
 	for at := 0; at < x.window-8; at += 8 {
-		h = bits.RotateLeft64(h*golden, 29) ^ little.Uint64(b[at:])
+		h = bits.RotateLeft64(h*golden, 29) ^ (little.Uint64(b[at:]) | caseBits)
 	}
 	return h
 }

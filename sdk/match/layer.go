@@ -15,10 +15,10 @@ const (
 	jsonEscapes layer = iota
 	percent
 	form    // percent-encoding with + for a space
-	wrapped // line breaks in base64; nothing is decoded beneath them
+	wrapped // line breaks in base64; no escapes are decoded directly beneath them
 	numLayers
 
-	maxLayers = 4 // of escapes
+	maxLayers = 8 // of escapes and blocks together; wrapping does not count
 
 	// A line break is taken for wrapping if this many base64 characters touch one side of it.
 	minLine = 16
@@ -37,7 +37,7 @@ func has(b []byte, c byte) bool { return bytes.IndexByte(b, c) >= 0 }
 func (m *Matcher) applies(l layer, b []byte, depth int) bool {
 	switch l {
 	case wrapped:
-		return len(m.indexes) > 0 && has(b, '\n')
+		return has(b, '\n')
 	case form:
 		return depth < maxLayers && m.spaces && has(b, '+')
 	}

@@ -14,15 +14,15 @@ const maxRounds = 4
 // Afterwards [Matcher.Match] is false.
 //
 // In text, a mask covers whole escapes and whole characters; in binary data, just
-// the match. Base64 stays base64, with blanks in place of the secret and the other
-// bytes as they were. A match that spans JSON's own quotes or commas is masked
-// with them.
+// the match. Base64, hex and UTF-16 stay what they are, with blanks in place of the
+// secret and the other bytes as they were. JSON inside them stays valid. Outside
+// them, a match that spans JSON's own quotes or commas is masked with those.
 //
 // If blank would spell a secret anew, or is not printable ASCII, or is a double
 // quote or a backslash, another character is used. If every one would, the mask
 // grows, at worst to asterisks over all of b.
 func (m *Matcher) Mask(b []byte, blank byte) bool {
-	if !m.Match(b) {
+	if len(b) == 0 || !m.holds(b, m.outermost()) {
 		return false
 	}
 	blanks := m.blanks
@@ -30,17 +30,20 @@ func (m *Matcher) Mask(b []byte, blank byte) bool {
 		blanks = append([]byte{blank}, blanks...)
 	}
 	original := bytes.Clone(b)
-	first := m.locate(original)
-	for _, rounds := range []int{1, maxRounds} {
+	first := m.locate(original, m.outermost())
+	for _, try := range []struct {
+		rounds   int
+		keepJSON bool
+	}{{1, true}, {maxRounds, true}, {maxRounds, false}} {
 		for _, blank := range blanks {
 			copy(b, original)
-			for round := range rounds {
+			for round := range try.rounds {
 				found := first
 				if round > 0 {
-					found = m.locate(b)
+					found = m.locate(b, m.outermost())
 				}
-				found.apply(b, blank)
-				if !m.Match(b) {
+				found.apply(b, style{blank: blank, keepJSON: try.keepJSON})
+				if !m.holds(b, m.outermost()) {
 					return true
 				}
 			}
@@ -50,6 +53,12 @@ func (m *Matcher) Mask(b []byte, blank byte) bool {
 		b[i] = '*'
 	}
 	return true
+}
+
+// style says how to mask.
+type style struct {
+	blank    byte
+	keepJSON bool // JSON inside a block stays valid
 }
 
 // span is a range of the bytes being masked.
@@ -75,16 +84,28 @@ func (v view) between(from, to int) span { return span{v.at(from).from, v.at(to 
 type findings struct {
 	raw    []byte // the bytes being masked
 	plain  []span
-	digits map[int32]digit // base64 characters, by their end
-	joined []bool          // byte i belongs to one escape or character with byte i-1; nil in binary data
+	blocks []blockFindings
+	joined []bool // byte i belongs to one escape or character with byte i-1; nil in binary data
+	// located has the depth at which each view was searched, as several stacks of layers lead to one text.
+	located map[searchKey]int
 }
 
-func (m *Matcher) locate(b []byte) *findings {
-	f := &findings{raw: b, digits: map[int32]digit{}}
+// blockFindings is what to mask in a block of a view.
+type blockFindings struct {
+	view    view
+	block   block
+	decoded []byte
+	// inner is about the part of decoded that starts at offset.
+	inner  *findings
+	offset int
+}
+
+func (m *Matcher) locate(b []byte, in scope) *findings {
+	f := &findings{raw: b, located: map[searchKey]int{}}
 	if isText(b) {
 		f.joined = make([]bool, len(b)+1)
 	}
-	m.locateIn(f, view{text: b}, 0, true)
+	m.locateIn(f, view{text: b}, in)
 	slices.SortFunc(f.plain, func(a, b span) int { return int(a.from - b.from) })
 	return f
 }
@@ -96,23 +117,28 @@ func isText(b []byte) bool {
 	return b[0] != '\n' && !slices.ContainsFunc(b, control) && utf8.Valid(b) || json.Valid(b)
 }
 
-// locateIn visits the same views as [Matcher.Match].
-func (m *Matcher) locateIn(f *findings, v view, depth int, descend bool) {
-	for _, x := range m.indexes {
-		var done [8]int // for each phase of base64: the character up to which it is noted
-		x.search(v.text, func(at int, n *needle) {
-			if n.base64 {
-				f.addBase64(v, at, n, &done)
-			} else {
-				f.add(v.between(at, at+len(n.text)))
-			}
-		})
-	}
-	if !descend {
+// locateIn visits the same views as [search.visit].
+func (m *Matcher) locateIn(f *findings, v view, in scope) {
+	if in.depth > 1 && visitedBefore(f.located, v.text, in) {
 		return
 	}
-	for _, re := range m.patterns {
-		for _, at := range findAll(re, v.text) {
+	for _, x := range m.indexesFor(in) {
+		x.search(v.text, func(at int, n *needle) bool {
+			if n.isSecretAt(v.text, at) {
+				f.add(v.between(at, at+len(n.text)))
+			}
+			return false
+		})
+	}
+	m.locateBlocks(f, v, in)
+	if in.origin.unwrapped {
+		return
+	}
+	for _, p := range m.patterns {
+		if !p.counts(in) {
+			continue
+		}
+		for _, at := range findAll(p.regexp, v.text) {
 			f.add(v.between(at[0], at[1]))
 		}
 	}
@@ -124,13 +150,32 @@ func (m *Matcher) locateIn(f *findings, v view, depth int, descend bool) {
 		i += size
 	}
 	for l := range numLayers {
-		if !m.applies(l, v.text, depth) {
+		if !m.applies(l, v.text, in.depth) {
 			continue
 		}
 		if inner, changed := f.decode(l, v); changed {
-			m.locateIn(f, inner, depth+1, l != wrapped)
+			m.locateIn(f, inner, in.under(l))
 		}
 	}
+}
+
+func (m *Matcher) locateBlocks(f *findings, v view, in scope) {
+	foundInUTF16 := false
+	m.eachBlock(v.text, in, func(b block) bool {
+		// UTF-16 reads much the same in the other byte order, one byte on. To mask both
+		// readings would harm the characters next to a secret; a later round finds what is left.
+		if b.encoding == inUTF16 && foundInUTF16 {
+			return false
+		}
+		decoded := b.decode(nil, v.text)
+		return m.eachPart(b, decoded, in, func(from, to int, inner scope) bool {
+			if m.holds(decoded[from:to], inner) {
+				f.blocks = append(f.blocks, blockFindings{view: v, block: b, decoded: decoded, inner: m.locate(decoded[from:to], inner), offset: from})
+				foundInUTF16 = foundInUTF16 || b.encoding == inUTF16
+			}
+			return false
+		})
+	})
 }
 
 func (f *findings) decode(l layer, v view) (inner view, changed bool) {
@@ -177,7 +222,8 @@ func (f *findings) add(s span) {
 
 func (f *findings) splits(i int32) bool { return f.joined != nil && f.joined[i] }
 
-func (f *findings) apply(b []byte, blank byte) {
+// apply masks b, which is equal to f.raw, and returns which of its bytes were masked.
+func (f *findings) apply(b []byte, how style) (masked []bool) {
 	covered := make([]bool, len(b))
 	cover := func(s span) {
 		for f.splits(s.from) && !covered[s.from-1] {
@@ -194,10 +240,12 @@ func (f *findings) apply(b []byte, blank byte) {
 			done = s.to
 		}
 	}
-	f.maskBase64(b, blank, covered, cover)
+	masked = f.maskBlocks(b, how, covered, cover)
 	for i := range b {
 		if covered[i] {
-			b[i] = blank
+			b[i] = how.blank
+			masked[i] = true
 		}
 	}
+	return masked
 }

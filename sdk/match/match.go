@@ -1,15 +1,13 @@
 // Package match finds secrets in bytes and masks them. One matcher does both, so
 // what a scan reports is what a rewrite removes.
 //
-// A literal is found as it is, JSON-escaped, percent-encoded, and inside base64 of
-// either alphabet at any alignment, also when that is wrapped in lines. Escapes of
-// the two kinds may be nested in each other, and around base64, four layers deep.
-// A regular expression sees the bytes as they are and with each layer of escapes
-// removed; it does not look inside base64.
+// A literal is found under any stack of up to eight layers: JSON escapes,
+// percent-encoding, base64 of either alphabet at any alignment, hex and UTF-16.
+// Base64 and hex may be wrapped in lines. A regular expression sees through the
+// escapes, and into base64 where that decodes to more text than chance would give.
 package match
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -27,11 +25,21 @@ const (
 
 // Matcher finds a set of secrets. It is safe for concurrent use.
 type Matcher struct {
+	literals []string
 	indexes  []*index
-	patterns []*regexp.Regexp
-	spaces   bool   // a literal holds a space, which a form writes as +
-	blanks   []byte // what to mask with if the caller's blank spells a secret
-	scratch  sync.Pool
+	// wide finds, in UTF-16, the literals that have too little ASCII to tell UTF-16 by.
+	wide     []*index
+	patterns []pattern
+	// shortest is the fewest bytes in which anything can be found inside base64.
+	shortest int
+	// Each needle has at least leastASCII bytes of ASCII in a row, in every spelling.
+	leastASCII int
+	spaces     bool         // a literal holds a space, which a form writes as +
+	blanks     []byte       // what to mask with if the caller's blank spells a secret
+	sightings  []sighting   // by the needles' ids
+	sources    []int32      // by the needles' ids: the index of the literal
+	lines      func() []int // see [linesOf]
+	scratch    sync.Pool
 }
 
 // New returns a matcher for any of the literals and patterns. A literal has 4 to
@@ -49,22 +57,30 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 			return nil, fmt.Errorf("regex %d can match empty text, and so finds what is not there; make it need a character, as + does in place of *", i+1)
 		}
 	}
-	m := &Matcher{patterns: slices.Clone(patterns), blanks: []byte("*#~")}
-	m.scratch.New = func() any { return new(scratch) }
-	spelled := speller{needles: make([]needle, 0, 4*len(literals))} // each as it is, and in base64 at three alignments
+	m := &Matcher{literals: slices.Clone(literals), blanks: []byte("*#~"), shortest: maxSecret, leastASCII: maxSecret}
+	m.scratch.New = func() any { return &scratch{searched: map[searchKey]int{}} }
+	for _, re := range patterns {
+		p := newPattern(re)
+		m.patterns = append(m.patterns, p)
+		m.shortest = min(m.shortest, p.shortest)
+	}
+	needles, sources := needlesOf(literals)
+	m.sources = sources
+	m.lines = sync.OnceValue(func() []int { return linesOf(m.literals) })
+	var wide []needle
 	var used [256]bool
-	given := sync.OnceValue(func() []string { return slices.Sorted(slices.Values(literals)) })
-	for _, s := range literals {
-		if inner, ok := unquote(s); ok {
-			if _, listed := slices.BinarySearch(given(), inner); listed {
-				continue // found anyway, and the quotes are the record's own
-			}
+	for _, n := range needles {
+		for i := range len(n.text) {
+			used[n.text[i]] = true
 		}
-		spelled.add(s)
-		for i := range len(s) {
-			used[s[i]] = true
+		m.leastASCII = min(m.leastASCII, longestASCII(n.text))
+		m.shortest = min(m.shortest, len(n.text))
+		for _, w := range wideNeedles(n.text) {
+			wide = append(wide, w)
+			m.shortest = min(m.shortest, len(w.text))
 		}
 	}
+	m.sightings = make([]sighting, len(needles))
 	m.spaces = used[' ']
 	for _, c := range []byte("^|!$@?;() ") {
 		if !used[c] {
@@ -72,7 +88,8 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 			break
 		}
 	}
-	m.indexes = newIndexes(spelled.needles)
+	m.indexes = newIndexes(needles)
+	m.wide = newIndexes(wide)
 	return m, nil
 }
 
@@ -118,62 +135,29 @@ func mayBeEmpty(re *syntax.Regexp) bool {
 	return true
 }
 
-// scratch holds the decoded text of each layer.
-type scratch [maxLayers + 1][]byte
-
 // Match reports whether b holds a secret. Text that a regular expression matches
-// is no secret if it is only asterisks.
+// is no secret if it is only asterisks. What b holds counts towards [Matcher.NearMisses].
 //
-// Match does not allocate, except to tell such a mask from a secret.
+// Match does not allocate, except to tell such a mask, or a near miss, from a secret.
 func (m *Matcher) Match(b []byte) bool {
-	if len(b) == 0 {
+	if len(b) < m.shortest && len(m.patterns) == 0 || len(b) == 0 {
 		return false
 	}
-	if m.holds(b, true) {
-		return true
+	var s search // a literal would be built elsewhere and copied, which shows in a scan
+	s.matcher = m
+	s.sights = true
+	s.run(b, m.outermost())
+	if slices.ContainsFunc(s.near, func(n *needle) bool { return !m.sightings[n.id].near.Load() }) {
+		for _, n := range m.nearAfterMask(b, &s) {
+			m.sightings[n.id].near.Store(true)
+		}
 	}
-	if !m.mayDecode(b) {
-		return false
-	}
-	s := m.scratch.Get().(*scratch)
-	defer m.scratch.Put(s)
-	return m.holdsEncoded(b, s, 0)
+	return s.found
 }
 
-func (m *Matcher) holdsEncoded(b []byte, s *scratch, depth int) bool {
-	for l := range numLayers {
-		if !m.applies(l, b, depth) {
-			continue
-		}
-		text, changed := l.decode(s[depth][:0], b, nil)
-		s[depth] = text
-		if changed && (m.holds(text, l != wrapped) || l != wrapped && m.holdsEncoded(text, s, depth+1)) {
-			return true
-		}
-	}
-	return false
-}
-
-// holds searches text as it is.
-func (m *Matcher) holds(text []byte, patterns bool) bool {
-	for _, x := range m.indexes {
-		if x.search(text, nil) {
-			return true
-		}
-	}
-	if patterns {
-		for _, re := range m.patterns {
-			if re.Match(text) && (bytes.IndexByte(text, '*') < 0 || len(findAll(re, text)) > 0) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// findAll returns the matches of re that are not masks.
-func findAll(re *regexp.Regexp, text []byte) [][]int {
-	return slices.DeleteFunc(re.FindAllIndex(text, -1), func(at []int) bool {
-		return len(bytes.TrimLeft(text[at[0]:at[1]], "*")) == 0
-	})
+// holds is [Matcher.Match] within a scope. It stops at the first secret, and notes nothing.
+func (m *Matcher) holds(b []byte, in scope) bool {
+	s := search{matcher: m}
+	s.run(b, in)
+	return s.found
 }

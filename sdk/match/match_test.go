@@ -1,6 +1,7 @@
 package match
 
 import (
+	"encoding/base64"
 	"regexp"
 	"strings"
 	"testing"
@@ -18,6 +19,8 @@ func compile(t testing.TB, literals []string, patterns ...string) *Matcher {
 	}
 	return m
 }
+
+func b64(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
 
 func TestMask(t *testing.T) {
 	for _, tt := range []struct{ name, secrets, regex, in, want string }{
@@ -42,7 +45,17 @@ func TestMask(t *testing.T) {
 		{"base64", "hunter2", "", "dTpodW50ZXIyIQ==", "dToqKioqKioqIQ=="},
 		{"base64 with another last bit", "hunter2", "", "dTpodW50ZXIzIQ==", ""},
 		{"base64 core alone", "abcd", "", "YWJjZ. YWJjZw", ""},
-		{"base64 escapes move", "abc???", "", `"YWJjPz8\/"`, `"\/ioqKioq"`},
+		{"base64 escapes move", "abc???", "", `"YWJjPz8\/"`, `"Kio\/Kioq"`},
+		{"hex", "hunter2", "", "0x68756E7465723221 f68756e74657232", "0x2A2A2A2A2A2A2A21 f2a2a2a2a2a2a2a"},
+		{"UTF-16", "abcd", "", "\xff\xfex\x00a\x00b\x00c\x00d\x00\xac\x20", "\xff\xfex\x00*\x00*\x00*\x00*\x00\xac\x20"},
+		{"UTF-16 without ASCII", "ключ", "", "\x04\x4f\x04\x3a\x04\x3b\x04\x4e\x04\x47\x04\x4f", "\x04\x4f\x00*\x00*\x00*\x00*\x04\x4f"},
+		{"UTF-16 in a JSON string", "abcd", "", `"a\u0000b\u0000c\u0000d\u0000"`, `"*\u0000*\u0000*\u0000*\u0000"`},
+		{"base64 after a path", "hunter2", "", "/v1/a/aHVudGVyMg", "/v1/a/KioqKioqKg"},
+		{"a number in JSON in base64", "41111111", "", b64(`{"n":41111111,"m":1}`), b64(`{"n":0       ,"m":1}`)},
+		{"a member of JSON in base64", `"pw":"ab"`, "", b64(`{"pw":"ab"}`), b64(`{"**":"**"}`)},
+		{"regex in base64", "", `\d{3}-\d\d-\d{4}`, b64("123-45-6789"), b64("***********")},
+		{"regex in binary data in base64", "", `sk_live_\w+`, b64("\x00\x9csk_live_4eC39\x02"), b64("\x00\x9c*************\x02")},
+		{"regex in too little text in base64", "", `\w+@\w+`, b64("Xq@7z"), ""},
 		{"JSON in base64", `a"bc`, "", "ImFcImJjIg==", "IioqKioqIg=="},
 		{"regex", "", `\d{4}`, "pin 1234.", "pin ****."},
 		{"regex under escapes", "", `\w+@\w+`, "to=al%40example", "to=************"},

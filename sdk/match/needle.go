@@ -1,104 +1,118 @@
 package match
 
 import (
-	"bytes"
-	"encoding/base64"
-	"encoding/json"
+	"encoding/binary"
+	"slices"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
-const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-
-// sextets gives the value of a base64 character of either alphabet, or -1.
-var sextets = func() (t [256]int8) {
-	for i := range t {
-		t[i] = int8(strings.IndexByte(alphabet, byte(i)))
-	}
-	t['-'], t['_'] = 62, 63
-	return t
-}()
-
-// needle is one spelling of a secret. In base64, text is the characters that the
-// secret alone decides, and the characters on either side may hold a few more bits.
+// needle is a text to search for.
 type needle struct {
-	text       string
-	head, tail edge
-	base64     bool
-	hash       uint32 // of the start of text
-	prefix     int32  // the nearest earlier needle of its bucket that text starts with, or -1
+	text   string
+	hash   uint32 // of the start of text
+	prefix int32  // the nearest earlier needle of its bucket that text starts with, or -1
+	id     int32
+	kind   needleKind
 }
 
-// edge is the secret's share of a base64 character: none if mask is 0.
-type edge struct{ mask, bits int8 }
+type needleKind int8
 
-// fits checks the character at i. Every bit counts, so that a short secret raises
-// no more false alarms in base64 than it must.
-func (e edge) fits(text []byte, i int) bool {
-	if e.mask == 0 {
-		return true
+const (
+	secretNeedle needleKind = iota // in another letter case, it is a near miss
+	quotedNeedle                   // a secret that has no near misses
+	nearNeedle                     // no secret, but a near miss in any letter case
+)
+
+// isSecretAt takes a place that [index.search] has found.
+func (n *needle) isSecretAt(text []byte, at int) bool {
+	return n.kind != nearNeedle && string(text[at:at+len(n.text)]) == n.text
+}
+
+// isNearAt takes a place that [index.search] has found, and that is not the secret.
+func (n *needle) isNearAt(text []byte, at int) bool {
+	if n.kind == quotedNeedle {
+		return false
 	}
-	return 0 <= i && i < len(text) && sextets[text[i]] >= 0 && sextets[text[i]]&e.mask == e.bits
+	for i, c := range text[at : at+len(n.text)] {
+		if c != n.text[i] && (c|0x20 < 'a' || c|0x20 > 'z') {
+			return false
+		}
+	}
+	return true
 }
 
-// speller collects the needles of many secrets, with few allocations.
-type speller struct {
-	needles         []needle
-	texts           strings.Builder // the memory of the latest needles in base64
-	padded, encoded []byte
+// needlesOf also returns, by each needle's id, the index of the literal that it is from.
+func needlesOf(literals []string) (needles []needle, sources []int32) {
+	needles = make([]needle, 0, len(literals))
+	exact := exactLiterals(literals)
+	var sorted []string
+	for i, s := range literals {
+		add := func(kind needleKind, texts ...string) {
+			for _, text := range texts {
+				needles = append(needles, needle{text: text, kind: kind, id: int32(len(needles))})
+				sources = append(sources, int32(i))
+			}
+		}
+		if inner, ok := unquote(s); ok {
+			if sorted == nil {
+				sorted = slices.Sorted(slices.Values(literals))
+			}
+			if _, listed := slices.BinarySearch(sorted, inner); listed {
+				continue // found anyway, and the quotes are the record's own
+			}
+		}
+		if exact[s] {
+			add(quotedNeedle, spellings(s)...)
+			continue
+		}
+		add(secretNeedle, spellings(s)...)
+		add(nearNeedle, otherCases(s)...)
+		add(nearNeedle, tokensOf(s)...)
+	}
+	return needles, sources
 }
 
-func (s *speller) add(secret string) {
-	s.needles = append(s.needles, needle{text: secret})
+func spellings(secret string) []string {
 	if strings.Contains(secret, " ") && strings.Contains(secret, "+") {
 		// An encoder may write the space as + and leave the + alone.
-		s.needles = append(s.needles, needle{text: strings.ReplaceAll(secret, " ", "+")})
+		return []string{secret, strings.ReplaceAll(secret, " ", "+")}
 	}
-	s.addBase64(secret)
-	if escaped := minimalJSON(secret); escaped != secret {
-		s.addBase64(escaped) // JSON inside base64, as in a JWT
-	}
+	return []string{secret}
 }
 
-// minimalJSON returns s with the escapes that every JSON encoder must write.
-func minimalJSON(s string) string {
-	if !utf8.ValidString(s) || !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
-		return s
-	}
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(s) // a string always encodes
-	return out.String()[1 : out.Len()-len("\"\n")]
-}
-
-var urlAlphabet = strings.NewReplacer("+", "-", "/", "_")
-
-func (s *speller) addBase64(secret string) {
-	s.padded = append(append(s.padded[:0], 0, 0), secret...)
-	for shift := range 3 {
-		s.encoded = base64.RawStdEncoding.AppendEncode(s.encoded[:0], s.padded[2-shift:])
-		from, to := 8*shift, 8*(shift+len(secret)) // in bits
-		n := needle{text: s.keep(s.encoded[(from+5)/6 : to/6]), base64: true}
-		if from%6 != 0 {
-			n.head = edge{63 >> (from % 6), sextets[s.encoded[from/6]]}
-		}
-		if to%6 != 0 {
-			n.tail = edge{63 &^ (63 >> (to % 6)), sextets[s.encoded[to/6]]}
-		}
-		s.needles = append(s.needles, n)
-		if strings.Contains(n.text, "+") || strings.Contains(n.text, "/") {
-			n.text = urlAlphabet.Replace(n.text)
-			s.needles = append(s.needles, n)
+// longestASCII returns the most bytes of ASCII that s has in a row.
+func longestASCII(s string) int {
+	longest := 0
+	start := 0
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			longest = max(longest, i-start)
+			start = i + 1
 		}
 	}
+	return max(longest, len(s)-start)
 }
 
-func (s *speller) keep(text []byte) string {
-	if s.texts.Cap()-s.texts.Len() < len(text) {
-		s.texts.Reset()
-		s.texts.Grow(max(len(text), 16<<10))
+// wideNeedles returns text in UTF-16 of both byte orders, unless it has the three
+// printable ASCII characters in a row by which [utf16Starts] knows UTF-16.
+func wideNeedles(text string) []needle {
+	for i := 2; i < len(text); i++ {
+		if isPrintable(text[i-2]) && isPrintable(text[i-1]) && isPrintable(text[i]) {
+			return nil
+		}
 	}
-	s.texts.Write(text)
-	return s.texts.String()[s.texts.Len()-len(text):]
+	units := utf16.Encode([]rune(text))
+	if !utf8.ValidString(text) || 2*len(units) < minSecret {
+		return nil
+	}
+	var littleEndian, bigEndian []byte
+	for _, unit := range units {
+		littleEndian = binary.LittleEndian.AppendUint16(littleEndian, unit)
+		bigEndian = binary.BigEndian.AppendUint16(bigEndian, unit)
+	}
+	return []needle{{text: string(littleEndian)}, {text: string(bigEndian)}}
 }
+
+func isPrintable(c byte) bool { return ' ' <= c && c <= '~' }

@@ -230,6 +230,8 @@ func FuzzMask(f *testing.F) {
 	f.Add("abc???", `YWJjPz8\/ abc\u003f??`, byte('?'))
 	f.Add(`n**\`, "nn**\\\\ é\n", byte(0))
 	f.Add(`n**\`, `0n**\\\`, byte(0))
+	f.Add("hunter2", "68756e74657232 YUhWdWRHVnlNZz09 h\x00u\x00n\x00t\x00e\x00r\x002 Hunter2", byte('#'))
+	f.Add("a/bc", b64(`{"a/bc":["a\/bc",1]}`), byte('*'))
 	f.Fuzz(func(t *testing.T, secret, text string, blank byte) {
 		m, err := New([]string{secret}, nil)
 		if err != nil {

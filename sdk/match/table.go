@@ -11,7 +11,7 @@ import (
 // table finds the needles that start at a place, by the hash of their first bytes.
 // Needles that start alike share a bucket, which is searched by halving.
 type table struct {
-	needles []needle // sorted by hash, then text
+	needles []needle // sorted by hash, then by text without regard to case
 	buckets []uint32 // where the needles with each value of the hash's top bits begin, and the last end
 	shift   int
 }
@@ -39,9 +39,10 @@ func newTable(needles []needle) table {
 			if a.hash != b.hash {
 				return cmp.Compare(a.hash, b.hash)
 			}
-			return strings.Compare(a.text, b.text)
+			return cmp.Or(compareBlind(a.text, b.text), strings.Compare(a.text, b.text), cmp.Compare(a.kind, b.kind))
 		})
-		bucket = slices.CompactFunc(bucket, func(a, b needle) bool { return a.hash == b.hash && a == b })
+		// Of needles with one text, the kind that sorts first stays.
+		bucket = slices.CompactFunc(bucket, func(a, b needle) bool { return a.text == b.text })
 		linkPrefixes(bucket)
 		t.buckets[i] = kept
 		kept += uint32(copy(t.needles[kept:], bucket))
@@ -54,7 +55,7 @@ func linkPrefixes(bucket []needle) {
 	for i := range bucket {
 		n := &bucket[i]
 		n.prefix = int32(i - 1)
-		for n.prefix >= 0 && (bucket[n.prefix].hash != n.hash || !strings.HasPrefix(n.text, bucket[n.prefix].text)) {
+		for n.prefix >= 0 && (bucket[n.prefix].hash != n.hash || !hasPrefixBlind(n.text, bucket[n.prefix].text)) {
 			n.prefix = bucket[n.prefix].prefix
 		}
 	}
@@ -62,20 +63,39 @@ func linkPrefixes(bucket []needle) {
 
 // find is [index.search] for the needles that start at text[at]. All of them are
 // prefixes of the last needle that sorts before the text.
-func (t *table) find(hash uint32, text []byte, at int, found func(int, *needle)) bool {
+func (t *table) find(hash uint32, text []byte, at int, found func(int, *needle) bool) bool {
 	bucket, rest := t.needles[t.buckets[hash>>t.shift]:t.buckets[hash>>t.shift+1]], text[at:]
 	i := sort.Search(len(bucket), func(i int) bool {
-		return bucket[i].hash > hash || bucket[i].hash == hash && bucket[i].text > string(rest)
+		return bucket[i].hash > hash || bucket[i].hash == hash && compareBlind(bucket[i].text, rest) > 0
 	}) - 1
 	for known := false; i >= 0 && bucket[i].hash == hash; i = int(bucket[i].prefix) {
 		n := &bucket[i]
-		known = known || len(n.text) <= len(rest) && string(rest[:len(n.text)]) == n.text
-		if known && n.head.fits(text, at-1) && n.tail.fits(text, at+len(n.text)) {
-			if found == nil {
-				return true
-			}
-			found(at, n)
+		known = known || hasPrefixBlind(rest, n.text)
+		if known && found(at, n) {
+			return true
 		}
 	}
 	return false
+}
+
+// caseBits has the bit that tells a small ASCII letter from a capital, in each of eight bytes.
+const caseBits = 0x2020202020202020
+
+// compareBlind orders texts as if every byte had its bit of [caseBits].
+func compareBlind[T string | []byte](a string, b T) int {
+	size := min(len(a), len(b))
+	i := 0
+	for i+64 <= size && a[i:i+64] == string(b[i:i+64]) {
+		i += 64
+	}
+	for ; i < size; i++ {
+		if order := cmp.Compare(a[i]|0x20, b[i]|0x20); order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func hasPrefixBlind[T string | []byte](text T, prefix string) bool {
+	return len(prefix) <= len(text) && compareBlind(prefix, text[:len(prefix)]) == 0
 }

@@ -1,0 +1,117 @@
+package match
+
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Any word, id or hash can be decoded as base64, and gives noise in which a regex
+// may match. A false hit would destroy good data. So a match inside base64 counts only if
+// noise would give both it and the text around it less than once in 2^enoughEvidence places.
+const enoughEvidence = 40
+
+// pattern is a regular expression, and what a match of it is worth.
+type pattern struct {
+	regexp *regexp.Regexp
+	// evidence is what any match adds, in bits, to that of the text which holds it.
+	evidence int
+	// shortest is the fewest bytes of decoded text in which a match can count.
+	shortest int
+}
+
+func newPattern(re *regexp.Regexp) pattern {
+	p := pattern{regexp: re}
+	if tree, err := syntax.Parse(re.String(), syntax.Perl); err == nil { // POSIX syntax adds no evidence
+		p.evidence = int(leastOver(tree, characterEvidence))
+		p.shortest = int(leastOver(tree, func(int) float64 { return 1 }))
+	}
+	p.shortest = max(p.shortest, minSecret, (enoughEvidence-p.evidence)/2)
+	return p
+}
+
+// characterEvidence is for a character that must be one of so many. Being text
+// at all is worth up to 2 of a byte's 8 bits, which [leadingText] counts.
+func characterEvidence(choices int) float64 { return max(0, 6-math.Log2(float64(choices))) }
+
+// leastOver returns the least sum of worth over the characters of any match of re.
+func leastOver(re *syntax.Regexp, worth func(choices int) float64) float64 {
+	sum := 0.0
+	switch re.Op {
+	case syntax.OpLiteral:
+		for _, r := range re.Rune {
+			if re.Flags&syntax.FoldCase != 0 && unicode.IsLetter(r) {
+				sum += worth(2)
+			} else {
+				sum += worth(1)
+			}
+		}
+	case syntax.OpCharClass:
+		choices := 0
+		for bounds := range slices.Chunk(re.Rune, 2) {
+			choices += int(bounds[1]-bounds[0]) + 1
+		}
+		sum = worth(max(choices, 1))
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		sum = worth(unicode.MaxRune)
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
+		for _, sub := range re.Sub {
+			sum += leastOver(sub, worth)
+		}
+	case syntax.OpRepeat:
+		sum = float64(re.Min) * leastOver(re.Sub[0], worth)
+	case syntax.OpAlternate:
+		sum = math.Inf(1)
+		for _, sub := range re.Sub {
+			sum = min(sum, leastOver(sub, worth))
+		}
+	}
+	return sum
+}
+
+// leadingText returns how many bytes at the start of b are text, and the evidence that they are not noise.
+// A seventh of all bytes are small letters or digits, and a further quarter are other text.
+func leadingText(b []byte) (size, evidence int) {
+	for size < len(b) {
+		switch c := b[size]; {
+		case 'a' <= c && c <= 'z', '0' <= c && c <= '9':
+			size++
+			evidence += 2
+		case isPrintable(c), c == '\t', c == '\n', c == '\r':
+			size++
+			evidence++
+		default:
+			_, n := utf8.DecodeRune(b[size:])
+			if n == 1 {
+				return size, min(evidence, enoughEvidence)
+			}
+			size += n
+			evidence += n
+		}
+	}
+	return size, min(evidence, enoughEvidence)
+}
+
+// counts reports whether a match would be believed in a text of this scope.
+func (p pattern) counts(in scope) bool {
+	return in.evidence > 0 && in.evidence+p.evidence >= enoughEvidence
+}
+
+func (m *Matcher) anyPatternCounts(in scope) bool {
+	return slices.ContainsFunc(m.patterns, func(p pattern) bool { return p.counts(in) })
+}
+
+func (p pattern) matches(text []byte) bool {
+	return p.regexp.Match(text) && (bytes.IndexByte(text, '*') < 0 || len(findAll(p.regexp, text)) > 0)
+}
+
+// findAll returns the matches of re that are not masks.
+func findAll(re *regexp.Regexp, text []byte) [][]int {
+	return slices.DeleteFunc(re.FindAllIndex(text, -1), func(at []int) bool {
+		return len(bytes.TrimLeft(text[at[0]:at[1]], "*")) == 0
+	})
+}
