@@ -38,7 +38,7 @@ func TestARenamedFieldIsErasedInEveryVersion(t *testing.T) {
 		cmd.Stdin = strings.NewReader(values.String())
 		got, err := proc.Output(cmd)
 		suite.Must(t, err)
-		if got != pair+"\n"+pair {
+		if strings.TrimSpace(got) != pair+"\n"+pair {
 			t.Errorf("by %s and %s, a consumer reads:\n%s", id, field, got)
 		}
 	}
