@@ -20,6 +20,12 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 		return err
 	}
 	if p.hasFields {
+		// Ciphertext matches nothing, so a record whose fields are encrypted would pass as clean. A walk fails it.
+		if schema := r.Origin().ValueSchema; schema != nil && schema.Encrypted {
+			if err := payload.Value(r).EditScalars(p.Fields, func(*payload.Field) error { return nil }); err != nil {
+				return err
+			}
+		}
 		return p.maskFields(r)
 	}
 	o := r.Origin()
