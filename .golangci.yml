@@ -32,10 +32,10 @@ linters:
         host:
           list-mode: lax
           files: ["${base-path}/host/**"]
-          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk]
+          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/packed]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, host imports only sdk
+              desc: of our packages, host imports only sdk and internal/packed
         internal:
           list-mode: lax
           files: ["${base-path}/internal/**"]

@@ -36,6 +36,10 @@ func (s *step) adopt(opened *pb.StepResponse) error {
 		s.triggers = opened.GetTriggers()
 	}
 	s.loadedDigest = opened.GetLoadedDigest()
+	s.decompression = opened.GetDecompression()
+	if s.decompression == pb.Decompression_DECOMPRESSION_NOTHING && s.isRedactOfRelease1() {
+		s.decompression = pb.Decompression_DECOMPRESSION_ALL
+	}
 	switch {
 	case opened.GetRenamesTopics():
 		s.routing = renamesTopics

@@ -55,6 +55,8 @@ type Outcome struct {
 	Reason string
 	// Retriable says that the plugin expects the failure to pass.
 	Retriable bool
+	// Cause is set if it Failed in the host, as what its producer compressed could not be opened or closed.
+	Cause error
 }
 
 // Mend runs the chain over records, which it neither changes nor keeps. It
@@ -79,6 +81,7 @@ func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 	w.outcomeOf = append(w.outcomeOf[:0], make([]int32, len(records))...)
 	defer func() {
 		w.records, w.outcomes = nil, nil
+		clear(w.opened)
 		walks.Put(w)
 	}()
 	for _, s := range c.steps {
@@ -101,10 +104,11 @@ type walk struct {
 	outcomeOf []int32 // for each record, 1 + its index in outcomes, or 0
 	frame     []int   // the records of the next frame
 	schemas   *Schemas
-	layouts   [][2]*layout // of each one's key and value
+	layouts   [][2]*layout          // of each one's key and value
+	opened    map[int]*openedRecord // those of the frame that the step gets decompressed
 }
 
-var walks = sync.Pool{New: func() any { return new(walk) }}
+var walks = sync.Pool{New: func() any { return &walk{opened: map[int]*openedRecord{}} }}
 
 // current returns record i as the steps so far left it, or nil if it has left the chain.
 func (w *walk) current(i int) *Record {
@@ -134,10 +138,19 @@ func (w *walk) run(ctx context.Context, s *step) error {
 	most := len(w.records)
 	for next := 0; next < len(w.records); {
 		w.frame, w.layouts = w.frame[:0], w.layouts[:0]
+		clear(w.opened)
 		for filled := 0; next < len(w.records) && len(w.frame) < most; next++ {
 			r := w.current(next)
 			if r == nil || !s.condition.admits(r, &verdict) {
 				continue
+			}
+			opened, err := openFor(s, r)
+			if err != nil {
+				w.settle(next, failedByHost(s, err))
+				continue
+			}
+			if opened != nil {
+				r = &opened.sent
 			}
 			size := wire.Size(r)
 			if size > wire.MaxRecord {
@@ -155,6 +168,9 @@ func (w *walk) run(ctx context.Context, s *step) error {
 			}
 			if filled += size; filled > frameSize && len(w.frame) > 0 {
 				break
+			}
+			if opened != nil {
+				w.opened[next] = opened
 			}
 			w.frame, w.layouts = append(w.frame, next), append(w.layouts, [2]*layout{key, value})
 		}
@@ -207,7 +223,7 @@ func (w *walk) sendOnce(ctx context.Context, s *step, fresh bool) ([]wire.Change
 	worker.frames.Reset(worker.Buffer())
 	request := &pb.MendRequest{Step: s.id, LogLevel: int32(s.level.Level())}
 	for n, i := range w.frame {
-		worker.frames.Add(w.current(i), w.records[i].Topic)
+		worker.frames.Add(w.sent(i), w.records[i].Topic)
 		if key, value := w.layouts[n][0], w.layouts[n][1]; key != nil || value != nil {
 			worker.frames.SetSchemas(worker.handle(key, request), worker.handle(value, request))
 		}
@@ -255,8 +271,7 @@ func (w *walk) apply(s *step, change *wire.Change) {
 		// The name may have been made from the record's content, so it is not shown.
 		o.Action, o.Reason = Failed, "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
 	default:
-		o.Action, o.Record = Changed, *w.current(i)
-		change.Apply(&o.Record)
+		o = w.changed(s, i, change)
 	}
 	if s.level.Level() <= LevelTrace && o.Action != Failed {
 		var after *Record

@@ -36,6 +36,9 @@ func (s *step) isRedactWithoutSecrets() bool {
 	return true
 }
 
+// isRedactOfRelease1 reports whether the step would mask compressed bytes, and miss what is in them, if it got them.
+func (s *step) isRedactOfRelease1() bool { return s.Plugin == "redact" && s.Version == "1.0.0" }
+
 // withSecretsAsSettings returns the settings with those that release 1 made of the secrets.
 func withSecretsAsSettings(settings map[string][]byte, secrets *pb.Secrets) map[string][]byte {
 	settings = maps.Clone(settings)

@@ -52,8 +52,9 @@ type step struct {
 	// requiresPaths is set under strict paths, if the step has any.
 	requiresPaths bool
 	// What the first process said when it opened the step.
-	triggers     [][]byte
-	loadedDigest []byte
+	triggers      [][]byte
+	loadedDigest  []byte
+	decompression pb.Decompression
 }
 
 // triggeredBy reports whether the plugin may have work in a value that has no schema.

@@ -56,6 +56,9 @@ func declareOpened(plugin Plugin) *pb.StepResponse {
 	if router, ok := plugin.(Router); ok {
 		response.RenamesTopics = new(router.RenamesTopics())
 	}
+	if decompressing, ok := plugin.(Decompressing); ok {
+		response.Decompression = pb.Decompression(decompressing.Decompression())
+	}
 	if loader, ok := plugin.(Loader); ok {
 		if loaded := loader.Loaded(); loaded != nil {
 			digest := sha256.Sum256(loaded)

@@ -37,7 +37,7 @@ import "context"
 // depend on the record and the settings alone.
 //
 // A plugin may also implement [Validator], [Opener], [Triggered], [Router], [Loader],
-// [SecretTaker] and [io.Closer].
+// [SecretTaker], [Decompressing] and [io.Closer].
 type Plugin interface {
 	// Mend changes the record in place, or leaves it alone. An error fails this
 	// record and discards its changes. Users see the error's text, so it
@@ -95,6 +95,27 @@ type SecretTaker interface {
 	// them. The regexes are in Go's syntax.
 	TakeSecrets(literals, regexes []string)
 }
+
+// Decompressing is a plugin that works on the content of what producers compressed. The
+// host opens that, and compresses it again if it was changed. Other plugins get the stored
+// bytes. Decompression runs once, after Open.
+type Decompressing interface {
+	Decompression() Decompression
+}
+
+// Decompression says what the host opens for a plugin.
+type Decompression int
+
+// The choices.
+const (
+	// DecompressNothing gives the stored bytes.
+	DecompressNothing Decompression = 0
+	// DecompressWhole opens a key or a value that is compressed as a whole, also in base64.
+	DecompressWhole Decompression = 1
+	// DecompressAll also opens headers, and gives each compressed part of a key, value or header
+	// as a further header. The plugin must change no length, and keep every header.
+	DecompressAll Decompression = 2
+)
 
 // Spec declares a plugin.
 type Spec struct {

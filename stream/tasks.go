@@ -89,7 +89,10 @@ func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafk
 // tolerable returns the reasons for which errors.tolerance=all skips a record. A bad
 // route is none of them: it is the configuration's fault, and would hit every record.
 func tolerable() []findings.Reason {
-	return []findings.Reason{findings.PluginFailed, findings.OutputRejected, findings.Undecodable, findings.NoTimestamp, findings.SecretSurvives}
+	return []findings.Reason{
+		findings.PluginFailed, findings.OutputRejected, findings.Undecodable, findings.NoTimestamp, findings.SecretSurvives,
+		findings.PackedUnopened, findings.PackedNoFit,
+	}
 }
 
 // count enters settled records in the report and the metrics.

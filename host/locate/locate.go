@@ -31,11 +31,18 @@ type Place struct {
 	Header string `json:"header,omitempty"`
 	// Path is the field, in the form of a "fields" setting, where the format tells.
 	Path string `json:"path,omitempty"`
+	// Inside names what had to be opened to reach the place, from the outermost, as in
+	// "base64, gzip". Path is then a field of the content.
+	Inside string `json:"inside,omitempty"`
 }
 
 // String is safe to print.
 func (p Place) String() string {
-	return explain.Text(strings.Join(strings.Fields(strings.ReplaceAll(p.Part, "_", " ")+" "+p.Header+" "+p.Path), " "))
+	text := explain.Text(strings.Join(strings.Fields(strings.ReplaceAll(p.Part, "_", " ")+" "+p.Header+" "+p.Path), " "))
+	if p.Inside != "" {
+		text += " (inside " + explain.Text(p.Inside) + ")"
+	}
+	return text
 }
 
 // Secrets returns the places that match. Header names and paths can be such
@@ -46,19 +53,21 @@ func Secrets(r *wire.Record, origin sdk.Origin, secrets *match.Matcher) []Place 
 		name string
 		data []byte
 	}{{"key", r.Key}, {"value", r.Value}} {
-		if secrets.Match(part.data) {
-			f.data = part.data
+		f.matchingViews(part.data, func(view []byte, main bool) {
+			viewOrigin := origin
+			if !main {
+				viewOrigin = sdk.Origin{}
+			}
+			f.data = view
 			f.fractions = nil
-			f.within(part.name, func() { f.matches(decode(part.name, part.data, origin), nil) })
-		}
+			f.within(part.name, func() { f.matches(decode(part.name, view, viewOrigin), nil) })
+		})
 	}
 	for _, h := range r.Headers {
 		if secrets.Match(h.Name) {
 			f.header("header_name", h.Name)
 		}
-		if secrets.Match(h.Value) {
-			f.header("header", h.Name)
-		}
+		f.matchingViews(h.Value, func([]byte, bool) { f.header("header", h.Name) })
 	}
 	return f.places
 }
@@ -71,12 +80,10 @@ func Changes(before, after *wire.Record, origin sdk.Origin, secrets *match.Match
 		f.places = append(f.places, Place{Part: "topic"})
 	}
 	if !wire.Equal(before.Key, after.Key) {
-		f.within("key", func() { f.differences(decode("key", before.Key, origin), decode("key", after.Key, origin), nil) })
+		f.changesIn("key", before.Key, after.Key, origin)
 	}
 	if !wire.Equal(before.Value, after.Value) {
-		f.within("value", func() {
-			f.differences(decode("value", before.Value, origin), decode("value", after.Value, origin), nil)
-		})
+		f.changesIn("value", before.Value, after.Value, origin)
 	}
 	// Headers are paired by name, so that a removed one does not shift the others.
 	rest := after.Headers
@@ -124,6 +131,7 @@ type finder struct {
 	secrets *match.Matcher
 	places  []Place
 	paths   []string
+	inside  string // of the places that are being added
 
 	data      []byte           // the key or value that is searched
 	fractions map[float64]bool // the numbers in data that match; nil until one is asked for
@@ -136,12 +144,12 @@ func (f *finder) within(part string, find func()) {
 		f.paths = append(f.paths, "")
 	}
 	for _, path := range slices.Compact(f.paths) {
-		f.places = append(f.places, Place{Part: part, Path: path})
+		f.places = append(f.places, Place{Part: part, Path: path, Inside: f.inside})
 	}
 }
 
 func (f *finder) header(part string, name []byte) {
-	if p := (Place{Part: part, Header: f.show(string(name))}); len(f.places) <= 3*maxPaths && !slices.Contains(f.places, p) {
+	if p := (Place{Part: part, Header: f.show(string(name)), Inside: f.inside}); len(f.places) <= 3*maxPaths && !slices.Contains(f.places, p) {
 		f.places = append(f.places, p)
 	}
 }

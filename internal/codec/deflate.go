@@ -132,9 +132,13 @@ type deflateEffort struct {
 // appendDeflate appends a deflate stream of plain. Repetitive data takes a few
 // bytes for a piece, so neither a table nor a broken match may mark its end.
 func appendDeflate(dst, plain []byte, effort deflateEffort) []byte {
+	return finishDeflate(bitWriter{out: dst}, plain, effort)
+}
+
+// finishDeflate is [appendDeflate] behind blocks that w already has.
+func finishDeflate(w bitWriter, plain []byte, effort deflateEffort) []byte {
 	p := newParser(plain, deflateWindow)
 	defer p.release()
-	w := bitWriter{out: dst}
 	var open deflateBlock
 	for done, last := 0, false; !last; {
 		p.advanceFrom(done, effort.blockSize)

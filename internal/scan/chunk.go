@@ -71,6 +71,7 @@ func (p *Picker) Pick(ctx context.Context, unit *findings.Unit, chunk *segment.C
 func (p *Picker) Release() { p.picker.Release() }
 
 // reportUnjudged makes one problem of all of a chunk's records that have the same reason.
+// Only those that cannot be opened are listed each, as each needs a look.
 func (p *Picker) reportUnjudged(unit *findings.Unit, chunk *segment.Chunk, all []selection.Unjudged) {
 	if first, count := firstOf(all, findings.NoTimestamp); count > 0 {
 		p.run.Report.Problem(RecordProblem(unit, chunk, first.Index, first.Reason, fmt.Sprintf(
@@ -79,6 +80,12 @@ func (p *Picker) reportUnjudged(unit *findings.Unit, chunk *segment.Chunk, all [
 	if first, count := firstOf(all, findings.Undecodable); count > 0 {
 		p.run.Report.Problem(RecordProblem(unit, chunk, first.Index, first.Reason, fmt.Sprintf(
 			"--where cannot tell whether %d of the records from here on are meant; of the first, %v", count, first.Cause)))
+	}
+	for _, u := range all {
+		if u.Reason == findings.PackedUnopened {
+			p.run.Report.Problem(RecordProblem(unit, chunk, u.Index, u.Reason, fmt.Sprintf(
+				"%v, so it was not searched; look at it with kmend dump, or select it by offset for destroy-value", u.Cause)))
+		}
 	}
 }
 

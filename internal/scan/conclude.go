@@ -6,12 +6,16 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
 )
 
 // ReportSelection adds to the report how the selection and the paths of the chain's
 // settings fared. Call it when all has been read. The chain may be nil. The problems
 // name file, which is empty for a broker's records.
 func (r Run) ReportSelection(ctx context.Context, chain Chain, file string, log *slog.Logger) {
+	if r.Selector.Secrets() != nil {
+		r.Report.AddOutOfSight(selection.UnknownForms)
+	}
 	paths := AskPaths(ctx, chain, log)
 	r.Report.SetSelection(r.Selector.Conditions(), r.Selector.Keys(), paths)
 	for _, problem := range r.Selector.Problems(paths) {

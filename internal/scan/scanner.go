@@ -75,7 +75,7 @@ func (s *Scanner) listChanged(ctx context.Context, unit *findings.Unit, chunk *s
 				"the record matches, and the plugins would not change it; scan without them to see where"))
 		case outcome.Action == host.Failed:
 			picked.Fates[index] = findings.Unjudged
-			s.run.Report.Problem(RecordProblem(unit, chunk, index, findings.PluginFailed, FailureMessage(outcome)))
+			s.run.Report.Problem(RecordProblem(unit, chunk, index, selection.FailureReason(outcome), FailureMessage(outcome)))
 		default:
 			picked.Fates[index] = findings.Found
 			if err := s.list(ctx, unit, &picked.Records[i], outcome); err != nil {

@@ -40,7 +40,7 @@ type Picked struct {
 // Unjudged is a record of which the selection cannot tell whether it is meant.
 type Unjudged struct {
 	Index int
-	// Reason is [findings.NoTimestamp], or [findings.Undecodable] with a Cause.
+	// Reason is [findings.NoTimestamp], or [findings.Undecodable] or [findings.PackedUnopened] with a Cause.
 	Reason findings.Reason
 	Cause  error
 }
@@ -134,15 +134,23 @@ func (p *Picker) judgeUntimed(byContent findings.Fate, index int) findings.Fate 
 
 func (p *Picker) judgeContent(ctx context.Context, r *host.Record, index int) (findings.Fate, error) {
 	s := p.selector
+	if s.keys != nil && (r.Key == nil || !s.keys.hasKey(r.Key)) {
+		return findings.NotSelected, nil
+	}
+	if s.secrets != nil {
+		if fate := p.judgeSecrets(r, index); fate != findings.Pending {
+			return fate, nil
+		}
+	}
 	switch {
-	case s.keys != nil && (r.Key == nil || !s.keys.hasKey(r.Key)):
-		return findings.NotSelected, nil
-	case s.secrets != nil && !s.HoldsSecret(r):
-		return findings.NotSelected, nil
 	case s.conditions == nil:
 		return findings.Pending, nil
 	case r.Value == nil:
 		return findings.NotSelected, nil
+	}
+	r, err := withOpenedValue(r)
+	if err != nil {
+		return p.leaveUnopened(index, err), nil
 	}
 	origin, err := p.schemas.Origin(ctx, r)
 	if err != nil {

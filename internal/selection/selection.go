@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/sdk/match"
@@ -156,22 +155,6 @@ func (s *Selector) WantsBatch(h batch.Header) bool {
 	tooOld := timed && h.MaxTimestamp < s.since
 	tooNew := timed && h.AppendTime && h.MaxTimestamp > s.until
 	return !h.Control && !tooOld && !tooNew && s.Overlaps(h.FirstOffset, h.LastOffset)
-}
-
-// HoldsSecret reports whether any part of a record matches a secret or a regex.
-func (s *Selector) HoldsSecret(r *host.Record) bool {
-	if s.secrets == nil {
-		return false
-	}
-	if s.secrets.Match(r.Value) || s.secrets.Match(r.Key) {
-		return true
-	}
-	for i := range r.Headers {
-		if s.secrets.Match(r.Headers[i].Value) || s.secrets.Match(r.Headers[i].Name) {
-			return true
-		}
-	}
-	return false
 }
 
 // Identity is equal for selections that differ only in order. It holds the

@@ -26,6 +26,9 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 				return err
 			}
 		}
+		if err := p.checkInsideValue(r); err != nil {
+			return err
+		}
 		return p.maskFields(r)
 	}
 	o := r.Origin()

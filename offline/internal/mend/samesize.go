@@ -6,7 +6,9 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/internal/scan"
+	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -15,13 +17,17 @@ import (
 func whyNotInPlace(old *host.Record, o *host.Outcome) (findings.Reason, string) {
 	switch {
 	case o.Action == host.Failed:
-		return findings.PluginFailed, scan.FailureMessage(o)
+		return selection.FailureReason(o), scan.FailureMessage(o)
 	case o.Action == host.Dropped:
 		return findings.PluginDropped, fmt.Sprintf("%v dropped the record, but on disk a record can only be overwritten", o.Step)
 	case o.Record.Topic != old.Topic:
 		return findings.TopicChanged, fmt.Sprintf("%v gave the record another topic, but on disk it cannot move", o.Step)
 	}
 	if change := wire.SizeChange(old, &o.Record); change != "" {
+		if resizesPacked(old, &o.Record) {
+			return findings.PackedNoFit, fmt.Sprintf("compressed again after %v, the data changes %s, but on disk it must keep its size; "+
+				"select the record by offset for destroy-value", o.Step, change)
+		}
 		advice := ""
 		shrank := len(o.Record.Value) > 0 && len(o.Record.Value) < len(old.Value)
 		if shrank && wire.SizeChange(&host.Record{Value: old.Value}, &host.Record{Value: o.Record.Value}) != "" {
@@ -30,6 +36,24 @@ func whyNotInPlace(old *host.Record, o *host.Outcome) (findings.Reason, string) 
 		return findings.SizeChanged, fmt.Sprintf("%v changed %s, but on disk every part of a record must keep its size%s", o.Step, change, advice)
 	}
 	return "", ""
+}
+
+// resizesPacked reports whether a part that holds compressed data, before and after, has changed its size.
+func resizesPacked(old, mended *host.Record) bool {
+	resized := func(before, after []byte) bool {
+		if len(before) == len(after) {
+			return false
+		}
+		was, _ := packed.Open(before)
+		is, _ := packed.Open(after)
+		return was != nil && is != nil
+	}
+	for i := range min(len(old.Headers), len(mended.Headers)) {
+		if resized(old.Headers[i].Value, mended.Headers[i].Value) {
+			return true
+		}
+	}
+	return resized(old.Key, mended.Key) || resized(old.Value, mended.Value)
 }
 
 // overwrite copies a record that has the old size into the old one's memory, and

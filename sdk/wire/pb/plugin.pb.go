@@ -87,6 +87,58 @@ func (Format) EnumDescriptor() ([]byte, []int) {
 	return file_pb_plugin_proto_rawDescGZIP(), []int{0}
 }
 
+type Decompression int32
+
+const (
+	Decompression_DECOMPRESSION_NOTHING Decompression = 0
+	// A key or a value that is compressed as a whole.
+	Decompression_DECOMPRESSION_WHOLE Decompression = 1
+	// Also headers, and compressed parts of any of these. Those parts follow the record's
+	// headers, as further ones. The step must change no length, and keep every header.
+	Decompression_DECOMPRESSION_ALL Decompression = 2
+)
+
+// Enum value maps for Decompression.
+var (
+	Decompression_name = map[int32]string{
+		0: "DECOMPRESSION_NOTHING",
+		1: "DECOMPRESSION_WHOLE",
+		2: "DECOMPRESSION_ALL",
+	}
+	Decompression_value = map[string]int32{
+		"DECOMPRESSION_NOTHING": 0,
+		"DECOMPRESSION_WHOLE":   1,
+		"DECOMPRESSION_ALL":     2,
+	}
+)
+
+func (x Decompression) Enum() *Decompression {
+	p := new(Decompression)
+	*p = x
+	return p
+}
+
+func (x Decompression) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Decompression) Descriptor() protoreflect.EnumDescriptor {
+	return file_pb_plugin_proto_enumTypes[1].Descriptor()
+}
+
+func (Decompression) Type() protoreflect.EnumType {
+	return &file_pb_plugin_proto_enumTypes[1]
+}
+
+func (x Decompression) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Decompression.Descriptor instead.
+func (Decompression) EnumDescriptor() ([]byte, []int) {
+	return file_pb_plugin_proto_rawDescGZIP(), []int{1}
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -585,7 +637,9 @@ type StepResponse struct {
 	RenamesTopics *bool `protobuf:"varint,5,opt,name=renames_topics,json=renamesTopics,proto3,oneof" json:"renames_topics,omitempty"`
 	// Only from Open: a digest of what the step read from outside its settings, if
 	// anything. Every process of a run must give the same.
-	LoadedDigest  []byte `protobuf:"bytes,6,opt,name=loaded_digest,json=loadedDigest,proto3" json:"loaded_digest,omitempty"`
+	LoadedDigest []byte `protobuf:"bytes,6,opt,name=loaded_digest,json=loadedDigest,proto3" json:"loaded_digest,omitempty"`
+	// Only from Open: what the host decompresses for the step, of what producers compressed.
+	Decompression Decompression `protobuf:"varint,10,opt,name=decompression,proto3,enum=kmend.plugin.v1.Decompression" json:"decompression,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -660,6 +714,13 @@ func (x *StepResponse) GetLoadedDigest() []byte {
 		return x.LoadedDigest
 	}
 	return nil
+}
+
+func (x *StepResponse) GetDecompression() Decompression {
+	if x != nil {
+		return x.Decompression
+	}
+	return Decompression_DECOMPRESSION_NOTHING
 }
 
 type MendRequest struct {
@@ -1098,14 +1159,16 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\bliterals\x18\x01 \x03(\fR\bliterals\x12\x18\n" +
 	"\aregexes\x18\x02 \x03(\fR\aregexes\"!\n" +
 	"\vStepRequest\x12\x12\n" +
-	"\x04step\x18\x01 \x01(\rR\x04step\"\xff\x01\n" +
+	"\x04step\x18\x01 \x01(\rR\x04step\"\xc5\x02\n" +
 	"\fStepResponse\x12\x1a\n" +
 	"\bproblems\x18\x01 \x03(\tR\bproblems\x12\x1a\n" +
 	"\btriggers\x18\x02 \x03(\fR\btriggers\x12#\n" +
 	"\rwants_secrets\x18\x03 \x01(\bR\fwantsSecrets\x12 \n" +
 	"\thas_paths\x18\x04 \x01(\bH\x00R\bhasPaths\x88\x01\x01\x12*\n" +
 	"\x0erenames_topics\x18\x05 \x01(\bH\x01R\rrenamesTopics\x88\x01\x01\x12#\n" +
-	"\rloaded_digest\x18\x06 \x01(\fR\floadedDigestB\f\n" +
+	"\rloaded_digest\x18\x06 \x01(\fR\floadedDigest\x12D\n" +
+	"\rdecompression\x18\n" +
+	" \x01(\x0e2\x1e.kmend.plugin.v1.DecompressionR\rdecompressionB\f\n" +
 	"\n" +
 	"_has_pathsB\x11\n" +
 	"\x0f_renames_topics\"\x89\x02\n" +
@@ -1144,7 +1207,11 @@ const file_pb_plugin_proto_rawDesc = "" +
 	"\x14FORMAT_JSON_ENVELOPE\x10\x04\x12\x0f\n" +
 	"\vFORMAT_AVRO\x10\x05\x12\x13\n" +
 	"\x0fFORMAT_PROTOBUF\x10\x06\x12\x16\n" +
-	"\x12FORMAT_JSON_SCHEMA\x10\a2\xc1\x03\n" +
+	"\x12FORMAT_JSON_SCHEMA\x10\a*Z\n" +
+	"\rDecompression\x12\x19\n" +
+	"\x15DECOMPRESSION_NOTHING\x10\x00\x12\x17\n" +
+	"\x13DECOMPRESSION_WHOLE\x10\x01\x12\x15\n" +
+	"\x11DECOMPRESSION_ALL\x10\x022\xc1\x03\n" +
 	"\x06Mender\x12O\n" +
 	"\bDescribe\x12 .kmend.plugin.v1.DescribeRequest\x1a!.kmend.plugin.v1.DescribeResponse\x12M\n" +
 	"\tConfigure\x12!.kmend.plugin.v1.ConfigureRequest\x1a\x1d.kmend.plugin.v1.StepResponse\x12C\n" +
@@ -1165,53 +1232,55 @@ func file_pb_plugin_proto_rawDescGZIP() []byte {
 	return file_pb_plugin_proto_rawDescData
 }
 
-var file_pb_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_pb_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_pb_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pb_plugin_proto_goTypes = []any{
 	(Format)(0),              // 0: kmend.plugin.v1.Format
-	(*DescribeRequest)(nil),  // 1: kmend.plugin.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 2: kmend.plugin.v1.DescribeResponse
-	(*Plugin)(nil),           // 3: kmend.plugin.v1.Plugin
-	(*Setting)(nil),          // 4: kmend.plugin.v1.Setting
-	(*ConfigureRequest)(nil), // 5: kmend.plugin.v1.ConfigureRequest
-	(*Secrets)(nil),          // 6: kmend.plugin.v1.Secrets
-	(*StepRequest)(nil),      // 7: kmend.plugin.v1.StepRequest
-	(*StepResponse)(nil),     // 8: kmend.plugin.v1.StepResponse
-	(*MendRequest)(nil),      // 9: kmend.plugin.v1.MendRequest
-	(*MendResponse)(nil),     // 10: kmend.plugin.v1.MendResponse
-	(*Panic)(nil),            // 11: kmend.plugin.v1.Panic
-	(*ReportResponse)(nil),   // 12: kmend.plugin.v1.ReportResponse
-	(*PathUse)(nil),          // 13: kmend.plugin.v1.PathUse
-	nil,                      // 14: kmend.plugin.v1.ConfigureRequest.SettingsEntry
-	nil,                      // 15: kmend.plugin.v1.MendRequest.SchemasEntry
+	(Decompression)(0),       // 1: kmend.plugin.v1.Decompression
+	(*DescribeRequest)(nil),  // 2: kmend.plugin.v1.DescribeRequest
+	(*DescribeResponse)(nil), // 3: kmend.plugin.v1.DescribeResponse
+	(*Plugin)(nil),           // 4: kmend.plugin.v1.Plugin
+	(*Setting)(nil),          // 5: kmend.plugin.v1.Setting
+	(*ConfigureRequest)(nil), // 6: kmend.plugin.v1.ConfigureRequest
+	(*Secrets)(nil),          // 7: kmend.plugin.v1.Secrets
+	(*StepRequest)(nil),      // 8: kmend.plugin.v1.StepRequest
+	(*StepResponse)(nil),     // 9: kmend.plugin.v1.StepResponse
+	(*MendRequest)(nil),      // 10: kmend.plugin.v1.MendRequest
+	(*MendResponse)(nil),     // 11: kmend.plugin.v1.MendResponse
+	(*Panic)(nil),            // 12: kmend.plugin.v1.Panic
+	(*ReportResponse)(nil),   // 13: kmend.plugin.v1.ReportResponse
+	(*PathUse)(nil),          // 14: kmend.plugin.v1.PathUse
+	nil,                      // 15: kmend.plugin.v1.ConfigureRequest.SettingsEntry
+	nil,                      // 16: kmend.plugin.v1.MendRequest.SchemasEntry
 }
 var file_pb_plugin_proto_depIdxs = []int32{
-	3,  // 0: kmend.plugin.v1.DescribeResponse.plugins:type_name -> kmend.plugin.v1.Plugin
-	4,  // 1: kmend.plugin.v1.Plugin.settings:type_name -> kmend.plugin.v1.Setting
-	14, // 2: kmend.plugin.v1.ConfigureRequest.settings:type_name -> kmend.plugin.v1.ConfigureRequest.SettingsEntry
+	4,  // 0: kmend.plugin.v1.DescribeResponse.plugins:type_name -> kmend.plugin.v1.Plugin
+	5,  // 1: kmend.plugin.v1.Plugin.settings:type_name -> kmend.plugin.v1.Setting
+	15, // 2: kmend.plugin.v1.ConfigureRequest.settings:type_name -> kmend.plugin.v1.ConfigureRequest.SettingsEntry
 	0,  // 3: kmend.plugin.v1.ConfigureRequest.key_format:type_name -> kmend.plugin.v1.Format
 	0,  // 4: kmend.plugin.v1.ConfigureRequest.value_format:type_name -> kmend.plugin.v1.Format
-	6,  // 5: kmend.plugin.v1.ConfigureRequest.secrets:type_name -> kmend.plugin.v1.Secrets
-	15, // 6: kmend.plugin.v1.MendRequest.schemas:type_name -> kmend.plugin.v1.MendRequest.SchemasEntry
-	11, // 7: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
-	13, // 8: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
-	1,  // 9: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
-	5,  // 10: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
-	7,  // 11: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
-	9,  // 12: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
-	7,  // 13: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
-	7,  // 14: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
-	2,  // 15: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
-	8,  // 16: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
-	8,  // 17: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
-	10, // 18: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
-	12, // 19: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
-	8,  // 20: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
-	15, // [15:21] is the sub-list for method output_type
-	9,  // [9:15] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	7,  // 5: kmend.plugin.v1.ConfigureRequest.secrets:type_name -> kmend.plugin.v1.Secrets
+	1,  // 6: kmend.plugin.v1.StepResponse.decompression:type_name -> kmend.plugin.v1.Decompression
+	16, // 7: kmend.plugin.v1.MendRequest.schemas:type_name -> kmend.plugin.v1.MendRequest.SchemasEntry
+	12, // 8: kmend.plugin.v1.MendResponse.panic:type_name -> kmend.plugin.v1.Panic
+	14, // 9: kmend.plugin.v1.ReportResponse.paths:type_name -> kmend.plugin.v1.PathUse
+	2,  // 10: kmend.plugin.v1.Mender.Describe:input_type -> kmend.plugin.v1.DescribeRequest
+	6,  // 11: kmend.plugin.v1.Mender.Configure:input_type -> kmend.plugin.v1.ConfigureRequest
+	8,  // 12: kmend.plugin.v1.Mender.Open:input_type -> kmend.plugin.v1.StepRequest
+	10, // 13: kmend.plugin.v1.Mender.Mend:input_type -> kmend.plugin.v1.MendRequest
+	8,  // 14: kmend.plugin.v1.Mender.Report:input_type -> kmend.plugin.v1.StepRequest
+	8,  // 15: kmend.plugin.v1.Mender.Close:input_type -> kmend.plugin.v1.StepRequest
+	3,  // 16: kmend.plugin.v1.Mender.Describe:output_type -> kmend.plugin.v1.DescribeResponse
+	9,  // 17: kmend.plugin.v1.Mender.Configure:output_type -> kmend.plugin.v1.StepResponse
+	9,  // 18: kmend.plugin.v1.Mender.Open:output_type -> kmend.plugin.v1.StepResponse
+	11, // 19: kmend.plugin.v1.Mender.Mend:output_type -> kmend.plugin.v1.MendResponse
+	13, // 20: kmend.plugin.v1.Mender.Report:output_type -> kmend.plugin.v1.ReportResponse
+	9,  // 21: kmend.plugin.v1.Mender.Close:output_type -> kmend.plugin.v1.StepResponse
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pb_plugin_proto_init() }
@@ -1234,7 +1303,7 @@ func file_pb_plugin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pb_plugin_proto_rawDesc), len(file_pb_plugin_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -121,7 +121,7 @@ func (t *Task) deadLetter(original *host.Record, f *Failure) *host.Record {
 	stage := "TRANSFORMATION"
 	exception := "org.apache.kafka.connect.errors.DataException"
 	switch f.Reason {
-	case findings.Undecodable:
+	case findings.Undecodable, findings.PackedUnopened:
 		stage = "VALUE_CONVERTER"
 	case findings.OutputRejected, findings.BadRoute:
 		stage = "KAFKA_PRODUCE"

@@ -13,6 +13,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/topics"
@@ -116,7 +117,7 @@ func (t *Task) runChain(reading, ctx context.Context, records []host.Record) ([]
 func (p *parcel) failureOf(index int, outcome *host.Outcome) *Failure {
 	if outcome != nil && outcome.Action == host.Failed {
 		return &Failure{
-			Reason: findings.PluginFailed, Message: fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason), Step: outcome.Step, retriable: outcome.Retriable,
+			Reason: selection.FailureReason(outcome), Message: fmt.Sprintf("failed in %v: %s", outcome.Step, outcome.Reason), Step: outcome.Step, retriable: outcome.Retriable,
 		}
 	}
 	return p.withheld[index]

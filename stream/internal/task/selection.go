@@ -87,6 +87,9 @@ func (s *Selection) pick(ctx context.Context, p *parcel, span source.Span) error
 		if u.Reason == findings.Undecodable {
 			message = fmt.Sprintf("cannot be read, so --where cannot tell whether it is meant: %v", u.Cause)
 		}
+		if u.Reason == findings.PackedUnopened {
+			message = fmt.Sprintf("cannot be searched: %v", u.Cause)
+		}
 		p.withhold(span.From+u.Index, &Failure{Reason: u.Reason, Message: message})
 	}
 	return nil

@@ -1,0 +1,329 @@
+package packed
+
+// Finding, reading and writing base64, in either alphabet, and as JSON, URLs and MIME spell it.
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strings"
+)
+
+const (
+	// minBase64 is the shortest text that is sure to cover an aligned word of data.
+	minBase64 = 2*wordSize - 1
+	// minBlindBase64 is the shortest text that is decoded although it does not begin as compressed data does.
+	minBlindBase64 = 44
+	// minLine is the shortest line of wrapped base64.
+	minLine  = 60
+	notDigit = 0xff
+)
+
+// digits has the value of each character of the two alphabets.
+var digits = func() (values [256]byte) {
+	for c := range values {
+		values[c] = byte(strings.IndexByte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", byte(c)))
+	}
+	values['-'] = values['+']
+	values['_'] = values['/']
+	return values
+}()
+
+// nextBase64 returns where a text that is worth decoding starts, at from or later, and where its
+// first unescaped stretch ends. Both are len(data) if there is none.
+func nextBase64(data []byte, from int) (start, end int) {
+	for at := from; ; {
+		at = nextUnbrokenWord(data, at)
+		if at+wordSize > len(data) {
+			return len(data), len(data)
+		}
+		// The word has no space and no quote, but may lie across several texts.
+		start = at
+		for start > from && mayBeInBase64[data[start-1]] {
+			start--
+		}
+		for end = start; end < at+wordSize; start = end + 1 {
+			for end = start; end < len(data) && mayBeInBase64[data[end]]; {
+				end++
+			}
+			if end-start < minBase64 {
+				continue
+			}
+			if first, ok := worthDecoding(data[start:end]); ok {
+				return start + first, end
+			}
+		}
+		at = end
+	}
+}
+
+// nextUnbrokenWord steps through data by words, up to one with no space, quote or control character.
+func nextUnbrokenWord(data []byte, at int) int {
+	for ; at+wordSize <= len(data); at += wordSize {
+		if (binary.LittleEndian.Uint64(data[at:])-'#'*everyByte)&highBits == 0 {
+			break
+		}
+	}
+	return at
+}
+
+// mayBeInBase64 has the alphabets, and the signs that begin an escape.
+var mayBeInBase64 = func() (table [256]bool) {
+	for c := range table {
+		table[c] = digits[c] != notDigit || c == '\\' || c == '%'
+	}
+	return table
+}()
+
+// worthDecoding returns where the first such text starts among digits and escapes.
+func worthDecoding(text []byte) (start int, ok bool) {
+	for start < len(text)-minBase64+1 {
+		rest := text[start:]
+		if c, size := nextChar(rest); digits[c] == notDigit {
+			start += size
+			continue
+		}
+		if startsPackedBase64(rest) {
+			return start, true
+		}
+		count, size := 0, 0
+		for size < len(rest) && count < minBlindBase64 {
+			c, n := nextChar(rest[size:])
+			if digits[c] == notDigit {
+				break
+			}
+			count++
+			size += n
+		}
+		if count == minBlindBase64 {
+			return start, true
+		}
+		start += size
+	}
+	return 0, false
+}
+
+// nextChar reads a character that may be escaped, by any number of backslashes or by a percent sign.
+// An escape that it does not know gives a backslash.
+func nextChar(text []byte) (c byte, size int) {
+	var decoded [1]byte
+	if text[0] == '%' && len(text) >= 3 {
+		if _, err := hex.Decode(decoded[:], text[1:3]); err == nil {
+			return decoded[0], 3
+		}
+	}
+	if text[0] != '\\' {
+		return text[0], 1
+	}
+	rest := bytes.TrimLeft(text, `\`)
+	size = len(text) - len(rest)
+	if len(rest) == 0 {
+		return '\\', size
+	}
+	if len(rest) >= 5 && bytes.HasPrefix(rest, []byte("u00")) {
+		if _, err := hex.Decode(decoded[:], rest[3:5]); err == nil {
+			return decoded[0], size + 5
+		}
+	}
+	if i := strings.IndexByte(`/"nrt`, rest[0]); i >= 0 {
+		return "/\"\n\r\t"[i], size + 1
+	}
+	return '\\', size
+}
+
+// startsPackedBase64 reports whether the first digits decode to the start of compressed data.
+func startsPackedBase64(text []byte) bool {
+	const headDigits = 16
+	var head [headDigits / 4 * 3]byte
+	var group uint32
+	for i := range headDigits {
+		if len(text) == 0 {
+			return false
+		}
+		c, size := text[0], 1
+		if digits[c] == notDigit {
+			c, size = nextChar(text)
+		}
+		if c == '=' && i >= minBase64-1 {
+			c = 'A'
+		}
+		if digits[c] == notDigit {
+			return false
+		}
+		text = text[size:]
+		group = group<<6 | uint32(digits[c])
+		if i%4 == 3 {
+			copy(head[i/4*3:], []byte{byte(group >> 16), byte(group >> 8), byte(group)})
+		}
+	}
+	return startsZlib(head[:]) || startsRawSnappy(head[:]) || hasMagic(head[:])
+}
+
+// hasMagic does what [formatAtStart] does for the formats with a magic number, and lets no data escape to the heap.
+func hasMagic(data []byte) bool {
+	for _, f := range formats {
+		if f != zlibFormat && data[0] == f.magic[0] && bytes.HasPrefix(data, f.magic) {
+			return true
+		}
+	}
+	return false
+}
+
+// magicAfterSign returns where gzip, zlib, zstd or lz4 begins behind a sign in text, or 0.
+func magicAfterSign(text []byte) int {
+	for at := 1; at+minBase64 <= len(text); at++ {
+		if c := text[at-1]; c != '/' && c != '-' && c != '_' && c != '+' {
+			continue
+		}
+		for _, magic := range []string{"H4sI", "KLUv", "BCJN", "eJw", "eJx", "eJy", "eJz"} {
+			if bytes.HasPrefix(text[at:], []byte(magic)) {
+				return at
+			}
+		}
+	}
+	return 0
+}
+
+// spelling is how a producer wrote base64.
+type spelling struct {
+	urlSafe, unpadded, percent bool
+	// slash and plus are the escapes that were seen for these, if any.
+	slash, plus []byte
+	// lineBreak follows each line of that many digits, if the text is wrapped.
+	line      int
+	lineBreak []byte
+	// closer is the quote behind a text with backslashes, as it is spelt there. Other digits need
+	// other escapes, and JSON allows spaces behind the quote to make up for that.
+	closer []byte
+}
+
+// decodeBase64 reads as much of text as is base64, and returns the size of that.
+func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
+	var group uint32
+	count, padding := 0, 0
+	standard := false
+	for size < len(text) {
+		c, n := text[size], 1
+		if digits[c] == notDigit {
+			c, n = nextChar(text[size:])
+		}
+		if (c == '\r' || c == '\n') && padding == 0 {
+			if n = s.takeLineBreak(text[size:], count); n > 0 {
+				size += n
+				continue
+			}
+		}
+		isPadding := c == '=' && count%4 >= 2 && (count+padding)%4 != 0
+		if !isPadding && (digits[c] == notDigit || padding > 0) {
+			break
+		}
+		if n > 1 {
+			s.noteEscape(c, text[size:size+n])
+		}
+		size += n
+		if isPadding {
+			padding++
+			continue
+		}
+		s.urlSafe = s.urlSafe || c == '-' || c == '_'
+		standard = standard || c == '+' || c == '/'
+		group = group<<6 | uint32(digits[c])
+		if count%4 != 0 {
+			decoded = append(decoded, byte(group>>(6-2*(count%4))))
+		}
+		count++
+	}
+	s.unpadded = padding == 0 && count%4 != 0
+	// Producers that leave the padding out mostly use the alphabet for URLs.
+	s.urlSafe = !standard && (s.urlSafe || s.unpadded)
+	if size < len(text) && bytes.IndexByte(text[:size], '\\') >= 0 {
+		if c, n := nextChar(text[size:]); c == '"' {
+			s.closer = text[size : size+n]
+		}
+	}
+	return decoded, s, size
+}
+
+func (s *spelling) noteEscape(c byte, escape []byte) {
+	switch {
+	case escape[0] == '%':
+		s.percent = true
+	case c == '/':
+		s.slash = escape
+	case c == '+':
+		s.plus = escape
+	}
+}
+
+// takeLineBreak returns the size of the break at the start of text, if it follows a full line and digits follow it.
+func (s *spelling) takeLineBreak(text []byte, count int) int {
+	if count < minLine || count%4 != 0 || s.line != 0 && count%s.line != 0 {
+		return 0
+	}
+	c, size := nextChar(text)
+	if c == '\r' && size < len(text) {
+		if next, n := nextChar(text[size:]); next == '\n' {
+			size += n
+		}
+	}
+	if size == len(text) {
+		return 0
+	}
+	if next, _ := nextChar(text[size:]); digits[next] == notDigit {
+		return 0
+	}
+	if s.line == 0 {
+		s.line = count
+		s.lineBreak = text[:size]
+	}
+	return size
+}
+
+// encode spells data as the old text was, with its closer. The result has size bytes if escapes or spaces can bring it to that.
+func (s *spelling) encode(data []byte, size int) []byte {
+	encoding := base64.StdEncoding
+	if s.urlSafe {
+		encoding = base64.URLEncoding
+	}
+	if s.unpadded {
+		encoding = encoding.WithPadding(base64.NoPadding)
+	}
+	plain := encoding.AppendEncode(nil, data)
+	spare := size - len(s.spell(plain, 0))
+	text := s.spell(plain, spare)
+	if len(s.closer) > 0 && len(text) < size {
+		text = append(text, bytes.Repeat([]byte{' '}, size-len(text))...)
+	}
+	return text
+}
+
+// spell writes the escapes that are needed, and spends up to spare bytes on those that are not.
+func (s *spelling) spell(plain []byte, spare int) []byte {
+	var text []byte
+	for i, c := range plain {
+		if s.line > 0 && i > 0 && i%s.line == 0 {
+			text = append(text, s.lineBreak...)
+		}
+		var escape []byte
+		switch {
+		case s.percent && (c == '+' || c == '/' || c == '='):
+			text = fmt.Appendf(text, "%%%02X", c)
+			continue
+		case s.percent && spare > 0:
+			escape = fmt.Appendf(nil, "%%%02X", c)
+		case c == '/':
+			escape = s.slash
+		case c == '+':
+			escape = s.plus
+		}
+		if len(escape) > 0 && len(escape)-1 <= spare {
+			text = append(text, escape...)
+			spare -= len(escape) - 1
+		} else {
+			text = append(text, c)
+		}
+	}
+	return append(text, s.closer...)
+}

@@ -1,0 +1,248 @@
+package packed
+
+// Finding the layers in some data.
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// search is the opening of one key, value or header.
+type search struct {
+	wholeOnly bool
+	// budget is the number of bytes that may still be decompressed.
+	budget int
+	layers int
+	// err is the first thing that could not be opened.
+	err error
+}
+
+// depth counts the compressions around some data, and the layers of base64 since the last.
+type depth struct{ compressed, base64 int }
+
+func (s *search) fail(name string, cause error) {
+	if s.err == nil {
+		s.err = fmt.Errorf("%w (%s): %w", ErrUnopened, name, cause)
+	}
+}
+
+func (s *search) exhausted() bool { return s.budget < 0 || s.layers > maxLayers }
+
+// layersIn returns the layers that are stored in data, in order.
+func (s *search) layersIn(data []byte, d depth) []*layer {
+	if s.wholeOnly {
+		return s.wholeLayer(data, d)
+	}
+	if l := s.rawSnappy(data, d); l != nil {
+		return []*layer{l}
+	}
+	var found []*layer
+	done := 0
+	for _, c := range candidatesIn(data) {
+		if c.start < done || s.exhausted() {
+			continue
+		}
+		if l := s.compressed(data, c, d); l != nil {
+			found = s.appendBase64Layers(found, data[:l.start], done, d)
+			found = append(found, l)
+			done = l.end
+		}
+	}
+	return s.appendBase64Layers(found, data, done, d)
+}
+
+func (s *search) wholeLayer(data []byte, d depth) []*layer {
+	l := s.rawSnappy(data, d)
+	if f := formatAtStart(data); l == nil && f != nil {
+		l = s.compressed(data, candidate{format: f}, d)
+	}
+	if start := len(data) - len(bytes.TrimLeft(data, aroundBase64)); l == nil && startsPackedBase64(data[start:]) {
+		l, _ = s.base64(data, start, d)
+	}
+	if l == nil || !isAllOf(data, l) {
+		return nil
+	}
+	return []*layer{l}
+}
+
+// candidate is a place at which a format's magic number stands.
+type candidate struct {
+	start  int
+	format *format
+}
+
+func candidatesIn(data []byte) []candidate {
+	var all []candidate
+	if f := formatAtStart(data); f != nil {
+		all = append(all, candidate{format: f})
+	}
+	if !hasBinary(data) {
+		return all
+	}
+	for _, f := range formats {
+		for at := 1; at < len(data); at++ {
+			skipped := bytes.Index(data[at:], f.magic)
+			if skipped < 0 {
+				break
+			}
+			at += skipped
+			if f.starts(data[at:]) {
+				all = append(all, candidate{start: at, format: f})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b candidate) int { return a.start - b.start })
+	return all
+}
+
+// attemptCost is charged for setting up a decoder, so that many false starts use up the budget too.
+const attemptCost = 256
+
+// shortPrefix is as far into some data as a weak magic number is still a sign.
+const shortPrefix = 32
+
+// compressed returns nil if the candidate is none, or cannot be opened.
+func (s *search) compressed(data []byte, c candidate, d depth) *layer {
+	stored := data[c.start:]
+	content, err := c.format.read(stored, s.budget)
+	s.budget -= attemptCost + max(len(content.plain), content.size)
+	switch {
+	case s.budget < 0, errors.Is(err, errTooLarge):
+		if s.budget < 0 || c.format.isMeant(stored, content, c.start <= shortPrefix) {
+			s.budget = -1
+			s.fail(c.format.name, errTooLarge)
+		}
+		return nil
+	case err != nil:
+		if c.format.isMeant(stored, content, c.start <= shortPrefix) {
+			// A library's error may quote bytes of the data.
+			s.fail(c.format.name, errors.New("it is damaged, cut short, or needs a dictionary"))
+		}
+		return nil
+	}
+	l := &layer{data: content.plain, label: content.label, start: c.start, end: c.start + content.size, format: c.format, hidden: true}
+	return s.descend(l, d)
+}
+
+// descend finds the layers in a compressed one.
+func (s *search) descend(l *layer, d depth) *layer {
+	s.layers++
+	switch {
+	case s.layers > maxLayers:
+		s.fail(l.name(), errTooMany)
+		return nil
+	case d.compressed == maxDepth:
+		s.fail(l.name(), errTooDeep)
+		return nil
+	}
+	l.inner = s.layersIn(l.data, depth{compressed: d.compressed + 1})
+	return l
+}
+
+// rawSnappy has no magic number and no checksum to go by. So it must be all of data, and
+// unless it decodes to something that chance would not give, the stored bytes stay in sight.
+func (s *search) rawSnappy(data []byte, d depth) *layer {
+	if !startsRawSnappy(data) || !isRawSnappy(data) {
+		return nil
+	}
+	plain, err := appendSnappyBlock(nil, data, s.budget)
+	if errors.Is(err, errTooLarge) {
+		s.fail(rawSnappyFormat.name, err)
+	}
+	if err != nil {
+		return nil
+	}
+	s.budget -= len(plain)
+	certain := isJSON(plain) || len(plain) > len(data) && isText(plain)
+	if !certain && isText(data) {
+		return nil
+	}
+	return s.descend(&layer{data: plain, end: len(data), format: rawSnappyFormat, hidden: certain}, d)
+}
+
+// appendBase64Layers appends those that begin in data at from or later.
+func (s *search) appendBase64Layers(found []*layer, data []byte, from int, d depth) []*layer {
+	for !s.exhausted() {
+		start, end := nextBase64(data, from)
+		if start == end {
+			break
+		}
+		l, end := s.base64(data, start, d)
+		if l == nil {
+			// The signs of base64's alphabets also join words, as in a URL's path.
+			if inside := magicAfterSign(data[start:end]); inside > 0 {
+				l, _ = s.base64(data, start+inside, d)
+			}
+		}
+		if l != nil {
+			found = append(found, l)
+			end = l.end
+		}
+		from = max(end, start+1)
+	}
+	return found
+}
+
+const maxQueryKey = 64
+
+var endsInQueryKey = regexp.MustCompile(`[?&][\w.-]+=$`)
+
+// base64 returns the layer that begins at start, if anything in it is compressed, and where the text ends.
+func (s *search) base64(data []byte, start int, d depth) (*layer, int) {
+	decoded, spelt, size := decodeBase64(data[start:])
+	end := start + size
+	if d.base64 == maxBase64 {
+		return nil, end
+	}
+	d.base64++
+	inner := s.layersIn(decoded, d)
+	if len(inner) == 0 {
+		return nil, end
+	}
+	// A text that needed no escape does not show that its reader undoes them.
+	spelt.percent = spelt.percent || !bytes.ContainsAny(data[start:end], "+/=") && endsInQueryKey.Match(data[max(0, start-maxQueryKey):start])
+	l := &layer{data: decoded, inner: inner, start: start, end: end, spelling: new(spelt)}
+	l.end += len(spelt.closer)
+	return l, end
+}
+
+const (
+	everyByte = 0x0101010101010101
+	highBits  = 0x80 * everyByte
+	wordSize  = 8
+)
+
+// hasBinary reports whether data has a byte below the tab or beyond ASCII, as all compressed data has.
+func hasBinary(data []byte) bool {
+	var seen uint64
+	for len(data) >= wordSize {
+		word := binary.LittleEndian.Uint64(data)
+		seen |= word | (word - '\t'*everyByte)
+		data = data[wordSize:]
+	}
+	for _, c := range data {
+		seen |= uint64(c | (c - '\t'))
+	}
+	return seen&highBits != 0
+}
+
+// mayStartPacked is a quick test of whether data as a whole may be a layer.
+func mayStartPacked(data []byte) bool {
+	if len(data) < minPacked || data[0] == '{' && data[1] == '"' {
+		return false
+	}
+	return formatAtStart(data) != nil || startsRawSnappy(data) || startsPackedBase64(bytes.TrimLeft(data, aroundBase64))
+}
+
+// mayHoldPacked is a quick test of whether a part of data may be a layer.
+func mayHoldPacked(data []byte) bool {
+	if len(data) < minPacked {
+		return false
+	}
+	start, end := nextBase64(data, 0)
+	return start < end || hasBinary(data)
+}

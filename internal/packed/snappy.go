@@ -1,0 +1,143 @@
+package packed
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/kmend/kmend/internal/codec"
+)
+
+const (
+	xerialMagic       = "\x82SNAPPY\x00"
+	xerialHeaderSize  = len(xerialMagic) + 8
+	snappyStreamMagic = "\xff\x06\x00\x00sNaPpY"
+	// minRawSnappy is the least content for which other data does not often pass.
+	minRawSnappy = 8
+)
+
+var rawSnappyFormat = &format{name: "snappy", framing: codec.SnappyRaw, read: func(data []byte, limit int) (content, error) {
+	plain, err := appendSnappyBlock(nil, data, limit)
+	return content{plain: plain, size: len(data)}, err
+}}
+
+func appendSnappyBlock(plain, block []byte, limit int) ([]byte, error) {
+	size, err := s2.DecodedLen(block)
+	if err != nil {
+		return plain, err
+	}
+	if size > limit-len(plain) {
+		return plain, errTooLarge
+	}
+	grown := slices.Grow(plain, size)[:len(plain)+size]
+	if _, err := s2.Decode(grown[len(plain):], block); err != nil {
+		return plain, err
+	}
+	return grown, nil
+}
+
+// startsRawSnappy reports whether data begins with a length, and a literal that is no longer.
+func startsRawSnappy(data []byte) bool {
+	size, n := binary.Uvarint(data)
+	return n > 0 && n < len(data) && size >= minRawSnappy && size < 1<<32 && data[n]&3 == 0 && uint64(min(data[n]>>2, 59)) < size
+}
+
+// isRawSnappy reports whether the elements are valid, and add up to the stated length just where data ends.
+func isRawSnappy(data []byte) bool {
+	stated, at := binary.Uvarint(data)
+	var size uint64
+	for at < len(data) {
+		tag := data[at]
+		length := uint64(tag>>2) + 1
+		width := [...]int{max(0, int(length)-60), 1, 2, 4}[tag&3]
+		if at+1+width > len(data) {
+			return false
+		}
+		var bytesOfField [8]byte
+		copy(bytesOfField[:], data[at+1:at+1+width])
+		field := binary.LittleEndian.Uint64(bytesOfField[:])
+		at += 1 + width
+		switch tag & 3 {
+		case 0:
+			if width > 0 {
+				length = field + 1
+			}
+			at += int(min(length, uint64(len(data))))
+		case 1:
+			length = uint64(tag>>2&7) + 4
+			field |= uint64(tag>>5) << 8
+		}
+		if isCopy := tag&3 != 0; isCopy && (field == 0 || field > size) {
+			return false
+		}
+		size += length
+	}
+	return at == len(data) && size == stated
+}
+
+// readXerial reads blocks while they are valid, as the format has no end mark. What then looks like
+// a further block, by a length that such blocks have, is damage.
+func readXerial(data []byte, limit int) (c content, err error) {
+	const word, longestUsual = 4, 1 << 20
+	c.size = min(xerialHeaderSize, len(data))
+	for len(data)-c.size > word {
+		rest := data[c.size:]
+		if bytes.HasPrefix(rest, []byte(xerialMagic)) && len(rest) >= xerialHeaderSize {
+			c.size += xerialHeaderSize
+			continue
+		}
+		size := int64(binary.BigEndian.Uint32(rest))
+		block := rest[word:min(int64(len(rest)), word+size)]
+		if int64(len(block)) < size || size == 0 || !isRawSnappy(block) {
+			if len(c.plain) == 0 || size < longestUsual && startsRawSnappy(block) {
+				return c, errCutShort
+			}
+			break
+		}
+		if c.plain, err = appendSnappyBlock(c.plain, block, limit); err != nil {
+			return c, err
+		}
+		c.size += word + len(block)
+	}
+	return c, nil
+}
+
+// readSnappyStream reads chunks while they are of a known kind, as the format has no end mark.
+func readSnappyStream(data []byte, limit int) (c content, err error) {
+	const chunkHeader, stored, padding, longestChunk = 4, 0x01, 0xfe, 80 << 10
+	for len(data)-c.size >= chunkHeader {
+		rest := data[c.size:]
+		kind := rest[0]
+		size := chunkHeader + int(binary.LittleEndian.Uint32(rest)>>8)
+		holdsData := kind <= stored && size > 2*chunkHeader && size <= longestChunk
+		if !holdsData && (kind < 0x80 || size > len(rest)) {
+			break
+		}
+		if size > len(rest) {
+			return c, errCutShort
+		}
+		if !holdsData && kind < padding {
+			c.label = append(c.label, rest[chunkHeader:size]...)
+		}
+		c.size += size
+	}
+	c.plain, err = readAll(nil, s2.NewReader(bytes.NewReader(data[:c.size]), s2.ReaderMaxBlockSize(64<<10)), limit)
+	if err == nil && len(c.plain) == 0 && c.size < len(data) {
+		err = errCutShort
+	}
+	return c, err
+}
+
+func isText(data []byte) bool {
+	return utf8.Valid(data) && !slices.ContainsFunc(data, func(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' })
+}
+
+// isJSON leaves out bare numbers and strings.
+func isJSON(data []byte) bool {
+	data = bytes.TrimLeft(data, " \t\r\n")
+	return len(data) > 0 && (data[0] == '{' || data[0] == '[') && json.Valid(data)
+}

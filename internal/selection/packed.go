@@ -1,0 +1,88 @@
+package selection
+
+// Looking inside what producers compressed.
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/packed"
+)
+
+// UnknownForms is out of sight for every search for secrets.
+const UnknownForms = "values that are encrypted, or packed in a form that kmend does not know"
+
+// HoldsSecret reports whether any part of a record matches a secret or a regex, or may, as it cannot be opened.
+func (s *Selector) HoldsSecret(r *host.Record) bool {
+	found, unopened := s.searchRecord(r)
+	return found || unopened != nil
+}
+
+// searchRecord reports whether any part matches. If none does, the error says that one could not be opened.
+func (s *Selector) searchRecord(r *host.Record) (found bool, unopened error) {
+	if s.secrets == nil {
+		return false, nil
+	}
+	search := func(name string, data []byte) bool {
+		if len(data) == 0 {
+			return false
+		}
+		found, err := packed.Search(data, s.secrets.Match)
+		if err != nil && unopened == nil {
+			unopened = fmt.Errorf("%s %w", name, err)
+		}
+		return found
+	}
+	if search("the value", r.Value) || search("the key", r.Key) {
+		return true, nil
+	}
+	for i := range r.Headers {
+		if search("a header", r.Headers[i].Value) || s.secrets.Match(r.Headers[i].Name) {
+			return true, nil
+		}
+	}
+	return false, unopened
+}
+
+// judgeSecrets returns [findings.Pending] for a record that matches.
+func (p *Picker) judgeSecrets(r *host.Record, index int) findings.Fate {
+	switch found, unopened := p.selector.searchRecord(r); {
+	case found:
+		return findings.Pending
+	case unopened != nil:
+		return p.leaveUnopened(index, unopened)
+	}
+	return findings.NotSelected
+}
+
+func (p *Picker) leaveUnopened(index int, cause error) findings.Fate {
+	p.picked.Unjudged = append(p.picked.Unjudged, Unjudged{Index: index, Reason: findings.PackedUnopened, Cause: cause})
+	return findings.Unjudged
+}
+
+// withOpenedValue returns the record itself, unless its value is compressed as a whole.
+func withOpenedValue(r *host.Record) (*host.Record, error) {
+	opened, err := packed.OpenWhole(r.Value)
+	if err != nil {
+		return nil, fmt.Errorf("the value %w", err)
+	}
+	if opened == nil {
+		return r, nil
+	}
+	inside := *r
+	inside.Value = opened.Content()
+	return &inside, nil
+}
+
+// FailureReason returns the reason for an outcome whose action is [host.Failed].
+func FailureReason(o *host.Outcome) findings.Reason {
+	switch {
+	case errors.Is(o.Cause, packed.ErrUnopened):
+		return findings.PackedUnopened
+	case errors.Is(o.Cause, packed.ErrNoFit):
+		return findings.PackedNoFit
+	}
+	return findings.PluginFailed
+}

@@ -1,0 +1,7 @@
+package main
+
+import "github.com/kmend/kmend/sdk"
+
+func (*maskField) Decompression() sdk.Decompression { return sdk.DecompressWhole }
+
+func (*replaceField) Decompression() sdk.Decompression { return sdk.DecompressWhole }
