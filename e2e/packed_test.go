@@ -74,6 +74,15 @@ func (l packedLog) records(t *testing.T) []kmsg.Record {
 	return records
 }
 
+func printsAll(t *testing.T, r kmend.Result, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(r.Stdout+r.Stderr, text) {
+			t.Errorf("the output lacks %q\n%v", text, r)
+		}
+	}
+}
+
 func TestASecretInCompressedValues(t *testing.T) {
 	zstdWriter, _ := zstd.NewWriter(nil)
 	zstdReader, _ := zstd.NewReader(nil)
@@ -93,9 +102,9 @@ func TestASecretInCompressedValues(t *testing.T) {
 				wire.Record{Key: testlog.Gzip(leaked), Headers: []wire.Header{{Name: []byte("h"), Value: testlog.Gzip(leaked)}}},
 				wire.Record{Value: testlog.Gzip(packedDocument(8, "none"))},
 			)
-			l.run(t, 3, "scan", "--secret-file", l.secrets).Says("value token (inside gzip)", "(inside zstd)", "(inside base64, gzip)", "header h (inside gzip)")
+			printsAll(t, l.run(t, 3, "scan", "--secret-file", l.secrets), "value token (inside gzip)", "(inside zstd)", "(inside base64, gzip)", "header h (inside gzip)")
 			l.run(t, 0, "rewrite", args(l)...)
-			l.run(t, 0, "scan", "--secret-file", l.secrets, "--json").Says("packed in a form that kmend does not know")
+			printsAll(t, l.run(t, 0, "scan", "--secret-file", l.secrets, "--json"), "packed in a form that kmend does not know")
 
 			records := l.records(t)
 			fromZstd, err := zstdReader.DecodeAll(records[1].Value, nil)
@@ -128,9 +137,9 @@ func TestFieldsOfACompressedValue(t *testing.T) {
 func TestCompressedValuesThatAreLeft(t *testing.T) {
 	stored := testlog.Gzip(packedDocument(7, packedSecret))
 	l := newPackedLog(t, wire.Record{Value: stored[:len(stored)-9]})
-	l.run(t, 4, "scan", "--secret-file", l.secrets).Says("packed_unopened")
-	l.run(t, 4, "scan", "--where", "uid=7").Says("packed_unopened")
-	l.run(t, 4, "rewrite", "--updater", "redact", "--set", "file="+l.secrets).Says("packed_unopened")
+	printsAll(t, l.run(t, 4, "scan", "--secret-file", l.secrets), "packed_unopened")
+	printsAll(t, l.run(t, 4, "scan", "--where", "uid=7"), "packed_unopened")
+	printsAll(t, l.run(t, 4, "rewrite", "--updater", "redact", "--set", "file="+l.secrets), "packed_unopened")
 	l.run(t, 0, "rewrite", "--updater", "destroy-value")
 	if got := l.records(t)[0].Value; len(bytes.Trim(got, "*")) > 0 {
 		t.Errorf("destroy-value left %q", got)
@@ -140,11 +149,11 @@ func TestCompressedValuesThatAreLeft(t *testing.T) {
 	zstdWriter, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false))
 	repeated := zstdWriter.EncodeAll([]byte(strings.Repeat("abcdefgh", 500)+"!"), nil)
 	l = newPackedLog(t, wire.Record{Value: repeated})
-	l.run(t, 4, "rewrite", "--regex", `^abcd|cdefgh!`).Says("packed_no_fit")
+	printsAll(t, l.run(t, 4, "rewrite", "--regex", `^abcd|cdefgh!`), "packed_no_fit")
 	if !bytes.Equal(l.records(t)[0].Value, repeated) {
 		t.Error("a value that does not fit was changed")
 	}
 
 	l = newPackedLog(t, wire.Record{Value: fmt.Appendf(nil, `{"blob":%q}`, base64.StdEncoding.EncodeToString(stored))})
-	l.run(t, 4, "rewrite", "--updater", "redact", "--set", "file="+l.secrets, "--set", "fields=blob").Says("leave out fields")
+	printsAll(t, l.run(t, 4, "rewrite", "--updater", "redact", "--set", "file="+l.secrets, "--set", "fields=blob"), "leave out fields")
 }
