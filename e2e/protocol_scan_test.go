@@ -213,7 +213,8 @@ func TestProtocolScanPrintsCommandsThatRunOnTheDisk(t *testing.T) {
 		run := kmend.Run(t, c.code, "scan", "--bootstrap-server", broker.Addr, "--command-config", client, "--leader-wait", "1m",
 			"--topic", topic, "--secret-file", secretFile(t, c.secret))
 		_, rest, found := strings.Cut(run.Stdout, c.before)
-		const notCovered = "Not covered: bytes below a log's start; deleted and leftover files; other replicas; the metadata log.\n"
+		const notCovered = "Not covered: values that are encrypted, or packed in a form that kmend does not know; " +
+			"bytes below a log's start; deleted and leftover files; other replicas; the metadata log.\n"
 		if !found || !strings.Contains(run.Stdout, notCovered) || strings.Contains(run.Stdout, "Clean") != (c.code == 0) {
 			t.Fatalf("the output is %s", run.Stdout)
 		}

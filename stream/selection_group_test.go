@@ -56,7 +56,7 @@ func TestAResumedSelectionSaysWhatItHasNotRead(t *testing.T) {
 	r.produce(numbered("in", 0, 0, 3)...)
 	first := r.selects(selection.Spec{Secrets: []string{"hunter2-hunter2"}}, onlySelected)
 	r.runToEnd()
-	if len(first.outOfSight) > 0 {
+	if len(first.outOfSight) != 1 || first.outOfSight[0] != selection.UnknownForms {
 		t.Errorf("the first run leaves out %q", first.outOfSight)
 	}
 
@@ -64,7 +64,7 @@ func TestAResumedSelectionSaysWhatItHasNotRead(t *testing.T) {
 	run := r.start()
 	_, err := run.wait()
 	r.must(err)
-	if len(second.outOfSight) != 1 || !strings.Contains(second.outOfSight[0], "before the group's offsets") {
+	if len(second.outOfSight) != 2 || !strings.Contains(second.outOfSight[0], "before the group's offsets") {
 		t.Errorf("the second run leaves out %q", second.outOfSight)
 	}
 	if !strings.Contains(run.log.String(), "same secrets") {

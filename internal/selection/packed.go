@@ -76,6 +76,23 @@ func withOpenedValue(r *host.Record) (*host.Record, error) {
 	return &inside, nil
 }
 
+// withOpenedParts returns the record as a plugin with paths gets it. What cannot be opened stays as it is.
+func withOpenedParts(r *host.Record) *host.Record {
+	key, _ := packed.OpenWhole(r.Key)
+	value, _ := packed.OpenWhole(r.Value)
+	if key == nil && value == nil {
+		return r
+	}
+	inside := *r
+	if key != nil {
+		inside.Key = key.Content()
+	}
+	if value != nil {
+		inside.Value = value.Content()
+	}
+	return &inside
+}
+
 // FailureReason returns the reason for an outcome whose action is [host.Failed].
 func FailureReason(o *host.Outcome) findings.Reason {
 	switch {

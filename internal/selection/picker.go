@@ -193,6 +193,7 @@ func (p *Picker) tracePluginPaths(ctx context.Context, r *host.Record, selected 
 	if topicname.Internal(r.Topic) {
 		return nil
 	}
+	r = withOpenedParts(r)
 	origin, err := p.schemas.Origin(ctx, r)
 	if err != nil {
 		return err
