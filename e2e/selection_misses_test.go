@@ -99,6 +99,7 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		{"a path in two spellings", topicValues{"t": {`{"user_id":7,"mail":"a@x.test"}`, `{"userId":7,"mail":"a@x.test"}`}}, []string{"--where", "user_id=7"}, "mail", "unknown_path", "userId"},
 		{"both spellings listed", topicValues{"t": {`{"user_id":7,"mail":"a@x.test"}`, `{"userId":7,"mail":"a@x.test"}`}}, []string{"--where", "user_id,userId=7"}, "mail", "", ""},
 		{"a field in two spellings", topicValues{"t": {ann, `{"uid":7,"Mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "Mail"},
+		{"a field in two spellings, by topic", topicValues{"t": {ann, `{"uid":7,"Mail":"a@x.test"}`}}, []string{"--topic", "t"}, "mail", "unknown_path", "Mail"},
 		{"a list for its elements", topicValues{"t": {`{"uid":[7],"mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid.*"},
 		{"a schema lacks the path", topicValues{"t": {avro1, avro1, avro2}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "2 visited records"},
 		{"a schema lacks the field", topicValues{"t": {avro2, avro3}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "schema 3"},

@@ -103,6 +103,8 @@ func TestCasesOfJSON(t *testing.T) {
 		result, got := run(t, 4, rows, "--updater", "MaskField$Value", "--set", "fields=ssn")
 		result.Says("unknown_path", "after.ssn")
 		kafka.Same(t, "the miss", got, rows)
+		result, _ = run(t, 4, valued(`{"ssn":"1"}`, `{"SSN":"2"}`), "--updater", "MaskField", "--set", "fields=ssn")
+		result.Says("unknown_path", "SSN")
 		_, got = run(t, 0, rows, "--updater", "MaskField", "--set", "fields=*.ssn")
 		rows[0].Value = []byte(`{"before":{"ssn":""},"after":{"ssn":""}}`)
 		kafka.Same(t, "the hit", got, rows)

@@ -100,6 +100,7 @@ func runWith(ctx context.Context, o Options, timing timing) (Summary, error) {
 	}
 
 	s.Selection.Selector.WatchPaths(o.Chain)
+	s.Selection.Selector.SpareParsing()
 	started := false
 	if ctx.Err() == nil { // a caller that was stopped while its plugins started has no chain
 		started, err = r.connectAndRun(ctx, o)

@@ -108,6 +108,10 @@ func (s *Selector) WatchPaths(chain any) {
 	}
 }
 
+// SpareParsing is for a stream, which gives every record to the plugins. Records that
+// have the text of every name in the plugins' paths are then only sampled.
+func (s *Selector) SpareParsing() { s.spareParsing = true }
+
 // HasPaths reports whether any path is accounted for.
 func (s *Selector) HasPaths() bool { return len(s.conditions)+len(s.pluginPaths) > 0 }
 

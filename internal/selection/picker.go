@@ -187,8 +187,8 @@ func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error
 	return all, nil
 }
 
-// tracePluginPaths looks for the plugins' paths in a visited record. A record that was
-// selected for what it holds is one of few, and the reason for the run, so each is looked into.
+// tracePluginPaths looks for the plugins' paths in a visited record. Any selected record
+// may spell a path otherwise, so each is looked into, unless a stream passes them all.
 func (p *Picker) tracePluginPaths(ctx context.Context, r *host.Record, selected bool) error {
 	if topicname.Internal(r.Topic) {
 		return nil
@@ -202,7 +202,8 @@ func (p *Picker) tracePluginPaths(ctx context.Context, r *host.Record, selected 
 		p.valuesRead++
 	}
 	for _, t := range p.plugins {
-		t.tracePlugin(r, origin, selected, selected && p.selector.ByContent())
+		always := selected && (p.selector.ByContent() || !p.selector.spareParsing || t.lacksAName(r.Value))
+		t.tracePlugin(r, origin, selected, always)
 	}
 	return nil
 }

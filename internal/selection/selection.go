@@ -60,8 +60,9 @@ type Selector struct {
 	secrets    *match.Matcher
 	conditions []*condition
 
-	pluginPaths []*pathList
-	absentOK    []string // single paths, each spelled in one way
+	pluginPaths  []*pathList
+	spareParsing bool
+	absentOK     []string // single paths, each spelled in one way
 
 	valuesRead atomic.Int64
 }

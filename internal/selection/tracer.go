@@ -1,7 +1,9 @@
 package selection
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/sdk"
@@ -25,6 +27,8 @@ type tracer struct {
 	fields payload.Fields
 	// folded has each path's [foldedPath].
 	folded []string
+	// names are the paths' member names, each after the quote that JSON puts before it.
+	names  [][]byte
 	groups map[group]*tracedGroup
 	// changed are the groups with news for the list.
 	changed []*tracedGroup
@@ -48,8 +52,22 @@ func newTracer(list *pathList) *tracer {
 	}
 	for _, path := range list.paths {
 		t.folded = append(t.folded, foldedPath(path))
+		for name := range strings.SplitSeq(path, ".") {
+			if name != "*" && !isDigits(name) {
+				t.names = append(t.names, []byte(`"`+name))
+			}
+		}
 	}
 	return t
+}
+
+// lacksAName reports whether a value may be JSON that lacks a name of the paths.
+// Avro and Protobuf take their names from a schema, so one record speaks for its group.
+func (t *tracer) lacksAName(value []byte) bool {
+	if !bytes.HasSuffix(bytes.TrimRight(value, "\x00 \t\r\n]"), []byte("}")) {
+		return false
+	}
+	return slices.ContainsFunc(t.names, func(name []byte) bool { return !bytes.Contains(value, name) })
 }
 
 // groupOf returns the account of a record's group, which is then among the changed ones.
