@@ -172,9 +172,9 @@ func TestErasureList(t *testing.T) {
 			{Topic: "users-avro", Offset: int64(i), Timestamp: epoch, Key: key, Value: framed(7, 1, id, mail, "c")},
 		}
 		records = append(records, pair...)
-		if stars := strings.Repeat("*", len(mail)); i%2 == 0 && i/2 < listed-strangers {
-			pair[0].Value = fmt.Appendf(nil, row, len(strconv.Itoa(id)), 0, stars)
-			pair[1].Value = slices.Concat(framed(7, 1), bytes.Repeat([]byte{0x80}, len(binary.AppendVarint(nil, int64(id)))-1), []byte{0}, framed(0, stars, "c")[5:])
+		if blank := blankMail(mail); i%2 == 0 && i/2 < listed-strangers {
+			pair[0].Value = fmt.Appendf(nil, row, len(strconv.Itoa(id)), 0, blank)
+			pair[1].Value = slices.Concat(framed(7, 1), bytes.Repeat([]byte{0x80}, len(binary.AppendVarint(nil, int64(id)))-1), []byte{0}, framed(0, blank, "c")[5:])
 		}
 		want = append(want, pair...)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kmend/kmend/e2e/internal/kafka"
@@ -55,6 +56,14 @@ func fill(b []byte, c byte) []byte {
 		return nil
 	}
 	return append([]byte{}, bytes.Repeat([]byte{c}, len(b))...)
+}
+
+// blankMail is what erase makes of an e-mail address, or of none.
+func blankMail(address string) string {
+	if address == "" {
+		return ""
+	}
+	return strings.Repeat("x", len(address)-len("@x.xx")) + "@x.xx"
 }
 
 // An edit is what a test expects a plugin to do. It replaces fields, and never

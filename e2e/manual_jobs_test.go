@@ -150,7 +150,7 @@ func followErasure(t *testing.T, u *pageUser) {
 			continue
 		}
 		erased++
-		blank := func(r row) row { return row{0, strings.Repeat("*", len(r.Email))} }
+		blank := func(r row) row { return row{0, blankMail(r.Email)} }
 		if got, want := decode(r), (event{blank(was.Before), blank(was.After), was.Op}); got != want {
 			t.Errorf("offset %d is %+v, want %+v", r.Offset, got, want)
 		}

@@ -209,6 +209,7 @@ func TestTransformsDifferOnPurpose(t *testing.T) {
 	suite.Need(t, "java", "javac")
 	t.Parallel()
 	const row = `{"schema":{"type":"struct","fields":[{"type":"string","optional":true,"default":"basic","field":"tier"},{"type":"bytes","field":"b"},{"type":"int8","field":"n"}]},"payload":{"tier":null,"b":"AQ==","n":1}}`
+	const typed = `{"schema":{"type":"struct","fields":[{"type":"string","name":"io.debezium.time.ZonedTime","field":"t"}]},"payload":{"t":"08:00:00Z"}}`
 	cases := []struct{ transform, value, connect, kmend string }{
 		{"MaskField$Value fields=a", "", "failed", "value="},
 		{"MaskField$Value fields=u.*.mail", `{"u":[{"mail":"a@x.test","id":1}]}`, `"mail":"a@x.test"`, `{"u":[{"id":1,"mail":""}]}`},
@@ -216,6 +217,8 @@ func TestTransformsDifferOnPurpose(t *testing.T) {
 		{"MaskField$Value fields=absent", `{"a":1}`, `"absent":null`, `{"a":1}`},
 		{"MaskField$Value fields=n", row, `"tier":"basic"`, `"tier":null`},
 		{"MaskField$Value fields=b", row, "failed", `"b":"AA=="`},
+		{"MaskField$Value fields=t", typed, `"t":""`, `"t":"00:00:00Z"`},
+		{"MaskField$Value fields=t replacement=XXX", typed, `"t":"XXX"`, "failed"},
 		{"MaskField$Value fields=a replacement=1.5", `{"a":1}`, `{"a":1}`, "failed"},
 		{"ReplaceField$Value exclude=a.b", `{"a":{"b":1}}`, `{"a":{"b":1}}`, `{"a":{}}`},
 		{"ReplaceField$Value renames=a:b", `{"a":1,"b":2}`, `{"b":`, "failed"},
@@ -231,7 +234,7 @@ func TestTransformsDifferOnPurpose(t *testing.T) {
 		if c.value != "" {
 			r.Value = []byte(c.value)
 		}
-		trials = append(trials, trial{transformConfig(c.transform, c.value == row), r})
+		trials = append(trials, trial{transformConfig(c.transform, c.value == row || c.value == typed), r})
 	}
 	theirs, ours := byConnect(t, trials), byKmend(t, trials)
 	for i, c := range cases {

@@ -36,36 +36,30 @@ func (p *maskField) ValidateFormats(empty *sdk.Record) error {
 }
 
 func (p *maskField) Mend(_ context.Context, r *sdk.Record) error {
-	return p.side(r).EditFields(p.Fields, func(f *payload.Field) (err error) {
+	return p.side(r).EditFields(p.Fields, func(f *payload.Field) error {
+		if p.Replacement == "" {
+			f.Clear()
+			return nil
+		}
 		old := f.Value()
 		if old == nil {
 			return nil
 		}
-		value := zeroOf(old)
-		if p.Replacement != "" {
-			value, err = p.replacementOf(old)
+		value, err := p.replacementOf(old)
+		if err != nil {
+			return fmt.Errorf("%s: %w", p.describe(f), err)
 		}
 		f.Set(value)
-		return err
+		return nil
 	})
 }
 
-func zeroOf(value any) any {
-	switch v := value.(type) {
-	case string:
-		return ""
-	case bool:
-		return false
-	case float64:
-		return 0.0
-	case []byte: // zeros are also a decimal's 0, and a fixed keeps its size
-		return make([]byte, len(v))
-	case []any:
-		return []any{}
-	case map[string]any:
-		return map[string]any{}
+// describe gives a field's path only if the settings spell it out, as the names that a * matches can be data.
+func (p *maskField) describe(f *payload.Field) string {
+	if paths := pathsOf(p.Fields); strings.Contains(paths, "*") {
+		return "a field of " + paths
 	}
-	return 0
+	return "the field " + f.Path()
 }
 
 func (p *maskField) replacementOf(old any) (value any, err error) {
@@ -77,10 +71,10 @@ func (p *maskField) replacementOf(old any) (value any, err error) {
 	case float64:
 		value, err = strconv.ParseFloat(p.Replacement, 64)
 	default:
-		return nil, errors.New("replacement is for strings and numbers, and a field has another type; mask that one in a step without replacement")
+		return nil, errors.New("replacement is for strings and numbers, and it has another type; mask that one in a step without replacement")
 	}
 	if err != nil {
-		return nil, errors.New("a field is a number of a kind that replacement is not; mask numbers in a step of their own")
+		return nil, errors.New("it is a number of a kind that replacement is not; mask numbers in a step of their own")
 	}
 	return value, nil
 }

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -88,6 +87,7 @@ type binaryWalker struct {
 	*selection
 	visitor
 	current String
+	inside  typedRecord
 }
 
 func (w *binaryWalker) value(n *tree.Node, at scope) error {
@@ -122,7 +122,7 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 	case !w.looksInto(at):
 		return nil
 	case w.erase:
-		w.blank(n)
+		return w.eraseValue(n, at)
 	case w.scalar != nil && !n.Absent:
 		return w.offer(n, w.scalar)
 	case w.text != nil && kind == wire.KindString && !n.Absent:
@@ -141,6 +141,10 @@ func (w *binaryWalker) record(n *tree.Node, at scope) error {
 	if n.Strange && w.erase && at.covered {
 		return fmt.Errorf("the message at byte %d has fields that its schema lacks, which cannot be erased; name the fields, or use destroy-value", n.Position())
 	}
+	if n.Type.Logical != "" {
+		defer func(outer typedRecord) { w.inside = outer }(w.inside)
+		w.inside = typedRecord{logical: n.Type.Logical, depth: len(w.place)}
+	}
 	for child := w.First(n); child != nil; child = w.Next(child) {
 		name := unsafe.Slice(unsafe.StringData(child.Field.Name), len(child.Field.Name)) // only ever read
 		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1, Aliases: n.Type.Aliases[child.Field.Name]}); err != nil {
@@ -157,7 +161,9 @@ func (w *binaryWalker) entries(n *tree.Node, at scope) (err error) {
 		r := rename{w.Name(key), w.Name(key)}
 		member := w.enter(at, fieldpath.Step{Name: r.from, Index: -1})
 		if w.erase && at.covered && member.whole() {
-			w.blank(key)
+			if err := w.eraseKey(key); err != nil {
+				return err
+			}
 		} else if w.name != nil && member.covered && key.Type.Kind == wire.KindString && !key.Absent {
 			if r.to, err = w.editString(key, w.name); err != nil {
 				return err
@@ -187,20 +193,15 @@ func (w *binaryWalker) editString(n *tree.Node, edit func(*String) error) ([]byt
 	return text, nil
 }
 
-func (w *binaryWalker) blank(n *tree.Node) {
-	if n.Type.Kind != wire.KindString {
-		w.Zero(n)
-	} else if text := blankText(w.Bytes(n)); !bytes.Equal(text, w.Bytes(n)) {
-		w.SetText(n, text)
-	}
-}
-
 func (w *binaryWalker) offer(n *tree.Node, edit func(*Field) error) error {
 	f := Field{place: w.place, read: func() any { return w.Value(n) }, logical: n.Type.Logical, scale: n.Type.Scale, narrow: n.Type.Kind == wire.KindFloat}
 	f.encrypted = n.Type.Encrypted
 	value, changed, err := f.offer(edit)
-	if changed && !w.Set(n, value) {
-		return fmt.Errorf("the field at byte %d cannot hold this %s under its schema", n.Position(), typeName(value))
+	switch {
+	case err == nil && f.isCleared:
+		return w.clear(n)
+	case changed:
+		return w.set(n, value)
 	}
 	return err
 }

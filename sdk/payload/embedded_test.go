@@ -83,14 +83,15 @@ func TestPathsLeadIntoStringsAtAnyNesting(t *testing.T) {
 
 func TestWhatAPathMeansAtAString(t *testing.T) {
 	const doc = `{"uid":7,"mail":"ann"}`
+	emptied := "{}" + strings.Repeat(" ", len(doc)-2)
 	for name, hold := range holders {
 		for _, tt := range []struct{ fields, keep, doc, want, wantErr string }{
 			{fields: "doc.mail", doc: doc, want: `{"uid":7,"mail":"***"}`},
 			{fields: "doc.mail", doc: quoted(doc), want: quoted(`{"uid":7,"mail":"***"}`)},
 			{fields: "doc.mail", doc: `{"t":NaN,"mail":"ann"}` + "\x00", want: `{"t":NaN,"mail":"***"}` + "\x00"},
 			{fields: "doc", keep: "doc.uid", doc: doc, want: `{"uid":7,"mail":"***"}`},
-			{fields: "doc", doc: doc, want: "**"},
-			{fields: "doc,*.mail", doc: doc, want: "**"},
+			{fields: "doc", doc: doc, want: emptied},
+			{fields: "doc,*.mail", doc: doc, want: emptied},
 			{fields: "doc", keep: "doc.uid", doc: doc[:20], want: "**"},
 			{fields: "doc.mail", doc: "ann", want: "ann"},
 			{fields: "*.mail", doc: "[INFO] ann", want: "[INFO] ann"},

@@ -1,63 +1,108 @@
 package payload
 
 import (
-	"bytes"
-	"regexp"
+	"errors"
+	"fmt"
+	"slices"
 
-	"github.com/kmend/kmend/sdk/internal/jsontext"
-	"github.com/kmend/kmend/sdk/payload/internal/envelope"
+	"github.com/kmend/kmend/sdk/internal/logical"
+	"github.com/kmend/kmend/sdk/payload/internal/blank"
+	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 )
 
-// Erase blanks every value in the fields, at any depth, and keeps its type and
-// the length of its encoding:
+// Erase blanks every value in the fields, at any depth. Each gets a valid value of
+// its type, or the edit fails. The encoding keeps its length, unless the type has
+// no blank that fits it.
 //
-//   - Strings become stars; one shaped like a UUID or an ISO 8601 time becomes the
-//     nil UUID or the start of 1970, so that it still parses.
-//   - Numbers, decimals and bytes become zero, and enums their first symbol.
-//   - Booleans become false; in JSON true, which is never too long.
-//   - Nulls stay, and so do the lengths of arrays and the names of members. The
+//   - Strings become stars. One that its schema constrains, or that is shaped like a
+//     number, a time, an address, hex, base64 or JSON, becomes a blank of that form.
+//   - Numbers, decimals and bytes become zero, booleans false, and enums one fixed symbol.
+//   - Nulls stay, and so do the lengths of arrays, the names of members, and what
+//     tells readers how to read a value, such as the type of Protobuf's Any. The
 //     keys of a map that a schema declares are blanked, and may become equal.
 func (p Part) Erase(fields Fields) error { return p.visit(fields, visitor{erase: true}) }
 
 var (
-	uuidShape = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	timeShape = regexp.MustCompile(`^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?$`)
-	digit     = regexp.MustCompile(`\d`)
+	errStructural = errors.New("tells readers how to read the values beside it, and has no blank; leave it out")
+	errRecord     = errors.New("is a record, which has no empty value; name its fields, or use erase")
 )
 
-// blankText returns as many bytes as text has.
-func blankText(text []byte) []byte {
-	switch {
-	case uuidShape.Match(text):
-		return []byte("00000000-0000-0000-0000-000000000000")
-	case timeShape.Match(text):
-		const epoch = "1970-01-01"
-		return append([]byte(epoch), bytes.ReplaceAll(digit.ReplaceAll(text[len(epoch):], []byte("0")), []byte("-"), []byte("+"))...)
-	}
-	return bytes.Repeat([]byte("*"), len(text))
+// fieldError says why a field cannot get a new value. Its cause reads on from "the field".
+type fieldError struct {
+	place    []fieldpath.Step
+	position int
+	cause    error
+	// subject is set once the paths that selected the field are known.
+	subject string
 }
 
-// blankJSON returns a text as long as that of a value which holds no others.
-func blankJSON(token []byte, schema *envelope.Schema) []byte {
-	var blank []byte
-	switch token[0] {
-	case 'n':
-		return token
-	case 't', 'f':
-		blank = []byte("true")
-	case '"':
-		text := blankText(token[1 : len(token)-1])
-		if schema.Kind() == "bytes" {
-			encoded := jsontext.Decode(token[1 : len(token)-1])
-			data := len(bytes.TrimRight(encoded, "="))
-			text = append(bytes.Repeat([]byte("A"), data), encoded[data:]...)
-		}
-		blank = append(append([]byte(`"`), text...), '"')
-	default:
-		// A reader without a schema tells a fraction from an integer by its spelling.
-		if blank = []byte("0"); bytes.ContainsAny(token, ".eENI") {
-			blank = []byte("0.0")
+func newFieldError(place []fieldpath.Step, position int, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return &fieldError{place: slices.Clone(place), position: position, cause: cause, subject: "the field"}
+}
+
+func errCannotHold(value any) error {
+	return fmt.Errorf("cannot hold this %s under its schema", typeName(value))
+}
+
+func (e *fieldError) Error() string {
+	return fmt.Sprintf("%s at byte %d %v", e.subject, e.position, e.cause)
+}
+
+// namePath makes a field's error name the path that selected the field. The
+// field's own path is not used, as names can be data.
+func namePath(err error, fields Fields) {
+	var e *fieldError
+	if !errors.As(err, &e) {
+		return
+	}
+	for _, path := range fields.paths {
+		switch {
+		case path.Names(e.place):
+			e.subject = "the field " + path.String()
+			return
+		case len(path) < len(e.place) && path.Names(e.place[:len(path)]):
+			e.subject = "a field in " + path.String()
 		}
 	}
-	return append(blank, bytes.Repeat([]byte(" "), len(token)-len(blank))...)
+}
+
+// typeWithin returns the logical type that a value of one logical type gives to its member or element.
+func typeWithin(parent string, step fieldpath.Step) string {
+	if step.Index >= 0 {
+		return logical.OfElement(parent, step.Index)
+	}
+	return logical.OfMember(parent, step.Name)
+}
+
+// blankText returns the blank of a string of a type: n stars, if any text will do.
+func blankText(typ blank.Type, old []byte, n int) (string, error) {
+	text, ok, err := typ.Text(string(old))
+	if !ok {
+		return blank.Stars(n), err
+	}
+	return text, err
+}
+
+// emptyValue returns the zero of the type of a value, in the types of [Field.Value].
+func emptyValue(typ blank.Type, old any) (any, error) {
+	switch old := old.(type) {
+	case nil:
+		return nil, nil
+	case bool:
+		return false, nil
+	case float64:
+		return 0.0, nil
+	case string:
+		return typ.EmptyText(old)
+	case []byte: // zeros are also a decimal's 0, and a fixed keeps its size
+		return typ.Bytes(old)
+	case []any:
+		return []any{}, nil
+	case map[string]any:
+		return map[string]any{}, nil
+	}
+	return typ.Number(), nil
 }

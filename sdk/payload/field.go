@@ -12,10 +12,11 @@ import (
 // Field is a value of any type inside a payload. It is valid only during the call
 // that receives it.
 type Field struct {
-	place []fieldpath.Step
-	read  func() any
-	value any
-	isSet bool
+	place     []fieldpath.Step
+	read      func() any
+	value     any
+	isSet     bool
+	isCleared bool
 	// encrypted says that an Avro or Protobuf schema marks the value as ciphertext.
 	encrypted bool
 
@@ -24,6 +25,8 @@ type Field struct {
 	logical string
 	scale   int
 	narrow  bool // a float of 32 bits
+	// types is set under a JSON Schema, where a string may be a decimal.
+	types *jsonTypes
 }
 
 // Path returns where the field is, as [Fields] reads it. Names can be data, so
@@ -39,7 +42,19 @@ func (f *Field) Value() any { return f.read() }
 // Set replaces the field with nil, a bool, an integer, a float, a string, a []byte,
 // or an empty []any or map[string]any. Anything else fails the edit, as does what the
 // field's schema does not admit. Setting the value that a field already has leaves its bytes alone.
-func (f *Field) Set(value any) { f.value, f.isSet = value, true }
+func (f *Field) Set(value any) {
+	f.value = value
+	f.isSet = true
+	f.isCleared = false
+}
+
+// Clear replaces the field with its type's zero: 0, false, an empty string, list or
+// map, as many zero bytes, or an enum's first symbol. Where the schema does not admit
+// that, as for a UUID, it takes a blank that is valid, or fails the edit. Null stays null.
+func (f *Field) Clear() {
+	f.isSet = false
+	f.isCleared = true
+}
 
 // offer passes the field to edit, and returns its new value, if it has one, in
 // the types of Value.
@@ -50,8 +65,10 @@ func (f *Field) offer(edit func(*Field) error) (value any, changed bool, err err
 	if value, err = scalar(f.value); err != nil {
 		return nil, false, err
 	}
-	return value, !reflect.DeepEqual(value, f.read()), nil
+	return value, differs(value, f.read()), nil
 }
+
+func differs(value, old any) bool { return !reflect.DeepEqual(value, old) }
 
 func scalar(value any) (any, error) {
 	switch v := value.(type) {

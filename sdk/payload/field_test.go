@@ -58,7 +58,7 @@ func TestSet(t *testing.T) {
 		{in: typed(`{"b":""}`), path: "b", value: []byte{0, 1}, want: typed(`{"b":"AAE="}`)},
 		{in: typed(`{"s":"x"}`), path: "s", value: nil, want: typed(`{"s":null}`)},
 		{in: typed(`{"i":1}`), path: "i", value: uint8(127), want: typed(`{"i":127}`)},
-		{in: typed(`{"i":1}`), path: "i", value: 128, wantErr: "int8 field"},
+		{in: typed(`{"i":1}`), path: "i", value: 128, wantErr: "the field i at byte 548 cannot hold this integer"},
 		{in: typed(`{"i":1}`), path: "i", value: nil, wantErr: "cannot hold this null"},
 		{in: typed(`{"b":""}`), path: "b", value: "x", wantErr: "cannot hold this string"},
 	}

@@ -20,6 +20,9 @@ func (f *Field) Text() (text string, number, ok bool) {
 	}
 	switch v := f.read().(type) {
 	case string:
+		if digits, ok := f.decimalInBase64(v); ok {
+			return digits, true, true
+		}
 		return v, false, true
 	case bool:
 		return strconv.FormatBool(v), false, true
@@ -40,6 +43,22 @@ func (f *Field) Text() (text string, number, ok bool) {
 		return base64.StdEncoding.EncodeToString(v), false, true
 	}
 	return "", false, false
+}
+
+// decimalInBase64 reads a string that a JSON Schema declares to be one of Connect's decimals.
+func (f *Field) decimalInBase64(text string) (digits string, ok bool) {
+	if f.types == nil {
+		return "", false
+	}
+	data, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || len(data) == 0 || len(data) > maxDecimalBytes {
+		return "", false
+	}
+	scale, ok := f.types.decimalAt(f.place)
+	if !ok {
+		return "", false
+	}
+	return decimalText(data, scale), true
 }
 
 // decimalText reads a big-endian two's complement.

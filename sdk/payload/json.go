@@ -46,7 +46,12 @@ func (d jsonDocument) walkPayload(fields Fields, v visitor) ([]byte, error) {
 	if d.registered != nil {
 		w.prefix = d.registered.Start
 	}
-	return w.run(w.begin(fields), schema)
+	w.types = jsonTypes{envelope: schema, layout: d.registered, text: d.root.Text}
+	edited, err := w.run(w.begin(fields), schema)
+	if edited != nil && (v.erase || v.field != nil) {
+		err = w.types.check(edited)
+	}
+	return edited, err
 }
 
 // jsonWalker passes over a text once, and builds the edited text as it goes.
@@ -61,18 +66,25 @@ type jsonWalker struct {
 	padded bool
 	prefix int // the length of a registry's prefix in the text
 
+	types jsonTypes
+	slack jsonSlack
+
 	current String
 	out     []byte // nil until the first change
 	copied  int    // how much of the text out stands for
 }
 
 func (w *jsonWalker) run(at scope, schema *envelope.Schema) ([]byte, error) {
+	start := w.Pos
 	if err := w.value(at, schema); err != nil {
 		return nil, err
 	}
 	text := w.Text
 	if w.out != nil {
 		w.out = append(w.out, w.Text[w.copied:]...)
+		if w.erase {
+			w.out = w.slack.shrink(w.out, start, len(w.Text))
+		}
 		text = w.out
 	}
 	if w.strayNULs && at.covered {
@@ -113,9 +125,7 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 		return w.array(at, schema)
 	case !w.looksInto(at), c == 'n':
 	case w.erase:
-		token := w.Skip()
-		w.replace(start, token, blankJSON(token, schema))
-		return nil
+		return w.eraseValue(at, schema)
 	case w.token != nil:
 		w.scalarToken(schema)
 		return nil
@@ -157,7 +167,9 @@ func (w *jsonWalker) object(at scope, schema *envelope.Schema) error {
 		name := jsontext.Decode(spelled)
 		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
 		if w.erase && schema.Kind() == "map" && at.covered && member.whole() {
-			w.replace(start, spelled, blankText(spelled))
+			if err := w.eraseKey(start, spelled, schema); err != nil {
+				return err
+			}
 		}
 		if w.name != nil {
 			r := rename{name, name}
@@ -243,15 +255,24 @@ func (w *jsonWalker) editField(schema *envelope.Schema, edit func(*Field) error)
 	if ahead := at; jsontext.IsNumber(at.Peek()) {
 		f.digits = ahead.Skip()
 	}
+	if w.types.hasRules() {
+		f.types = &w.types
+	}
 	value, changed, err := f.offer(edit)
+	if err == nil && f.isCleared {
+		old := f.read()
+		value, err = w.types.empty(w.place, schema, old)
+		err = newFieldError(w.place, at.Pos, err)
+		changed = err == nil && differs(value, old)
+	}
 	if !changed {
 		return err
 	}
 	if number, ok := value.(float64); ok && math.IsNaN(number) && at.Peek() == 'N' {
 		return nil // NaN does not equal itself, and so counts as changed
 	}
-	if !schema.Admits(value) {
-		return fmt.Errorf("the schema's %s field at byte %d cannot hold this %s", schema.Kind(), at.Pos, typeName(value))
+	if err := w.types.admit(w.place, schema, value); err != nil {
+		return newFieldError(w.place, at.Pos, err)
 	}
 	if text, ok := value.(string); ok && at.Peek() == '"' {
 		_, _, err = w.editString(w.Pos+1, at.Quoted(), func(s *String) error {

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
@@ -67,9 +66,23 @@ func appendJSON(dst []byte, value any) ([]byte, error) {
 	return append(dst, text...), nil
 }
 
+// typeName words the type of a value that scalar returned.
 func typeName(value any) string {
-	if value == nil {
-		return "null"
+	switch value.(type) {
+	case bool:
+		return "boolean"
+	case int64:
+		return "integer"
+	case float64:
+		return "number"
+	case string:
+		return "string"
+	case []byte:
+		return "run of bytes"
+	case []any:
+		return "empty list"
+	case map[string]any:
+		return "empty map"
 	}
-	return fmt.Sprintf("%T", value)
+	return "null"
 }

@@ -166,6 +166,9 @@ func (p Part) visit(fields Fields, v visitor) error {
 		return err
 	}
 	edited, err := doc.walk(fields, v)
+	if err != nil {
+		namePath(err, fields)
+	}
 	if err == nil && edited != nil {
 		*p.data() = sdk.Bytes(edited)
 	}

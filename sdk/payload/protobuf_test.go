@@ -43,7 +43,8 @@ func randomProto(random *rand.Rand) string {
 
 func randomScalar(random *rand.Rand, f ref.FieldDescriptor) ref.Value {
 	n := int64(random.Uint64()) >> random.IntN(64)
-	text := fmt.Sprint(n) + strings.Repeat([]string{"\x00", "é\x00", "x"}[random.IntN(3)], random.IntN(4)*random.IntN(60))
+	// With its space, a text has no shape that Erase would keep.
+	text := fmt.Sprint(n, " ") + strings.Repeat([]string{"\x00", "é\x00", "x"}[random.IntN(3)], random.IntN(4)*random.IntN(60))
 	switch f.Default().Interface().(type) {
 	case nil:
 		if f.IsList() {

@@ -1,6 +1,10 @@
 package payload
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/kmend/kmend/sdk/payload/internal/blank"
+)
 
 // textDocument is one string, with no fields.
 type textDocument []byte
@@ -20,7 +24,8 @@ func (d textDocument) walk(fields Fields, v visitor) ([]byte, error) {
 	case v.reshape != nil:
 		return nil, errors.New("text has no fields to remove or rename")
 	case root.covered && v.erase:
-		return blankText(d), nil
+		text, err := blankText(blank.Type{}, d, len(d))
+		return padded(text, len(d)), err
 	case root.covered && v.name == nil:
 		edit := v.field
 		if edit == nil {
@@ -28,6 +33,9 @@ func (d textDocument) walk(fields Fields, v visitor) ([]byte, error) {
 		}
 		f := Field{read: func() any { return string(d) }}
 		value, changed, err := f.offer(edit)
+		if err == nil && f.isCleared {
+			return []byte{}, nil
+		}
 		if !changed {
 			return nil, err
 		}

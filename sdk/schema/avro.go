@@ -108,13 +108,7 @@ func (c *avroCompiler) fullName(name, namespace string) string {
 func (c *avroCompiler) object(tree map[string]any, namespace string, depth int) int {
 	kind, isName := tree["type"].(string)
 	typ := wire.Type{Kind: avroPrimitives[kind]}
-	switch logical, _ := tree["logicalType"].(string); {
-	case tree["connect.name"] == embeddedJSON:
-		typ.Logical = "json"
-	case logical == "decimal" || logical == "uuid":
-		scale, _ := number(tree["scale"])
-		typ.Logical, typ.Scale = logical, int(min(max(scale, 0), maxScale))
-	}
+	setAvroLogical(&typ, tree)
 	switch {
 	case !isName:
 		return c.fail(`an object's "type" is not a name`)

@@ -9,31 +9,47 @@ import (
 	"strings"
 
 	"github.com/kmend/kmend/sdk/textfile"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // visitCost lets the search of a JSON Schema whose references fan out end within a million places.
 const visitCost = maxExpansion >> 20
 
-// parseJSON allows comments, as Avro's own parser does.
-func parseJSON(text string) (tree any, err error) {
+// withoutComments allows them, as Avro's own parser does.
+func withoutComments(text string) []byte {
 	b := []byte(text)
-	if !json.Valid(b) {
-		b = stringOrComment.ReplaceAllFunc(b, func(found []byte) []byte {
-			if found[0] != '/' {
-				return found
-			}
-			return bytes.Map(func(r rune) rune { // so that places stay the same
-				if r == '\n' {
-					return r
-				}
-				return ' '
-			}, found)
-		})
+	if json.Valid(b) {
+		return b
 	}
+	return stringOrComment.ReplaceAllFunc(b, func(found []byte) []byte {
+		if found[0] != '/' {
+			return found
+		}
+		return bytes.Map(func(r rune) rune { // so that places stay the same
+			if r == '\n' {
+				return r
+			}
+			return ' '
+		}, found)
+	})
+}
+
+func parseJSON(text string) (tree any, err error) {
+	b := withoutComments(text)
 	if err := json.Unmarshal(b, &tree); err != nil {
 		return nil, cmp.Or(textfile.CheckJSON(b, 1), err)
 	}
 	return tree, nil
+}
+
+// compileJSON passes the texts on, since only a plugin that writes new values needs their rules.
+func compileJSON(layout *wire.Schema, text string, references []string) (err error) {
+	layout.Source = string(withoutComments(text))
+	for _, reference := range references {
+		layout.References = append(layout.References, string(withoutComments(reference)))
+	}
+	layout.EmbeddedJSON, err = embeddedPaths(text)
+	return err
 }
 
 // embeddedPaths finds the strings of a JSON Schema that are marked as JSON. It

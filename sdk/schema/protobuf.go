@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	pb "google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/kmend/kmend/sdk/internal/logical"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -179,7 +180,7 @@ func isMapEntry(m *pb.DescriptorProto) bool {
 }
 
 func (c *protobufCompiler) define(name string) {
-	d, typ := c.declared[name], wire.Type{Kind: wire.KindRecord}
+	d, typ := c.declared[name], wire.Type{Kind: wire.KindRecord, Logical: logical.OfMessage(name)}
 	described := record{index: c.named[name], name: name}
 	for _, f := range d.message.GetField() {
 		described.fields = append(described.fields, recordField{name: f.GetName(), hasTag: protobufTags(f.GetOptions())})
@@ -191,9 +192,7 @@ func (c *protobufCompiler) define(name string) {
 			field.Optional = field.Optional || target.message != nil
 		} else {
 			scalar := wire.Type{Kind: protobufScalars[f.GetType()]}
-			if strings.Contains(f.GetOptions().String(), embeddedJSON) {
-				scalar.Logical = "json"
-			}
+			setProtobufLogical(&scalar, f.GetOptions())
 			field.Type = c.add(scalar)
 		}
 		if f.GetLabel() == pb.FieldDescriptorProto_LABEL_REPEATED {

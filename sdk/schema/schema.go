@@ -62,7 +62,7 @@ func Compile(encoding wire.Encoding, text string, references ...string) (*Compil
 		err = compileProtobuf(c, text, references)
 	case wire.JSON:
 		c.jsonTexts = append([]string{text}, references...)
-		c.layout.EmbeddedJSON, err = embeddedPaths(text)
+		err = compileJSON(&c.layout, text, references)
 	default:
 		err = fmt.Errorf("its type %q is not AVRO, PROTOBUF or JSON", encoding)
 	}

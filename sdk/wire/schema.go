@@ -48,6 +48,9 @@ type Schema struct {
 	Root  int    `json:"root,omitempty"`
 	// EmbeddedJSON has the paths of the strings that hold JSON, for the encoding JSON.
 	EmbeddedJSON []string `json:"embedded_json,omitempty"`
+	// Source is the text of a JSON Schema, by which new values are checked, and References are those that it refers to.
+	Source     string   `json:"source,omitempty"`
+	References []string `json:"references,omitempty"`
 }
 
 // Encoding is a registry's type of schema.
@@ -63,10 +66,13 @@ const (
 // Type is one type of a [Schema].
 type Type struct {
 	Kind Kind `json:"kind"`
-	// Logical is "json" for a string that holds JSON, "decimal" or "uuid".
+	// Logical is "json" for a string that holds JSON, "decimal" or "uuid". Further names,
+	// such as "enum" and "any", decide which blanks are valid; ignore those that you do not know.
 	Logical string `json:"logical,omitempty"`
 	Scale   int    `json:"scale,omitempty"` // of a decimal
 	Size    int    `json:"size,omitempty"`  // of a fixed
+	// Allowed has the symbols of a string whose logical type is "enum" or "enum-set".
+	Allowed []string `json:"allowed,omitempty"`
 	// Items is the type of an array's elements. For a map, it is a record of a key and a value.
 	Items    int      `json:"items,omitempty"`
 	Fields   []Field  `json:"fields,omitempty"`

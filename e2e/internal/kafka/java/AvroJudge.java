@@ -93,6 +93,7 @@ public class AvroJudge {
             case ARRAY: return ((List<?>) value).stream().map(item -> change(schema.getElementType(), item, erase)).toList();
             case STRING:
                 String text = value.toString();
+                if (erase && text.matches("[\\w.]+@[\\w.]+")) return "x".repeat(text.length() - 5) + "@x.xx";
                 return erase ? "*".repeat(text.getBytes(StandardCharsets.UTF_8).length) : text.replace("\0", "");
             case MAP:
                 Map<Object, Object> map = new LinkedHashMap<>();
@@ -147,7 +148,7 @@ public class AvroJudge {
 
     static Object value(Schema schema, int depth) {
         long n = random.nextLong() >> random.nextInt(64);
-        String text = n + List.of("\0", "é\0", "😀").get(random.nextInt(3)).repeat(random.nextInt(3) * random.nextInt(40));
+        String text = n + " " + List.of("\0", "é\0", "😀").get(random.nextInt(3)).repeat(random.nextInt(3) * random.nextInt(40));
         int items = depth > 5 ? 0 : random.nextInt(4);
         switch (schema.getType()) {
             case STRING: return text;

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
+	"github.com/kmend/kmend/sdk/internal/logical"
+	"github.com/kmend/kmend/sdk/payload/internal/blank"
 )
 
 // EmbeddedJSON is Debezium's name for a string that holds JSON.
@@ -13,11 +15,12 @@ const EmbeddedJSON = "io.debezium.data.Json"
 // Schema is the declared type of one value. A nil *Schema declares nothing, and
 // all its methods work.
 type Schema struct {
-	kind, name          string
-	scale               int
-	optional            bool
-	fields              map[string]*Schema
-	items, keys, values *Schema
+	kind, name           string
+	scale                int
+	typ                  blank.Type
+	optional, hasDefault bool
+	fields               map[string]*Schema
+	items, keys, values  *Schema
 }
 
 // parse ignores what it does not know.
@@ -27,6 +30,7 @@ func parse(c *jsontext.Cursor) (s *Schema, field string) {
 		return nil, ""
 	}
 	s = new(Schema)
+	parameters := jsontext.Cursor{Text: []byte("{}")}
 	for more := c.Next(true); more; more = c.Next(false) {
 		switch name := jsontext.Decode(c.Name()); {
 		case string(name) == "type" && c.Peek() == '"':
@@ -36,10 +40,12 @@ func parse(c *jsontext.Cursor) (s *Schema, field string) {
 		case string(name) == "name" && c.Peek() == '"':
 			s.name = string(jsontext.Decode(c.Quoted()))
 		case string(name) == "parameters" && c.Peek() == '{':
-			s.scale, _ = strconv.Atoi(string(member(*c, "scale")))
+			parameters = *c
 			c.Skip()
 		case string(name) == "optional":
 			s.optional = string(c.Skip()) == "true"
+		case string(name) == "default":
+			s.hasDefault = string(c.Skip()) != "null"
 		case string(name) == "items":
 			s.items, _ = parse(c)
 		case string(name) == "keys":
@@ -56,6 +62,10 @@ func parse(c *jsontext.Cursor) (s *Schema, field string) {
 			c.Skip()
 		}
 	}
+	parameter := func(key string) string { return string(member(parameters, key)) }
+	s.scale, _ = strconv.Atoi(parameter("scale"))
+	s.typ.Logical, s.typ.Allowed = logical.OfConnect(s.name, parameter)
+	s.typ.Base64 = s.kind == "bytes"
 	return s, field
 }
 
@@ -84,6 +94,25 @@ func (s *Schema) Logical() (name string, scale int) {
 		return "decimal", s.scale
 	}
 	return "", 0
+}
+
+// Type returns what decides the blank of a value.
+func (s *Schema) Type() blank.Type {
+	if s == nil {
+		return blank.Type{}
+	}
+	return s.typ
+}
+
+// KeepsNull reports whether a reader takes null here, and does not put a default in its place.
+func (s *Schema) KeepsNull() bool { return s == nil || s.optional && !s.hasDefault }
+
+// Keys returns the type of a map's keys.
+func (s *Schema) Keys() *Schema {
+	if s == nil {
+		return nil
+	}
+	return s.keys
 }
 
 // Kind returns Connect's name for the type, or "".
@@ -129,7 +158,7 @@ func (s *Schema) Admits(value any) bool {
 	if s == nil {
 		return true
 	}
-	logical, _ := s.Logical()
+	name, _ := s.Logical()
 	switch v := value.(type) {
 	case []any:
 		return s.kind == "array" || s.kind == "map"
@@ -144,7 +173,7 @@ func (s *Schema) Admits(value any) bool {
 	case []byte:
 		return s.kind == "bytes"
 	case float64:
-		return logical == "decimal" || s.kind == "double" || s.kind == "float" && math.Abs(v) <= math.MaxFloat32
+		return name == logical.Decimal || s.kind == "double" || s.kind == "float" && math.Abs(v) <= math.MaxFloat32
 	case int64:
 		switch s.kind {
 		case "int8":
@@ -156,7 +185,7 @@ func (s *Schema) Admits(value any) bool {
 		case "int64", "float", "double":
 			return true
 		case "bytes": // as with decimal.format=NUMERIC
-			return logical == "decimal"
+			return name == logical.Decimal
 		}
 	}
 	return false

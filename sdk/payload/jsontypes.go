@@ -1,0 +1,161 @@
+package payload
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/kmend/kmend/sdk/internal/logical"
+	"github.com/kmend/kmend/sdk/payload/internal/blank"
+	"github.com/kmend/kmend/sdk/payload/internal/envelope"
+	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
+	"github.com/kmend/kmend/sdk/payload/internal/jsonrules"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// jsonTypes tells which values are valid in each place of a JSON text. The zero
+// jsonTypes is that of a text without a schema.
+type jsonTypes struct {
+	envelope *envelope.Schema
+	layout   *wire.Schema // of a JSON Schema
+	text     []byte       // with any prefix
+	root     *jsonrules.Place
+}
+
+// hasRules is false for a layout from release 1's host, which does not send the schema's text.
+func (t *jsonTypes) hasRules() bool { return t.layout != nil && t.layout.Source != "" }
+
+func (t *jsonTypes) payload(text []byte) []byte { return text[t.layout.Start:] }
+
+// at returns the type of a place and its JSON Schema's rules, which may be none.
+func (t *jsonTypes) at(place []fieldpath.Step) (blank.Type, *jsonrules.Place) {
+	switch {
+	case t.root != nil:
+	case t.hasRules():
+		t.root = jsonrules.Root(t.layout, t.payload(t.text))
+	default:
+		t.root = new(jsonrules.Place)
+	}
+	schema, rules := t.envelope, t.root
+	typ := declaredType(schema, rules)
+	for _, step := range place {
+		if schema == nil && !t.hasRules() && typ.Logical == "" {
+			break
+		}
+		given := typeWithin(typ.Logical, step)
+		if step.Index >= 0 {
+			schema = schema.Element(step.Index)
+		} else {
+			schema = schema.Member(step.Name)
+		}
+		rules = rules.Child(step)
+		typ = declaredType(schema, rules)
+		typ.Logical = cmp.Or(given, typ.Logical)
+	}
+	typ.Logical = cmp.Or(typ.Logical, typeByName(place))
+	return typ, rules
+}
+
+func declaredType(schema *envelope.Schema, rules *jsonrules.Place) blank.Type {
+	if schema != nil {
+		return schema.Type()
+	}
+	typ, _ := rules.Type()
+	return typ
+}
+
+// typeByName knows the members whose names declare their type.
+func typeByName(place []fieldpath.Step) string {
+	var parent, name []byte
+	if n := len(place); n > 0 {
+		name = place[n-1].Name
+	}
+	if n := len(place); n > 1 {
+		parent = place[n-2].Name
+	}
+	return logical.OfExtendedJSON(parent, name)
+}
+
+// decimalAt returns the scale of a place where a JSON Schema declares one of Connect's decimals.
+func (t *jsonTypes) decimalAt(place []fieldpath.Step) (scale int, ok bool) {
+	if !strings.Contains(t.layout.Source, "Decimal") && len(t.layout.References) == 0 { // spares compiling the schema
+		return 0, false
+	}
+	typ, rules := t.at(place)
+	_, scale = rules.Type()
+	return scale, typ.Logical == logical.Decimal && typ.Base64
+}
+
+// empty returns what [Field.Clear] makes of a value.
+func (t *jsonTypes) empty(place []fieldpath.Step, schema *envelope.Schema, old any) (any, error) {
+	typ, rules := t.at(place)
+	text, isText := old.(string)
+	switch {
+	case old == nil:
+		return nil, nil
+	case typ.Structural(isText && len(text) == 1):
+		return nil, errStructural
+	case schema.Kind() == "struct":
+		return nil, errRecord
+	}
+	value, err := emptyValue(typ, old)
+	if err != nil {
+		return nil, err
+	}
+	switch v := value.(type) {
+	case string:
+		return rules.Text(v)
+	case int64, float64:
+		if !rules.Admits(v) {
+			return numberUnder(rules)
+		}
+	case bool:
+		if !rules.Admits(v) { // a constant
+			return old, nil
+		}
+	}
+	return value, nil
+}
+
+func numberUnder(rules *jsonrules.Place) (any, error) {
+	number, err := rules.Number(json.Number("0"))
+	if err != nil {
+		return nil, err
+	}
+	if n, err := number.Int64(); err == nil {
+		return n, nil
+	}
+	return number.Float64()
+}
+
+// admit fails unless a place takes a value, which is in the types of [Field.Value].
+func (t *jsonTypes) admit(place []fieldpath.Step, schema *envelope.Schema, value any) error {
+	if !schema.Admits(value) {
+		return errCannotHold(value)
+	}
+	typ, rules := t.at(place)
+	if err := rules.Unknown(); err != nil {
+		return err
+	}
+	inJSON := value
+	if data, ok := value.([]byte); ok {
+		inJSON = base64.StdEncoding.EncodeToString(data)
+	}
+	if text, isText := inJSON.(string); isText && !typ.Admits(text) || !rules.Admits(inJSON) {
+		return errCannotHold(value)
+	}
+	return nil
+}
+
+// check fails if an edited text breaks its JSON Schema where the old one did not.
+func (t *jsonTypes) check(edited []byte) error {
+	if !t.hasRules() {
+		return nil
+	}
+	if err := jsonrules.Check(t.layout, t.payload(t.text), t.payload(edited)); err != nil {
+		return fmt.Errorf("the change is not made, as %w", err)
+	}
+	return nil
+}
