@@ -103,7 +103,7 @@ func TestRollingThroughACluster(t *testing.T) {
 	// Broker 3's receipt is clean, but of another search.
 	receipt := func(dir string, id int) string { return filepath.Join(dir, "receipts", fmt.Sprint(id, ".json")) }
 	gaps := kmend.Run(t, 4, "receipts", "--json", receipt(partial, 1), receipt(partial, 2), receipt(dir, 3)).Lines("problem")
-	if len(gaps) != 2 || gaps[0].Reason != "other_selection" || gaps[1].Reason != "missing_broker" {
+	if len(gaps) != 1 || gaps[0].Reason != "other_selection" {
 		t.Errorf("got %+v", gaps)
 	}
 	roll(t, brokers, 0, "live", append([]string{"1", "2", "3"}, selection...)...)

@@ -79,9 +79,9 @@ func TestGaps(t *testing.T) {
 		{"not_clean", func(a, b *receipt.Receipt) both { b.Problems[findings.BadCRC] = 1; return both{a, b} }},
 		{"not_clean", func(a, b *receipt.Receipt) both { b.Command, b.Left = "rewrite", 1; return both{a, b} }},
 		{"served_only missing_broker", func(a, b *receipt.Receipt) both { b.Scope = findings.Served; return both{a, b} }},
-		{"no_metadata missing_broker", func(a, b *receipt.Receipt) both { b.Cluster = nil; return both{a, b} }},
+		{"no_metadata", func(a, b *receipt.Receipt) both { b.Cluster = nil; return both{a, b} }},
 		{"other_cluster missing_broker", func(a, b *receipt.Receipt) both { b.Cluster.ID = "other"; return both{a, b} }},
-		{"other_selection missing_broker", func(a, b *receipt.Receipt) both { b.Selection.OffsetMin = new(int64(5)); return both{a, b} }},
+		{"other_selection", func(a, b *receipt.Receipt) both { b.Selection.OffsetMin = new(int64(5)); return both{a, b} }},
 		{"missing_replica", func(a, b *receipt.Receipt) both { b.LogDirs[0].Partitions[0].Folder += ".0a-future"; return both{a, b} }},
 		{"missing_replica", func(a, b *receipt.Receipt) both { b.LogDirs[0].Partitions[0].TopicRef = "recreated"; return both{a, b} }},
 		{"missing_log_dir", func(a, b *receipt.Receipt) both {

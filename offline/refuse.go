@@ -67,6 +67,13 @@ func refuseUnconfirmed(extent Plan) *Refusal {
 	}
 }
 
+func refuseDeclined(changed int64) *Refusal {
+	return &Refusal{
+		Cause:  fmt.Sprintf("the change of %d records was not confirmed", changed),
+		Remedy: "narrow it with --topic, or run", Flags: []string{"--yes"},
+	}
+}
+
 func refuseTooMany(changed, most int64) *Refusal {
 	return &Refusal{
 		Cause:  fmt.Sprintf("this would change %d records, and --max-records is %d", changed, most),

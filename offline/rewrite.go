@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/live"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -164,7 +165,7 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	if err := r.checkOtherProgress(progress); err != nil {
 		return err
 	}
-	if err := r.checkMaxRecords(ctx, progress); err != nil {
+	if err := r.checkCounts(ctx, progress); err != nil {
 		return err
 	}
 	if err := r.mend(ctx, progress, done); err != nil {
@@ -198,9 +199,11 @@ func (r *rewrite) dryJob(walker *walk.Walker, progress *journal.Progress) *mend.
 	}
 }
 
-// checkMaxRecords counts what the run would change, in a silent dry run.
-func (r *rewrite) checkMaxRecords(ctx context.Context, progress *journal.Progress) error {
-	if r.options.MaxRecords == nil {
+// checkCounts counts what the run would change, in a silent dry run, for the limit and the review.
+func (r *rewrite) checkCounts(ctx context.Context, progress *journal.Progress) error {
+	parts := wiring.Attached(&r.options.Source)
+	reviewed := parts != nil && parts.Review != nil && !r.options.DryRun
+	if r.options.MaxRecords == nil && !reviewed {
 		return nil
 	}
 	trial := r.walker.Silent(findings.Listener{})
@@ -211,10 +214,18 @@ func (r *rewrite) checkMaxRecords(ctx context.Context, progress *journal.Progres
 	if err := trial.Walk(ctx, p, r.dryJob(trial, progress).NewWorker); err != nil {
 		return err
 	}
-	if changed := trial.Source.Run.Report.Counts().Changed; changed > *r.options.MaxRecords {
-		return refuseTooMany(changed, *r.options.MaxRecords)
+	result := trial.Source.Run.Report.End(nil)
+	changed := result.Counts().Changed
+	if most := r.options.MaxRecords; most != nil && changed > *most {
+		return refuseTooMany(changed, *most)
 	}
-	return nil
+	if !reviewed {
+		return nil
+	}
+	if yes, err := parts.Review(result); yes || err != nil {
+		return err
+	}
+	return refuseDeclined(changed)
 }
 
 func (r *rewrite) mend(ctx context.Context, progress *journal.Progress, done *outcome) error {

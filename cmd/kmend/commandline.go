@@ -8,12 +8,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/offline"
 )
 
@@ -40,15 +42,18 @@ func typedCommand(cmd *cobra.Command, chain *host.Chain) commandLine {
 	flags.SortFlags = false // so that they are visited in the order typed
 	defer func() { flags.SortFlags = true }()
 	flags.Visit(func(flag *pflag.Flag) {
-		values := []string{flag.Value.String()}
-		if list, repeatable := flag.Value.(pflag.SliceValue); repeatable {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
+		for _, value := range flagValues(flag) {
 			line.flags = append(line.flags, typedFlag{flag.Name, flagWords(flag, shownValue(flag.Name, value, chain))})
 		}
 	})
 	return line
+}
+
+func flagValues(flag *pflag.Flag) []string {
+	if list, repeatable := flag.Value.(pflag.SliceValue); repeatable {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
 }
 
 func flagWords(flag *pflag.Flag, value string) []string {
@@ -112,6 +117,40 @@ func (l commandLine) without(names ...string) commandLine {
 	return l
 }
 
+// only returns the line less all other flags.
+func (l commandLine) only(names ...string) commandLine {
+	l.flags = slices.DeleteFunc(slices.Clone(l.flags), func(f typedFlag) bool { return !slices.Contains(names, f.name) })
+	return l
+}
+
+// has reports whether the line has any of the flags.
+func (l commandLine) has(names ...string) bool { return len(l.only(names...).flags) > 0 }
+
+// withTopics returns the line with these topics in place of the typed ones. The regex may be empty.
+func (l commandLine) withTopics(topics []string, regex string) commandLine {
+	l = l.without("topic", "topic-regex")
+	for _, topic := range topics {
+		l = l.with("--topic", topic)
+	}
+	if regex != "" {
+		l = l.with("--topic-regex", regex)
+	}
+	return l
+}
+
+// withAbsoluteTimes returns the line with the moments that times such as 7d meant for a selector.
+func (l commandLine) withAbsoluteTimes(selector *selection.Selector) commandLine {
+	const toTheMillisecond = "2006-01-02T15:04:05.000Z"
+	since, until := selector.Times()
+	if selection.IsDurationAgo(selector.Spec().Since) {
+		l = l.with("--since", time.UnixMilli(since).UTC().Format(toTheMillisecond))
+	}
+	if selection.IsDurationAgo(selector.Spec().Until) {
+		l = l.with("--until", time.UnixMilli(until).UTC().Format(toTheMillisecond))
+	}
+	return l
+}
+
 // as returns the line of another command, with those of the flags that it takes.
 // A receipt is one run's, so that flag is left out.
 func (l commandLine) as(name string) commandLine {
@@ -127,6 +166,19 @@ func (l commandLine) String() string {
 		words = append(words, flag.words...)
 	}
 	return explain.Text(explain.Command(words...))
+}
+
+// refusePlaceholders stops a printed command that was pasted as it stood. It would
+// search for the placeholder, find nothing, and call that clean.
+func refusePlaceholders(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		for _, value := range flagValues(flag) {
+			if value == asBefore || strings.HasSuffix(value, "="+asBefore) {
+				err = explain.Usagef("--%s still has %s, which stands for a value that kmend does not print; put that value in its place", flag.Name, asBefore)
+			}
+		}
+	})
+	return err
 }
 
 // withRemedy ends a refusal with the command that would go through.

@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/kmend/kmend/host"
@@ -78,6 +79,9 @@ func (a *app) print(write func() error) {
 // interactive reports whether a person can be asked a question.
 func (a *app) interactive() bool { return isTerminal(a.stdin) && isTerminal(a.stderr) }
 
+// forTerminal reports whether the results are read by a person, and so are to be short.
+func (a *app) forTerminal() bool { return isTerminal(a.stdout) && !a.json }
+
 func isTerminal(stream any) bool {
 	if shared, ok := stream.(*aboveBar); ok {
 		stream = shared.terminal
@@ -100,9 +104,20 @@ func (a *app) printError(err error) {
 	}
 }
 
-func (a *app) newLogger() *slog.Logger {
+func (a *app) newLogger() *slog.Logger { return a.newLoggerFrom(&a.level) }
+
+// diskLog is the log of a run on log dirs. On a terminal the summary says what was
+// read, so the log has only warnings, unless the user chose its level.
+func (a *app) diskLog(cmd *cobra.Command) *slog.Logger {
+	if a.forTerminal() && isTerminal(a.stderr) && !cmd.Flags().Changed("log-level") {
+		return a.newLoggerFrom(slog.LevelWarn)
+	}
+	return a.log
+}
+
+func (a *app) newLoggerFrom(level slog.Leveler) *slog.Logger {
 	options := &slog.HandlerOptions{
-		Level: &a.level,
+		Level: level,
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.LevelKey && a.Value.Any() == host.LevelTrace {
 				return slog.String(a.Key, "TRACE")

@@ -11,21 +11,21 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 )
 
-// A terminal shows this many matches, and this many problems of each reason.
-const (
-	matchesOnTerminal  = 20
-	problemsOnTerminal = 5
-)
+// A terminal shows this many lines of problems of each reason.
+const problemsOnTerminal = 5
 
 // printer prints the matches and problems of one run, of any command, and keeps its result.
 type printer struct {
 	out *app
 	// summaryOnly leaves out the matches, and all but the first problem of each reason.
 	summaryOnly bool
-	// onTerminal cuts long lists, which a person would have to scroll back through.
+	// onTerminal groups and cuts long lists, which a person would have to scroll back through.
 	onTerminal bool
 
-	matches        int
+	// On a terminal, groups and batches wait for the end of the run.
+	groups  matchGroups
+	batches []*batchProblem
+	// problems counts the lines of each reason, shown or not.
 	problems       map[findings.Reason]int
 	hiddenProblems int
 	result         findings.Result
@@ -36,7 +36,7 @@ func registerSummary(cmd *cobra.Command, summaryOnly *bool) {
 }
 
 func (a *app) newPrinter(summaryOnly bool) *printer {
-	return &printer{out: a, summaryOnly: summaryOnly, onTerminal: isTerminal(a.stdout) && !a.json, problems: map[findings.Reason]int{}}
+	return &printer{out: a, summaryOnly: summaryOnly, onTerminal: a.forTerminal(), groups: matchGroups{}, problems: map[findings.Reason]int{}}
 }
 
 // listener connects the printer to a run.
@@ -49,7 +49,6 @@ func (p *printer) listener() findings.Listener {
 }
 
 func (p *printer) match(m findings.Match) {
-	p.matches++
 	switch {
 	case p.out.json:
 		p.out.printJSON(struct {
@@ -62,7 +61,9 @@ func (p *printer) match(m findings.Match) {
 			Where     []locate.Place `json:"where"`
 			Dropped   bool           `json:"dropped"`
 		}{"match", m.Topic, m.Partition, m.Offset, m.Timestamp, m.File, m.Where, m.Dropped})
-	case !p.onTerminal || p.matches <= matchesOnTerminal:
+	case p.onTerminal:
+		p.groups.add(m)
+	default:
 		p.out.printf("%s\n", matchLine(m))
 	}
 }
@@ -72,14 +73,7 @@ func matchLine(m findings.Match) string {
 	if m.Timestamp >= 0 {
 		line += ", " + utc(m.Timestamp)
 	}
-	var places []string
-	for _, place := range m.Where {
-		places = append(places, place.String())
-	}
-	if m.Dropped {
-		places = append(places, "dropped")
-	}
-	if len(places) > 0 {
+	if places := placeNames(m); len(places) > 0 {
 		line += ": " + strings.Join(places, ", ")
 	}
 	if m.File != "" {
@@ -88,13 +82,35 @@ func matchLine(m findings.Match) string {
 	return explain.Text(line)
 }
 
+// placeNames are safe to print.
+func placeNames(m findings.Match) []string {
+	var names []string
+	for _, place := range m.Where {
+		names = append(names, place.String())
+	}
+	if m.Dropped {
+		names = append(names, "dropped")
+	}
+	return names
+}
+
 func (p *printer) problem(problem findings.Problem) {
+	byBatch := p.onTerminal && inBatch(problem)
+	if byBatch {
+		for _, batch := range p.batches {
+			if batch.absorb(problem) {
+				return
+			}
+		}
+	}
 	p.problems[problem.Reason]++
 	switch n := p.problems[problem.Reason]; {
 	case p.summaryOnly && n > 1, p.onTerminal && n > problemsOnTerminal:
 		p.hiddenProblems++
 	case p.out.json:
 		p.out.printJSON(problemJSON(problem))
+	case byBatch:
+		p.batches = append(p.batches, &batchProblem{first: problem, count: 1, firstOffset: *problem.Offset, lastOffset: *problem.Offset})
 	default:
 		p.out.printf("%s\n", problemLine(problem))
 	}
@@ -120,15 +136,26 @@ func problemJSON(p findings.Problem) any {
 }
 
 func problemLine(p findings.Problem) string {
+	if p.Offset == nil {
+		return problemLineAt(p, "")
+	}
+	return problemLineAt(p, fmt.Sprintf(" offset %d", *p.Offset))
+}
+
+// problemLineAt takes the words that place the problem within its partition.
+func problemLineAt(p findings.Problem, offsets string) string {
+	// An unknown path is one of a whole topic or run, so the file that comes with it says nothing.
+	ofSelection := p.Reason == findings.UnknownPath && p.Partition == nil
 	line := "[" + string(p.Reason) + "]"
-	if p.Partition != nil {
-		line += fmt.Sprintf(" topic %s partition %d", p.Topic, *p.Partition)
-	}
-	if p.Offset != nil {
-		line += fmt.Sprintf(" offset %d", *p.Offset)
-	}
-	line += ": " + p.Message
 	switch {
+	case p.Partition != nil:
+		line += fmt.Sprintf(" topic %s partition %d", p.Topic, *p.Partition)
+	case ofSelection && p.Topic != "":
+		line += " topic " + p.Topic
+	}
+	line += offsets + ": " + p.Message
+	switch {
+	case ofSelection:
 	case p.File != "" && (p.Offset != nil || p.Position > 0):
 		line += fmt.Sprintf(" (%s, position %d)", p.File, p.Position)
 	case p.File != "":
@@ -137,21 +164,29 @@ func problemLine(p findings.Problem) string {
 	return explain.Text(line)
 }
 
-// endLists says what was cut from the lists on a terminal. Call it before the summary.
+// endLists prints what a terminal has waited for, and says what was cut. Call it before the summary.
 func (p *printer) endLists() {
-	if !p.onTerminal || p.summaryOnly {
+	if !p.onTerminal {
 		return
 	}
-	var cut []string
-	if hidden := p.matches - matchesOnTerminal; hidden > 0 {
-		cut = append(cut, counted(hidden, "more match", "more matches"))
+	for _, batch := range p.batches {
+		p.out.printf("%s\n", batch)
 	}
-	if p.hiddenProblems > 0 {
-		cut = append(cut, counted(p.hiddenProblems, "more problem", "more problems"))
+	if p.hiddenProblems > 0 && !p.summaryOnly {
+		p.out.printf("%s", notShown(counted(p.hiddenProblems, "more problem", "more problems")))
 	}
-	if len(cut) > 0 {
-		p.out.printf("Not shown on a terminal: %s. For every line, send the output to a file or a pipe, or add --json.\n", strings.Join(cut, " and "))
+	if len(p.groups) == 0 {
+		return
 	}
+	p.out.printf("%s", p.groups.table())
+	if hidden := len(p.groups) - rowsOnTerminal; hidden > 0 {
+		p.out.printf("%s", notShown(counted(hidden, "more row", "more rows")))
+	}
+	p.out.printf("\n")
+}
+
+func notShown(what string) string {
+	return "Not shown: " + what + ". For every line, send the output to a file or a pipe, or add --json.\n"
 }
 
 // exit returns the status that follows from the run's result, or nil for 0.

@@ -27,7 +27,7 @@ the rewrite again.`,
 			if err != nil {
 				return err
 			}
-			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.log})
+			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.diskLog(cmd)})
 			if err != nil {
 				return withRemedy(err, typedCommand(cmd, nil))
 			}

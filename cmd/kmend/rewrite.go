@@ -1,10 +1,7 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -12,6 +9,7 @@ import (
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
@@ -56,7 +54,7 @@ consumers have stored still hold the old records.`,
 	f.chain.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "do everything but write; safe beside a running broker")
-	flags.BoolVar(&f.yes, "yes", false, "with no selection, rewrite every topic without asking")
+	flags.BoolVar(&f.yes, "yes", false, "rewrite without asking, though the selection names neither topics nor content")
 	flags.BoolVar(&f.options.AllowKeyChange, "allow-key-change", false, "change keys in compacted topics, where Kafka then deletes records whose keys have become equal")
 	flags.BoolVar(&f.options.AllowInternal, "allow-internal", false, "let --topic name Kafka's own topics")
 	flags.StringVar(&f.maxRecords, "max-records", "", "refuse, before any write, to change more than this `number` of records")
@@ -82,15 +80,14 @@ func (f *rewriteFlags) rewriteOptions(a *app, cmd *cobra.Command, parts wiring.P
 	}
 	o.IfNoFit = offline.NoFit(strings.ToLower(strings.TrimSpace(f.ifNoFit)))
 	o.Live = offline.Live(strings.ToLower(strings.TrimSpace(f.live)))
+	if o.Live != "" {
+		o.Logger = a.log // it says what a live run is waiting for
+	}
 	if cmd.Flags().Changed("live-timeout") {
 		o.LiveTimeout = &f.liveTimeout
 	}
-	o.Confirm = func(p offline.Plan) (bool, error) {
-		if f.yes || !a.interactive() {
-			return f.yes, nil
-		}
-		return a.askToRewriteAll(cmd.Context(), p)
-	}
+	// A person is asked by the review, which knows the counts.
+	o.Confirm = func(offline.Plan) (bool, error) { return f.yes || parts.Review != nil, nil }
 	return o, nil
 }
 
@@ -104,10 +101,15 @@ func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
 		return err
 	}
 	p := a.newPrinter(f.summaryOnly)
-	o, err := f.rewriteOptions(a, cmd, wiring.Parts{Selector: selector, Listener: p.listener()})
+	parts := wiring.Parts{Selector: selector, Listener: p.listener()}
+	if !f.yes && a.asksBeforeRewrite(selector) {
+		parts.Review = func(trial findings.Result) (bool, error) { return a.askToRewrite(cmd.Context(), trial) }
+	}
+	o, err := f.rewriteOptions(a, cmd, parts)
 	if err != nil {
 		return err
 	}
+	namesPlugin := selection.NamesPlugin(chainOptions)
 	chainOptions = selector.MaskByDefault(chainOptions)
 	if !selection.NamesPlugin(chainOptions) {
 		return errors.Join(chainOptions.Config.Check(),
@@ -134,26 +136,10 @@ func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
 		return p.exit()
 	}
 	p.printRewriteSummary(summary)
-	a.printRemedies(summary, o.IfNoFit, typed)
-	p.printAfterRewrite(summary, selector.Spec(), typed)
+	asked := request{selector: selector, typed: typed}
+	if namesPlugin {
+		asked.steps = chain.Steps()
+	}
+	p.printAfterRewrite(summary, o.IfNoFit, asked)
 	return p.exit()
-}
-
-func (a *app) askToRewriteAll(ctx context.Context, p offline.Plan) (bool, error) {
-	_, err := fmt.Fprintf(a.stderr, "Nothing is selected, so all records of %s (%.1f MB) go through the plugins.\nThere is no undo. Type yes to go on: ",
-		counted(p.Partitions, "partition", "partitions"), float64(p.Bytes)/1e6)
-	if err != nil {
-		return false, err
-	}
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is no
-		answer <- strings.TrimSpace(line)
-	}()
-	select {
-	case line := <-answer:
-		return strings.EqualFold(line, "yes") || strings.EqualFold(line, "y"), nil
-	case <-ctx.Done():
-		return false, errors.New("interrupted; nothing was touched")
-	}
 }

@@ -1,13 +1,15 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
-	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/offline"
 )
 
@@ -35,57 +37,146 @@ func (p *printer) printRewriteSummary(s offline.Summary) {
 		a.printf("To fit, blanked whole: the value of %s.\n", counted(s.RecordsBlanked, "record", "records"))
 	}
 	p.printShortfalls()
+	p.printOutOfSight()
 }
 
-// printRemedies gives the commands that go further with what was left.
-func (a *app) printRemedies(s offline.Summary, ifNoFit offline.NoFit, typed commandLine) {
-	if s.Problems[offline.ReasonNoFit] > 0 && ifNoFit != offline.NoFitGrow {
-		grow := typed.without("live", "live-timeout").with("--if-no-fit", "grow")
-		a.printf("To rebuild the segments whose batches do not fit, with the broker stopped, run:\n  %s\n", grow)
-	}
-	if s.Problems[offline.ReasonKeyGuarded] > 0 {
-		a.printf("Compaction deletes all but the newest of the records whose keys have become equal. To accept that, run:\n  %s\n", typed.with("--allow-key-change"))
-	}
-	if s.Problems[offline.ReasonBusy] > 0 {
-		a.printf("Consumers read from a partition's leader. Move leadership to another broker, then run the same command again.\n")
-	}
-	for _, hold := range s.CleanerHolds {
-		a.printCleanerHold(hold)
-	}
-}
-
-func (p *printer) printAfterRewrite(s offline.Summary, spec selection.Spec, typed commandLine) {
+// printAfterRewrite says what to do about what was left, or else how to go on.
+func (p *printer) printAfterRewrite(s offline.Summary, ifNoFit offline.NoFit, r request) {
 	a := p.out
-	if s.DryRun {
+	if p.hasProblem(findings.UnknownPath) && (s.DryRun || s.Changed == 0) {
+		p.printBlockedByPath(s)
+		return
+	}
+	var steps []step
+	for _, remedy := range p.remedies(s, ifNoFit, r) {
+		if !p.onTerminal {
+			a.printf("%s\n", remedy)
+		}
+		steps = append(steps, step{onTerminal: remedy})
+	}
+	steps = append(steps, p.settleStep(r))
+	switch {
+	case s.DryRun:
 		a.printf("This was a dry run: nothing was written.\n")
-		return
+		if s.Changed > 0 {
+			write := r.typed.without("dry-run")
+			steps = append(steps, step{onTerminal: toRun("To write these changes, with the broker stopped or else with --live, run", write)})
+		}
+	case s.Matched > 0 || len(s.OtherBrokers) > 0:
+		steps = append(steps, p.stepsAfterWriting(s, r)...)
 	}
-	if s.Matched == 0 && len(s.OtherBrokers) == 0 {
-		return
-	}
-	a.printf("\nNext:\n")
-	if p.result.Facts.Verdict() != findings.Clean {
-		a.printf("  - Settle the problems above: until then, this broker is not clean.\n")
-	}
-	if s.Matched > 0 && len(spec.Secrets)+len(spec.Regexes)+len(spec.Where) > 0 {
-		a.printf("  - Confirm that nothing is left: %s\n", typed.as("scan").without("updater", "set", "plugin-path", "plugin-timeout").without(unneededFormatFlags(spec)...))
-	}
-	if !s.BrokerRunning {
-		a.printf("  - Start this broker, and let its replicas catch up.\n")
-	}
-	a.printOtherBrokers(s, "A replica that keeps the old records serves them when it leads")
+	p.printSteps(steps)
 }
 
-// unneededFormatFlags are those that a confirming scan does without. They may name
-// plugins, which would narrow it, and only --where has to decode records.
-func unneededFormatFlags(spec selection.Spec) []string {
+func (p *printer) printBlockedByPath(s offline.Summary) {
+	switch {
+	case s.DryRun:
+		p.out.printf("This was a dry run: nothing was written.\nA real run would write nothing either, because records lack a path.\n")
+	case s.BatchesRecovered > 0:
+		p.out.printf("Nothing else was written, because records lack a path.\n")
+	default:
+		p.out.printf("Nothing was written, because records lack a path.\n")
+	}
+	p.printSteps([]step{correctPathStep()})
+}
+
+// remedies go further with what was left. Those that continue the job keep a time such as 7d
+// as it was typed: the progress file knows the job by that text, and so no record is mended twice.
+func (p *printer) remedies(s offline.Summary, ifNoFit offline.NoFit, r request) []string {
+	var remedies []string
+	if p.hasProblem(findings.NoFit) && ifNoFit != offline.NoFitGrow {
+		grow := r.typed.without("live", "live-timeout").with("--if-no-fit", "grow")
+		remedies = append(remedies, toRun("To rebuild the segments whose batches do not fit, with the broker stopped, run", grow))
+	}
+	if p.hasProblem(findings.KeyGuarded) {
+		text := "Compaction deletes all but the newest of the records whose keys have become equal."
+		if p.onTerminal {
+			text += "\n"
+		} else {
+			text += " "
+		}
+		remedies = append(remedies, toRun(text+"To accept that, run", r.typed.with("--allow-key-change")))
+	}
+	if p.hasProblem(findings.Busy) {
+		remedies = append(remedies, "Consumers read from a partition's leader. Move leadership to another broker, then run the same command again.")
+	}
+	var holds []string
+	for _, hold := range s.CleanerHolds {
+		holds = append(holds, cleanerHoldRemedy(hold))
+	}
+	if len(holds) > 0 {
+		remedies = append(remedies, strings.Join(holds, "\n"))
+	}
+	if p.hasProblem(findings.InternalTopic) {
+		internal := slices.DeleteFunc(matchedTopics(p.result), func(topic string) bool { return !topicname.Internal(topic) || r.selector.Names(topic) })
+		if command, ok := r.rewriteFor(internal); ok {
+			remedies = append(remedies, toRun(internalTopicWarning+"\nTo mask the matches there too, run", command))
+		}
+	}
+	return remedies
+}
+
+func (p *printer) stepsAfterWriting(s offline.Summary, r request) []step {
+	clean := p.result.Facts.Verdict() == findings.Clean
+	var steps []step
+	if !clean {
+		steps = append(steps, step{inPipe: "Settle the problems above: until then, this broker is not clean."})
+	}
+	check, checkable := r.confirmingScan()
+	checkable = checkable && s.Matched > 0
+	if checkable {
+		steps = append(steps, step{inPipe: "Confirm that nothing is left: " + check.String()})
+	}
+	const start = "Start this broker, and let its replicas catch up."
+	first := ""
+	if clean && !s.BrokerRunning {
+		steps = append(steps, step{inPipe: start})
+		first = start + "\n"
+	}
+	others := p.otherBrokersSteps(s, r, first, "A replica that keeps the old records serves them when it leads")
+	if !clean {
+		others[0].onTerminal = "" // this broker comes first
+		return append(steps, others...)
+	}
+	steps = append(steps, others...)
+
+	// A terminal gets these if no other broker holds the partitions.
+	switch {
+	case checkable && s.BrokerRunning:
+		return append(steps, step{onTerminal: toRun("To confirm that nothing is left, run", check)})
+	case checkable:
+		return append(steps, step{onTerminal: toRun("Start this broker. To confirm that nothing is left, before or after that, run", check)})
+	case s.BrokerRunning:
+		return append(steps, copiesStep())
+	}
+	return append(steps, step{onTerminal: "Start this broker."})
+}
+
+// confirmingScan returns the scan that exits 0 if the rewrite has left nothing. It reports false if there is none.
+func (r request) confirmingScan() (commandLine, bool) {
+	spec := r.selector.Spec()
+	scan := r.command().as("scan")
+	if r.selector.Secrets() == nil {
+		// The value that records were selected by may rightly stay. So the scan keeps
+		// the plugins, and finds only the records that they would still change.
+		return scan, len(spec.Where) > 0 && !slices.ContainsFunc(r.steps, blanksValues)
+	}
+	scan = scan.without("updater", "set", "plugin-path", "plugin-timeout")
 	if len(spec.Where) > 0 {
-		return nil
+		return scan, !slices.ContainsFunc(r.steps, blanksValues)
 	}
-	return []string{"config", "property", "command-config", "schema-registry", "schema-dir"}
+	// The format flags may name plugins, which would narrow the scan, and only --where has to decode records.
+	scan = scan.without("config", "property", "command-config", "schema-registry", "schema-dir")
+	// The topics may have come from those flags too.
+	return scan.withTopics(spec.Topics, spec.TopicRegex), true
 }
 
-func (a *app) printCleanerHold(h offline.CleanerHold) {
+// blanksValues reports whether a step leaves no field, so that --where cannot judge its records afterwards.
+func blanksValues(step host.Step) bool {
+	return step.Plugin == "destroy" || step.Plugin == "destroy-value"
+}
+
+func cleanerHoldRemedy(h offline.CleanerHold) string {
 	pairs := func(settings map[string]string) string {
 		var list []string
 		for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -101,6 +192,6 @@ func (a *app) printCleanerHold(h offline.CleanerHold) {
 	if len(h.Delete) > 0 {
 		undo = append(undo, "--delete-config", strings.Join(h.Delete, ","))
 	}
-	a.printf("To hold cleaning off topic %s, run this, and then the rewrite again:\n  %s\nWhen all brokers are done, undo it:\n  %s\n", explain.Text(h.Topic),
+	return fmt.Sprintf("To hold cleaning off topic %s, run this, and then the rewrite again:\n  %s\nWhen all brokers are done, undo it:\n  %s", explain.Text(h.Topic),
 		explain.Text(explain.Command(append(alter, "--add-config", pairs(h.Set))...)), explain.Text(explain.Command(undo...)))
 }

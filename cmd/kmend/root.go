@@ -66,7 +66,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 			}
 			a.level.Set(level)
 			a.log = a.newLogger()
-			return nil
+			return refusePlaceholders(cmd)
 		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON Lines")

@@ -126,63 +126,16 @@ func (a *app) scanCluster(cmd *cobra.Command, f *scanFlags, chainOptions host.Op
 }
 
 // withScanChain runs a scan while its plugins, if any, are open.
-func (a *app) withScanChain(cmd *cobra.Command, f *scanFlags, o host.Options, selector *selection.Selector, run func(*host.Chain, offline.ReceiptOptions) error) (scanned, error) {
+func (a *app) withScanChain(cmd *cobra.Command, f *scanFlags, o host.Options, selector *selection.Selector, run func(*host.Chain, offline.ReceiptOptions) error) (request, error) {
 	chain, err := host.Open(cmd.Context(), selector.OfferSecrets(o))
 	if err != nil {
-		return scanned{}, err
+		return request{}, err
 	}
 	defer a.closeChain(chain)
 	asked, err := receiptOptions(cmd, f.receipt, chain)
 	if err != nil {
-		return scanned{}, err
+		return request{}, err
 	}
-	spec := selector.Spec()
-	what := scanned{
-		secrets: selector.Secrets() != nil, plugins: len(chain.Steps()) > 0, typed: typedCommand(cmd, chain),
-		narrowed: len(spec.Topics) > 0 || spec.TopicRegex != "" || len(spec.Partitions) > 0,
-	}
+	what := request{selector: selector, steps: chain.Steps(), typed: typedCommand(cmd, chain)}
 	return what, run(chain, asked)
-}
-
-// scanned says what a scan looked for, which decides what its summary advises.
-type scanned struct {
-	secrets, plugins bool
-	// narrowed says that the user chose topics or partitions.
-	narrowed bool
-	typed    commandLine
-}
-
-func (p *printer) printScanSummary(s offline.Summary, what scanned) {
-	a := p.out
-	p.printTopics(false)
-	a.printf("Visited %s in %s%s; found %d.\n", counted(s.Visited, "record", "records"), counted(s.Partitions, "partition", "partitions"), p.ofLogDirs(s), s.Matched)
-	p.printShortfalls()
-	if !what.secrets && !what.plugins {
-		p.printOutOfSight()
-		if len(s.OtherBrokers) > 0 {
-			a.printf("\nNext:\n")
-			a.printOtherBrokers(s, "Each replica has its own copy")
-		}
-		return
-	}
-	wholeDirs := p.readWholeLogDirs()
-	if p.clean() && wholeDirs {
-		a.printf("Clean: everything selected in these log dirs was read, and nothing matches.\n")
-	} else if p.clean() {
-		a.printf("Clean: everything selected in these files was read, and nothing matches.\n")
-	}
-	p.printOutOfSight()
-	if s.BrokerRunning {
-		a.printf("A broker is running; records that it took in after the scan began are not covered.\n")
-	}
-	a.printf("\nNext:\n")
-	if s.Matched > 0 && what.secrets {
-		a.printf("  - If it is a credential, rotate it first: anyone may have read it by now.\n")
-	}
-	if s.Matched > 0 && wholeDirs {
-		a.printf("  - With the broker stopped, or else with --live, run: %s\n", what.typed.as("rewrite"))
-	} else if s.Matched > 0 {
-		a.printf("  - A rewrite needs the broker's whole log dir: %s\n", what.typed.as("rewrite").without("data-dir").with("--data-dir", "LOG_DIR"))
-	}
-	a.printOtherBrokers(s, "Each replica has its own copy")
 }

@@ -22,35 +22,42 @@ func (p *printer) printServedSummaryJSON(e served.Extent) {
 	})
 }
 
-func (p *printer) printServedScanSummary(e served.Extent, what scanned) {
+func (p *printer) printServedScanSummary(e served.Extent, r request) {
 	a := p.out
 	counts := p.result.Counts()
 	p.printTopics(false)
 	a.printf("Visited %s in %s of %s; found %d.\n", counted(counts.Visited, "record", "records"),
 		counted(e.Partitions, "partition", "partitions"), counted(e.Topics, "topic", "topics"), counts.Matched)
 	p.printShortfalls()
-	searched := what.secrets || what.plugins
-	if searched && p.clean() {
-		a.printf("Clean, as far as the cluster serves: every selected record up to the logs' ends at launch was read, and nothing matches.\n")
-	}
-	p.printOutOfSight()
-	if !searched {
-		return
-	}
-
-	a.printf("\nNext:\n")
-	if counts.Matched > 0 && what.secrets {
-		a.printf("  - If it is a credential, rotate it first: anyone may have read it by now.\n")
-	}
-	onDisk := what.typed.without("bootstrap-server", "leader-wait").with("--data-dir", "LOG_DIR")
-	if what.narrowed {
-		onDisk = onDisk.with("--missing-ok") // a broker need not have a replica of each selected partition
-	}
-	if counts.Matched > 0 {
-		a.printf("  - A rewrite needs the brokers' disks. On each broker, stopped or else with --live, run: %s\n", onDisk.as("rewrite"))
-		a.printf("  - Without the disks, as on a managed service, only deleting records or the topic keeps them from being served.\n")
+	if r.searched() && p.clean() {
+		p.printClean("Clean, as far as the cluster serves: every selected record up to the logs' ends at launch was read, and nothing matches.")
 	} else {
-		a.printf("  - To cover the brokers' disks too, run on each broker: %s\n", onDisk.as("scan"))
+		p.printOutOfSight()
 	}
-	a.printf("  - kmend cannot reach copies in backups, disk snapshots, mirrored clusters or consumers' own stores.\n")
+	p.printSteps(p.stepsAfterServedScan(r))
+}
+
+func (p *printer) stepsAfterServedScan(r request) []step {
+	found := p.result.Counts().Matched > 0
+	onDisk := func(c commandLine) commandLine {
+		return r.onAnyBroker(c.without("bootstrap-server", "leader-wait").with("--data-dir", "LOG_DIR"))
+	}
+	var steps []step
+	switch {
+	case p.hasProblem(findings.UnknownPath):
+		return []step{correctPathStep()}
+	case !r.searched() && found:
+		return []step{p.settleStep(r), dumpStep(r)}
+	case !r.searched():
+		return []step{p.settleStep(r)}
+	case found:
+		const text = "A rewrite needs the brokers' disks. On each broker, stopped or else with --live, run"
+		steps = append(p.mendSteps(r, text, onDisk),
+			step{inPipe: "Without the disks, as on a managed service, only deleting records or the topic keeps them from being served."}, p.settleStep(r))
+	default:
+		const text = "To cover the brokers' disks too, run on each broker"
+		scan := onDisk(r.command().as("scan"))
+		steps = []step{p.settleStep(r), {inPipe: text + ": " + scan.String(), onTerminal: toRun(text, scan)}}
+	}
+	return append(steps, step{inPipe: "kmend cannot reach copies in backups, disk snapshots, mirrored clusters or consumers' own stores."})
 }

@@ -80,7 +80,7 @@ func (f *sourceFlags) maxReadRate(cmd *cobra.Command) (int64, error) {
 
 // diskSource connects a run on log dirs to its selection and printer, the log and the progress bar.
 func (f *sourceFlags) diskSource(a *app, cmd *cobra.Command, parts wiring.Parts) (s offline.Source, err error) {
-	s = offline.Source{Workers: f.workers, Logger: a.log, OnProgress: a.progress.updater()}
+	s = offline.Source{Workers: f.workers, Logger: a.diskLog(cmd), OnProgress: a.progress.updater()}
 	wiring.Attach(&s, parts)
 	if s.DataDirs, s.BrokerConfigs, err = f.dataDirs.paths(); err != nil {
 		return s, err

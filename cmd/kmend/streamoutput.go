@@ -66,12 +66,13 @@ func (p streamPrinter) printSummaryJSON(group string) {
 		LeftOut     int64                `json:"records_left_out"`
 		DryRun      bool                 `json:"dry_run"`
 		Where       []findings.Condition `json:"where,omitempty"`
+		Keys        *findings.Condition  `json:"keys,omitempty"`
 		Paths       []findings.Path      `json:"plugin_paths,omitempty"`
 		OutOfSight  []string             `json:"out_of_sight,omitempty"`
 	}{
 		Type: "summary", Verdict: result.Facts.Verdict(), Group: group,
 		Read: c.Read, Written: c.Written, Changed: c.Changed, Dropped: c.Dropped, Failed: c.Failed, NotSelected: c.NotSelected, LeftOut: c.LeftOut,
-		DryRun: p.dryRun, Where: result.Conditions, Paths: result.Paths, OutOfSight: result.OutOfSight,
+		DryRun: p.dryRun, Where: result.Conditions, Keys: result.Keys, Paths: result.Paths, OutOfSight: result.OutOfSight,
 	})
 }
 

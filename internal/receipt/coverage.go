@@ -73,7 +73,7 @@ func Cover(all []Filed) Coverage {
 	}).Receipt
 	c.ClusterID = newest.Cluster.ID
 	c.Selection = &newest.Selection
-	c.coverCluster(newest.Cluster, latestVisits(usable), lastHits(usable))
+	c.coverCluster(newest.Cluster, latestVisits(usable), lastHits(usable), nodesSetAside(all, usable, c.ClusterID))
 	for _, name := range newest.Selection.Topics {
 		if !slices.ContainsFunc(newest.Cluster.Topics, func(t Topic) bool { return t.Name == name && len(t.Replicas) > 0 }) {
 			c.addGap(findings.Problem{Reason: findings.NothingSelected, Topic: name},
@@ -141,6 +141,23 @@ func (c *Coverage) keepComparable(all []Filed) []Filed {
 	return kept
 }
 
+// nodesSetAside returns the ids of a cluster's nodes that have a receipt which is not usable.
+func nodesSetAside(all, usable []Filed, clusterID string) map[string]bool {
+	nodes := map[string]bool{}
+	for _, f := range all {
+		otherCluster := f.Receipt.Cluster != nil && f.Receipt.Cluster.ID != clusterID
+		if otherCluster || f.Receipt.Scope == findings.Served || slices.Contains(usable, f) {
+			continue
+		}
+		for _, dir := range f.Receipt.LogDirs {
+			if dir.ClusterID == clusterID {
+				nodes[dir.NodeID] = true
+			}
+		}
+	}
+	return nodes
+}
+
 // A visit is a log dir as the latest run on it saw it.
 type visit struct {
 	dir         LogDir
@@ -201,7 +218,7 @@ type topicReplica struct {
 
 func (r topicReplica) String() string { return fmt.Sprintf("%s-%d", r.topic.Name, r.replica.Partition) }
 
-func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits map[partitionKey]int64) {
+func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits map[partitionKey]int64, setAside map[string]bool) {
 	byBroker := map[int32][]topicReplica{}
 	for i, topic := range cluster.Topics {
 		if topic.Tiered {
@@ -228,7 +245,11 @@ func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits
 	}
 	c.Brokers = append(c.Brokers, slices.Sorted(maps.Keys(byBroker))...)
 	for _, id := range c.Brokers {
-		c.coverBroker(cluster.Broker(id), byBroker[id], nodes[strconv.Itoa(int(id))], hits)
+		node := strconv.Itoa(int(id))
+		if len(nodes[node]) == 0 && setAside[node] {
+			continue // the broker has a receipt, and a gap says why that does not count
+		}
+		c.coverBroker(cluster.Broker(id), byBroker[id], nodes[node], hits)
 	}
 }
 

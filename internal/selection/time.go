@@ -51,6 +51,12 @@ func parseTime(flag, text string, now time.Time) (first, last int64, err error) 
 	return 0, 0, explain.Usagef("%s %q is not a time; write 2026-03-01T14:30:00Z, a UTC day such as 2026-03-01, or a duration ago such as 36h or 7d", flag, text)
 }
 
+// IsDurationAgo reports whether a time is one such as 7d, which means another moment in each run.
+func IsDurationAgo(text string) bool {
+	_, ok := parseAgo(text, time.Time{})
+	return ok
+}
+
 // daysAgo adds days and weeks to Go's durations, whose longest unit is the hour.
 var daysAgo = regexp.MustCompile(`^(\d{1,4})([dw])(.*)$`)
 

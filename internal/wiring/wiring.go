@@ -15,6 +15,8 @@ type Parts struct {
 	Listener findings.Listener
 	// Dump takes the records of a dump.
 	Dump scan.DumpOutput
+	// Review, if set, gets the result of a dry run before a rewrite writes, and says whether it may.
+	Review func(trial findings.Result) (bool, error)
 	// OnlySelected has a stream leave out the records that are not selected.
 	OnlySelected bool
 }

@@ -1,0 +1,50 @@
+package main
+
+// The question before a rewrite that may reach further than the user meant.
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/selection"
+)
+
+// asksBeforeRewrite reports whether a person is there, and the selection names neither topics nor content.
+func (a *app) asksBeforeRewrite(selector *selection.Selector) bool {
+	spec := selector.Spec()
+	if !a.interactive() || len(spec.Topics) > 0 || spec.TopicRegex != "" || selector.ByContent() {
+		return false
+	}
+	// Without a yes, an empty selection is refused. Any other goes through, so a script that reads the results must not be held up.
+	return selector.Everything() || a.forTerminal()
+}
+
+// askToRewrite shows the counts of a dry run, and waits for the answer.
+func (a *app) askToRewrite(ctx context.Context, trial findings.Result) (bool, error) {
+	a.progress.end()
+	question := "The selection names neither topics nor content, so it reaches into every topic.\n"
+	topics := matchedTopics(trial)
+	if len(topics) > 0 {
+		question += "\n" + rewriteTableOnTerminal(trial, "WOULD CHANGE", "WOULD BE LEFT") + "\n"
+	}
+	question += fmt.Sprintf("This would change %s in %s. There is no undo. Type yes to go on: ",
+		counted(trial.Counts().Changed, "record", "records"), counted(len(topics), "topic", "topics"))
+	if _, err := fmt.Fprint(a.stderr, question); err != nil {
+		return false, err
+	}
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is no
+		answer <- strings.TrimSpace(line)
+	}()
+	select {
+	case line := <-answer:
+		return strings.EqualFold(line, "yes") || strings.EqualFold(line, "y"), nil
+	case <-ctx.Done():
+		return false, errors.New("interrupted; nothing was touched")
+	}
+}
