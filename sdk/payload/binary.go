@@ -133,8 +133,9 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 }
 
 func (w *binaryWalker) child(n *tree.Node, parent scope, step fieldpath.Step) error {
-	defer w.leave()
-	return w.value(n, w.enter(parent, step))
+	err := w.value(n, w.enter(parent, step))
+	w.leave()
+	return err
 }
 
 func (w *binaryWalker) record(n *tree.Node, at scope) error {
