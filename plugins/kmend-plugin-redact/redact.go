@@ -19,6 +19,7 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 	if err := p.refuseNearMiss(r); err != nil {
 		return err
 	}
+	o := r.Origin()
 	if p.hasFields {
 		// Ciphertext matches nothing, so a record whose fields are encrypted would pass as clean. A walk fails it.
 		if schema := r.Origin().ValueSchema; schema != nil && schema.Encrypted {
@@ -29,9 +30,8 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 		if err := p.checkInsideValue(r); err != nil {
 			return err
 		}
-		return p.maskFields(r)
+		return p.keepingValid("the value ", typedPart{&r.Value, o.ValueFormat, o.ValueSchema}, func() error { return p.maskFields(r) })
 	}
-	o := r.Origin()
 	changed, err := p.maskPart("key", &r.Key, payload.Key(r), o.KeyFormat, o.KeySchema)
 	if err != nil {
 		return fmt.Errorf("the key %w", err)
@@ -64,16 +64,20 @@ func (p *redact) maskPart(name string, d *sdk.Data, part payload.Part, format sd
 	if b, _ := d.Get(); !p.matcher.Match(b) {
 		return false, nil
 	}
+	return true, p.keepingValid("", typedPart{d, format, schema}, func() error { return p.maskMatching(name, d, part, format, schema) })
+}
+
+func (p *redact) maskMatching(name string, d *sdk.Data, part payload.Part, format sdk.Format, schema *wire.Schema) (err error) {
 	fits := isBinary(schema) && decodes(part)
 	if fits {
 		if err := p.maskAll(d, schema); err != nil {
-			return false, fmt.Errorf("cannot be masked: %w", err)
+			return fmt.Errorf("cannot be masked: %w", err)
 		}
 	}
 	if _, err = p.mask(*d, format, schema, "; if any match may be overwritten, set "+name+".converter="+byteArrayConverter); err == nil && fits && !decodes(part) {
 		err = errBroken
 	}
-	return true, err
+	return err
 }
 
 // mask overwrites the secrets in d. Its errors continue a sentence that names d;
