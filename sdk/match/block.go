@@ -76,7 +76,9 @@ func nextRun(text []byte, start, least int) (from, to int) {
 	width := min(least, 8)
 	stride := least - width + 1
 	for i := start + stride - 1; ; i += stride {
-		i = nextProbe(text, i, width, stride)
+		if width == 8 {
+			i = nextProbe(text, i, stride)
+		}
 		if i+width > len(text) {
 			return 0, 0
 		}
@@ -97,25 +99,36 @@ func nextRun(text []byte, start, least int) (from, to int) {
 	}
 }
 
-// nextProbe passes over the probes of width bytes that are not all base64. width is 6
-// to 8. It leaves the last few bytes unjudged.
+// nextProbe passes over the probes of eight bytes that are in no run of stride+7 base64 characters.
 //
 // Every record goes through this loop, which is written for the fewest instructions.
-func nextProbe(text []byte, i, width, stride int) int {
-	const each = 0x0101010101010101
-	topBits := uint64(0x80*each) >> (uint(64-8*width) & 63)
+func nextProbe(text []byte, i, stride int) int {
 	text = text[:len(text):len(text)]
 	for ; i >= 0 && i <= len(text)-8; i += stride {
-		// Spaces and quotes lie below +, the lowest base64 character. Subtracting it sets their top bit.
-		p := (*[8]byte)(text[i : i+8])
-		if (little.Uint64(p[:])-'+'*each)&topBits != 0 {
+		if hasLowByte(text[i : i+8]) {
 			continue
 		}
-		if sextets[p[0]]|sextets[p[1]]|sextets[p[2]]|sextets[p[3]]|sextets[p[4]]|sextets[p[5]]|sextets[p[(width-2)&7]]|sextets[p[(width-1)&7]] >= 0 {
+		// Such a run goes on for half a stride on one side at least.
+		if (eightDigitsAt(text, i-stride/2) || eightDigitsAt(text, i+stride/2)) && eightDigitsAt(text, i) {
 			break
 		}
 	}
 	return i
+}
+
+// hasLowByte is true if one of eight bytes lies below +, the lowest base64 character, as
+// spaces and quotes do: subtracting sets its top bit. It is false if all are base64.
+func hasLowByte(b []byte) bool {
+	const each = 0x0101010101010101
+	return (little.Uint64(b)-'+'*each)&(0x80*each) != 0
+}
+
+func eightDigitsAt(text []byte, i int) bool {
+	if i < 0 || i > len(text)-8 {
+		return false
+	}
+	p := (*[8]byte)(text[i:])
+	return !hasLowByte(p[:]) && sextets[p[0]]|sextets[p[1]]|sextets[p[2]]|sextets[p[3]]|sextets[p[4]]|sextets[p[5]]|sextets[p[6]]|sextets[p[7]] >= 0
 }
 
 // decodesToASCII reports whether base64 that starts with a whole group of four may

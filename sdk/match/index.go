@@ -130,15 +130,15 @@ func (x *index) nextGram(text []byte, i int) (at int, places uint32) {
 	pairs, stride, q := &x.pairs, x.stride, x.q
 	sampled := uint32(1)<<stride - 1
 	text = text[:len(text):len(text)]
-	switch {
-	case q == 8:
+	switch q {
+	case 8:
 		for ; i >= 0 && i <= len(text)-8; i += stride {
 			g := (*[8]byte)(text[i : i+8])
 			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2) & (pairs[little.Uint16(g[4:])] >> 4) & (pairs[little.Uint16(g[6:])] >> 6); places != 0 {
 				return i, places
 			}
 		}
-	case q == 6:
+	case 6:
 		for ; i >= 0 && i <= len(text)-6; i += stride {
 			g := (*[6]byte)(text[i : i+6])
 			if places = sampled & pairs[little.Uint16(g[:])] & (pairs[little.Uint16(g[2:])] >> 2) & (pairs[little.Uint16(g[4:])] >> 4); places != 0 {

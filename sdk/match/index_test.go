@@ -27,6 +27,25 @@ func TestSecretIsFoundAtEveryPlace(t *testing.T) {
 	}
 }
 
+// The probes for runs of base64 skip most of a text too.
+func TestBase64IsFoundAtEveryPlace(t *testing.T) {
+	for length := minSecret; length <= 40; length++ {
+		secret := tokens(1, length)[0]
+		m := compile(t, []string{secret})
+		run := strings.TrimRight(b64(secret), "=")
+		for before := range 2 * len(run) {
+			for _, filler := range []string{" ", ".", "abcdefghi."} {
+				for _, after := range []int{0, 1, 30} {
+					text := strings.Repeat(filler, before)[:before] + "." + run + strings.Repeat(".", after)
+					if !m.Match([]byte(text)) || !m.Match([]byte(text[before+1:])) {
+						t.Fatalf("%q was missed in %q", secret, text)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestSecretsThatStartAlike(t *testing.T) {
 	link := func(n int) string {
 		return fmt.Sprintf("https://example.com/%s?id=%d", strings.Repeat("a", maxWindow), n)
