@@ -77,11 +77,11 @@ func (r *runner) checkEarlierSelection(ctx context.Context) error {
 	return nil
 }
 
-// watchSelection logs the signs that a path misses records, as the stream may never
+// watchSelection logs the signs that a path or a secret misses records, as the stream may never
 // end and so never give its verdict. Call the result to end that.
 func (r *runner) watchSelection(ctx context.Context) (stop func()) {
 	selector := r.settings.Selection.Selector
-	if !selector.HasPaths() {
+	if !selector.HasPaths() && selector.Secrets() == nil {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -92,7 +92,7 @@ func (r *runner) watchSelection(ctx context.Context) (stop func()) {
 		for kafka.Sleep(ctx, pause) == nil {
 			pause = r.timing.status
 			values := selector.ValuesRead()
-			if values > 0 {
+			if values > 0 || !selector.HasPaths() {
 				looks++
 			}
 			if values < valuesBeforeWarning && looks < looksBeforeWarning {
