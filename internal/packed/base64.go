@@ -5,15 +5,14 @@ package packed
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"strings"
 )
 
 const (
-	// minBase64 is the shortest text that is sure to cover an aligned word of data.
-	minBase64 = 2*wordSize - 1
+	// minBase64 is the shortest text that is looked at. The least zlib of four bytes has one digit more. nextRunAVX2 has this number built in.
+	minBase64 = 15
 	// minBlindBase64 is the shortest text that is decoded although it does not begin as compressed data does.
 	minBlindBase64 = 44
 	// minLine is the shortest line of wrapped base64.
@@ -31,54 +30,41 @@ var digits = func() (values [256]byte) {
 	return values
 }()
 
-// nextBase64 returns where a text that is worth decoding starts, at from or later, and where its
-// first unescaped stretch ends. Both are len(data) if there is none.
-func nextBase64(data []byte, from int) (start, end int) {
-	for at := from; ; {
-		at = nextUnbrokenWord(data, at)
-		if at+wordSize > len(data) {
-			return len(data), len(data)
+// nextBase64 returns where a text that is worth decoding starts, at from or later, or len(data).
+// If there is none, it has seen all bytes, and reports whether [hasBinary] holds for them.
+func nextBase64(data []byte, from int) (start int, binary bool) {
+	for {
+		skipped, passedBinary := nextRun(data[from:])
+		binary = binary || passedBinary
+		start = from + skipped
+		if start == len(data) {
+			return start, binary
 		}
-		// The word has no space and no quote, but may lie across several texts.
-		start = at
-		for start > from && mayBeInBase64[data[start-1]] {
-			start--
+		from = start + minBase64
+		for from < len(data) && mayBeInBase64[data[from]] {
+			from++
 		}
-		for end = start; end < at+wordSize; start = end + 1 {
-			for end = start; end < len(data) && mayBeInBase64[data[end]]; {
-				end++
-			}
-			if end-start < minBase64 {
-				continue
-			}
-			if first, ok := worthDecoding(data[start:end]); ok {
-				return start + first, end
-			}
+		if first, ok := worthDecoding(data[start:from]); ok {
+			return start + first, binary
 		}
-		at = end
 	}
 }
 
-// nextUnbrokenWord steps through data by words, up to one with no space, quote or control character.
-func nextUnbrokenWord(data []byte, at int) int {
-	for ; at+wordSize <= len(data); at += wordSize {
-		if (binary.LittleEndian.Uint64(data[at:])-'#'*everyByte)&highBits == 0 {
-			break
+// hasCapital tells base64 from hex and from names. Of texts of [minBlindBase64] digits, one in 10^10 has none.
+func hasCapital(text []byte) bool {
+	for _, c := range text {
+		if c-'A' <= 'Z'-'A' {
+			return true
 		}
 	}
-	return at
+	return false
 }
-
-// mayBeInBase64 has the alphabets, and the signs that begin an escape.
-var mayBeInBase64 = func() (table [256]bool) {
-	for c := range table {
-		table[c] = digits[c] != notDigit || c == '\\' || c == '%'
-	}
-	return table
-}()
 
 // worthDecoding returns where the first such text starts among digits and escapes.
 func worthDecoding(text []byte) (start int, ok bool) {
+	if bytes.IndexByte(text, '\\') < 0 && bytes.IndexByte(text, '%') < 0 {
+		return 0, startsPackedBase64(text) || len(text) >= minBlindBase64 && hasCapital(text)
+	}
 	for start < len(text)-minBase64+1 {
 		rest := text[start:]
 		if c, size := nextChar(rest); digits[c] == notDigit {
@@ -135,7 +121,7 @@ func nextChar(text []byte) (c byte, size int) {
 
 // startsPackedBase64 reports whether the first digits decode to the start of compressed data.
 func startsPackedBase64(text []byte) bool {
-	const headDigits = 16
+	const headDigits = 12
 	var head [headDigits / 4 * 3]byte
 	var group uint32
 	for i := range headDigits {
@@ -146,9 +132,6 @@ func startsPackedBase64(text []byte) bool {
 		if digits[c] == notDigit {
 			c, size = nextChar(text)
 		}
-		if c == '=' && i >= minBase64-1 {
-			c = 'A'
-		}
 		if digits[c] == notDigit {
 			return false
 		}
@@ -158,17 +141,7 @@ func startsPackedBase64(text []byte) bool {
 			copy(head[i/4*3:], []byte{byte(group >> 16), byte(group >> 8), byte(group)})
 		}
 	}
-	return startsZlib(head[:]) || startsRawSnappy(head[:]) || hasMagic(head[:])
-}
-
-// hasMagic does what [formatAtStart] does for the formats with a magic number, and lets no data escape to the heap.
-func hasMagic(data []byte) bool {
-	for _, f := range formats {
-		if f != zlibFormat && data[0] == f.magic[0] && bytes.HasPrefix(data, f.magic) {
-			return true
-		}
-	}
-	return false
+	return formatAtStart(head[:]) != nil || bytes.HasPrefix([]byte(snappyStreamMagic), head[:]) || startsRawSnappy(head[:])
 }
 
 // magicAfterSign returns where gzip, zlib, zstd or lz4 begins behind a sign in text, or 0.

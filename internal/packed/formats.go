@@ -25,8 +25,6 @@ type format struct {
 	name    string
 	framing codec.Framing
 	magic   []byte
-	// starts reports whether data that begins with the magic number goes on as the format does.
-	starts func(data []byte) bool
 	// read returns what it got so far together with an error.
 	read func(data []byte, limit int) (content, error)
 	// isMeant reports whether data that could not be read is of this format by more than chance.
@@ -46,20 +44,18 @@ const (
 )
 
 var (
-	zlibFormat = &format{name: "zlib", framing: codec.ZlibStream, magic: []byte{0x78}, starts: startsZlib, read: readZlib, isMeant: isMeantAsZlib}
+	zlibFormat = &format{name: "zlib", framing: codec.ZlibStream, magic: []byte{0x78}, read: readZlib, isMeant: isMeantAsZlib}
 	formats    = []*format{
-		{name: "gzip", framing: codec.GzipMembers, magic: []byte(gzipMagic), starts: anyStart, read: readGzip, isMeant: isMeantAsGzip},
-		{name: "zstd", framing: codec.ZstdFrames, magic: []byte(zstdMagic), starts: anyStart, read: readZstd, isMeant: isMeantAsZstd},
-		{name: "lz4", framing: codec.LZ4Frames, magic: []byte(lz4Magic), starts: anyStart, read: readLZ4, isMeant: isMeantAsLZ4},
-		{name: "snappy", framing: codec.SnappyXerial, magic: []byte(xerialMagic), starts: anyStart, read: readXerial, isMeant: alwaysMeant},
-		{name: "snappy", framing: codec.SnappyStream, magic: []byte(snappyStreamMagic), starts: anyStart, read: readSnappyStream, isMeant: alwaysMeant},
+		{name: "gzip", framing: codec.GzipMembers, magic: []byte(gzipMagic), read: readGzip, isMeant: isMeantAsGzip},
+		{name: "zstd", framing: codec.ZstdFrames, magic: []byte(zstdMagic), read: readZstd, isMeant: isMeantAsZstd},
+		{name: "lz4", framing: codec.LZ4Frames, magic: []byte(lz4Magic), read: readLZ4, isMeant: isMeantAsLZ4},
+		{name: "snappy", framing: codec.SnappyXerial, magic: []byte(xerialMagic), read: readXerial, isMeant: alwaysMeant},
+		{name: "snappy", framing: codec.SnappyStream, magic: []byte(snappyStreamMagic), read: readSnappyStream, isMeant: alwaysMeant},
 		zlibFormat,
 	}
 
 	errCutShort = io.ErrUnexpectedEOF
 )
-
-func anyStart([]byte) bool { return true }
 
 func alwaysMeant([]byte, content, bool) bool { return true }
 
@@ -69,7 +65,7 @@ func formatAtStart(data []byte) *format {
 		return zlibFormat
 	}
 	for _, f := range formats {
-		if len(data) > 0 && data[0] == f.magic[0] && bytes.HasPrefix(data, f.magic) && f.starts(data) {
+		if len(data) > 0 && data[0] == f.magic[0] && f != zlibFormat && bytes.HasPrefix(data, f.magic) {
 			return f
 		}
 	}

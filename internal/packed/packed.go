@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/kmend/kmend/sdk/match"
 )
 
 // The limits hold for each key, value or header. They bound the time too, which
@@ -84,7 +86,7 @@ func (l *layer) name() string {
 // Open returns nil if nothing in data is compressed, which is quick to tell. With an error,
 // which matches [ErrUnopened], it still returns all that could be opened. It keeps data, and never changes it.
 func Open(data []byte) (*Opened, error) {
-	if !mayStartPacked(data) && !mayHoldPacked(data) {
+	if !mayBePacked(data) {
 		return nil, nil
 	}
 	return open(data, false)
@@ -168,16 +170,19 @@ func (l *layer) visible() []byte {
 
 // Search reports whether any view of data matches. If none does, the error says
 // that some of data could not be opened.
-func Search(data []byte, matches func([]byte) bool) (bool, error) {
-	opened, err := Open(data)
+func Search(data []byte, secrets *match.Matcher) (bool, error) {
+	if !mayBePacked(data) {
+		return secrets.Match(data), nil
+	}
+	opened, err := open(data, false)
 	if opened == nil {
-		if matches(data) {
+		if secrets.Match(data) {
 			return true, nil
 		}
 		return false, err
 	}
 	for _, view := range opened.Views {
-		if matches(view.Data) {
+		if secrets.Match(view.Data) {
 			return true, nil
 		}
 	}

@@ -19,6 +19,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/kmend/kmend/sdk/match"
 )
 
 const secret = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
@@ -51,6 +53,7 @@ func read[R io.Reader](newReader func(io.Reader) (R, error)) func([]byte) ([]byt
 }
 
 var (
+	matcher, _    = match.New([]string{secret}, nil)
 	zstdWriter, _ = zstd.NewWriter(nil)
 	zstdReader, _ = zstd.NewReader(nil)
 
@@ -208,11 +211,11 @@ func TestSecretsInOddPlaces(t *testing.T) {
 		"four deep":            gzipForm.pack(zstdForm.pack(zlibForm.pack(gzipForm.pack([]byte(secret))))),
 	} {
 		opened, err := Open(stored)
-		if found, _ := Search(stored, holdsSecret); !found || opened == nil || err != nil {
+		if found, _ := Search(stored, matcher); !found || opened == nil || err != nil {
 			t.Fatalf("%s: not found, %v", name, err)
 		}
 		closed, err := mask(opened)
-		if found, searchErr := Search(closed, holdsSecret); found || err != nil || searchErr != nil || holdsSecret(closed) {
+		if found, searchErr := Search(closed, matcher); found || err != nil || searchErr != nil || holdsSecret(closed) {
 			t.Errorf("%s: it is left, %v, %v", name, err, searchErr)
 		}
 	}

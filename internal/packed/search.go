@@ -4,7 +4,6 @@ package packed
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
@@ -90,7 +89,7 @@ func candidatesIn(data []byte) []candidate {
 				break
 			}
 			at += skipped
-			if f.starts(data[at:]) {
+			if f != zlibFormat || startsZlib(data[at:]) {
 				all = append(all, candidate{start: at, format: f})
 			}
 		}
@@ -167,8 +166,8 @@ func (s *search) rawSnappy(data []byte, d depth) *layer {
 // appendBase64Layers appends those that begin in data at from or later.
 func (s *search) appendBase64Layers(found []*layer, data []byte, from int, d depth) []*layer {
 	for !s.exhausted() {
-		start, end := nextBase64(data, from)
-		if start == end {
+		start, _ := nextBase64(data, from)
+		if start == len(data) {
 			break
 		}
 		l, end := s.base64(data, start, d)
@@ -210,39 +209,19 @@ func (s *search) base64(data []byte, start int, d depth) (*layer, int) {
 	return l, end
 }
 
-const (
-	everyByte = 0x0101010101010101
-	highBits  = 0x80 * everyByte
-	wordSize  = 8
-)
-
-// hasBinary reports whether data has a byte below the tab or beyond ASCII, as all compressed data has.
-func hasBinary(data []byte) bool {
-	var seen uint64
-	for len(data) >= wordSize {
-		word := binary.LittleEndian.Uint64(data)
-		seen |= word | (word - '\t'*everyByte)
-		data = data[wordSize:]
-	}
-	for _, c := range data {
-		seen |= uint64(c | (c - '\t'))
-	}
-	return seen&highBits != 0
-}
-
 // mayStartPacked is a quick test of whether data as a whole may be a layer.
 func mayStartPacked(data []byte) bool {
 	if len(data) < minPacked || data[0] == '{' && data[1] == '"' {
 		return false
 	}
-	return formatAtStart(data) != nil || startsRawSnappy(data) || startsPackedBase64(bytes.TrimLeft(data, aroundBase64))
+	return formatAtStart(data) != nil || startsRawSnappy(data) || len(data) >= minBase64 && startsPackedBase64(bytes.TrimLeft(data, aroundBase64))
 }
 
-// mayHoldPacked is a quick test of whether a part of data may be a layer.
-func mayHoldPacked(data []byte) bool {
+// mayBePacked is a quick test of whether data or a part of it may be a layer.
+func mayBePacked(data []byte) bool {
 	if len(data) < minPacked {
 		return false
 	}
-	start, end := nextBase64(data, 0)
-	return start < end || hasBinary(data)
+	start, binary := nextBase64(data, 0)
+	return start < len(data) || binary || startsZlib(data) || startsRawSnappy(data)
 }

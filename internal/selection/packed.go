@@ -25,25 +25,24 @@ func (s *Selector) searchRecord(r *host.Record) (found bool, unopened error) {
 	if s.secrets == nil {
 		return false, nil
 	}
-	search := func(name string, data []byte) bool {
-		if len(data) == 0 {
-			return false
-		}
-		found, err := packed.Search(data, s.secrets.Match)
-		if err != nil && unopened == nil {
-			unopened = fmt.Errorf("%s %w", name, err)
-		}
-		return found
-	}
-	if search("the value", r.Value) || search("the key", r.Key) {
+	if s.searchPart("the value", r.Value, &unopened) || len(r.Key) > 0 && s.searchPart("the key", r.Key, &unopened) {
 		return true, nil
 	}
 	for i := range r.Headers {
-		if search("a header", r.Headers[i].Value) || s.secrets.Match(r.Headers[i].Name) {
+		if s.searchPart("a header", r.Headers[i].Value, &unopened) || s.secrets.Match(r.Headers[i].Name) {
 			return true, nil
 		}
 	}
 	return false, unopened
+}
+
+// searchPart reports whether data matches, and sets unopened if it cannot be opened.
+func (s *Selector) searchPart(name string, data []byte, unopened *error) bool {
+	found, err := packed.Search(data, s.secrets)
+	if err != nil {
+		*unopened = fmt.Errorf("%s %w", name, err)
+	}
+	return found
 }
 
 // judgeSecrets returns [findings.Pending] for a record that matches.

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package packed
+
+func nextRun(data []byte) (start int, binary bool) { return nextRunPortable(data) }
