@@ -157,3 +157,16 @@ func TestCompressedValuesThatAreLeft(t *testing.T) {
 	l = newPackedLog(t, wire.Record{Value: fmt.Appendf(nil, `{"blob":%q}`, base64.StdEncoding.EncodeToString(stored))})
 	printsAll(t, l.run(t, 4, "rewrite", "--updater", "redact", "--set", "file="+l.secrets, "--set", "fields=blob"), "leave out fields")
 }
+
+// Release 1's redact declares nothing, and by itself masks the literal in the compressed bytes.
+func TestRelease1RedactMasksInsideCompressedValues(t *testing.T) {
+	run := runnerOf(kmend.Install(t), release1Binaries(t))
+	zstdWriter, _ := zstd.NewWriter(nil)
+	zstdReader, _ := zstd.NewReader(nil)
+	defer zstdReader.Close()
+	l := newPackedLog(t, wire.Record{Value: zstdWriter.EncodeAll(packedDocument(7, packedSecret), nil)})
+	run(t, 0, "rewrite", "--data-dir", l.dir, "--topic", "t", "--updater", "redact", "--set", "file="+l.secrets)
+	if got, err := zstdReader.DecodeAll(l.records(t)[0].Value, nil); err != nil || !bytes.Equal(got, packedDocument(7, packedMask)) {
+		t.Errorf("the value is %s, %v", got, err)
+	}
+}
