@@ -70,6 +70,9 @@ lint-python: tool-python
 	tmp=$$(mktemp -d) && trap 'rm -rf "$$tmp"' EXIT && cp -R sdk/python/. "$$tmp" && \
 		for name in plugin.py test_plugin.py; do cp "sdk/scaffold/python/$$name.txt" "$$tmp/$$name"; done && cd "$$tmp" && \
 		"$(VENV)/ruff" check && "$(VENV)/ruff" format --check && "$(VENV)/mypy" kmend plugin.py
+	cd sdk/python && readers=../../e2e/internal/readers/readers.py && \
+		"$(VENV)/ruff" check --no-cache --config pyproject.toml $$readers && "$(VENV)/ruff" format --no-cache --check --config pyproject.toml $$readers && \
+		"$(VENV)/mypy" --cache-dir /dev/null --ignore-missing-imports $$readers
 
 generate: generate-protocol generate-scaffold generate-reference ## Regenerate the files that are made from others
 

@@ -183,6 +183,15 @@ func TestAnyKeepsItsTypeAndLosesItsContent(t *testing.T) {
 	}
 }
 
+func TestClearKeepsExtendedJSONParseable(t *testing.T) {
+	r := withSchema(nil, `[{"$oid":"65a1b2c3d4e5f60718293a4b"},{"$date":"1985-04-12T23:20:50Z"},{"$numberLong":"123"}]`)
+	err := payload.Value(r).EditFields(fields(t, "*.*"), func(f *payload.Field) error { f.Clear(); return nil })
+	got, _ := r.Value.Get()
+	if err != nil || string(got) != `[{"$oid":"000000000000000000000000"},{"$date":"1970-01-01T00:00:00Z"},{"$numberLong":"0"}]` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestAReplacementMustBeValid(t *testing.T) {
 	uuid := withSchema(layoutOf(t, `{"type":"string","logicalType":"uuid"}`), "\x02a")
 	currency := withSchema(jsonLayout(t, `{"enum":["EUR","USD"]}`), `"USD"`)

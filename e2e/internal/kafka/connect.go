@@ -18,12 +18,17 @@ import (
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
-const postgresDriver = "42.7.4"
+const (
+	postgresDriver  = "42.7.4"
+	debeziumVersion = "3.6.0.Final"
+)
 
 // ConnectOptions describes a Connect worker.
 type ConnectOptions struct {
 	Settings map[string]string // win over the harness's own
 	Postgres bool              // puts PostgreSQL's JDBC driver on the class path
+	// DebeziumSink puts Debezium's JDBC sink there, which brings its own driver.
+	DebeziumSink bool
 	// JavaOptions, with a garbage collector among them, replace those for a quick start.
 	JavaOptions []string
 	// Connector, with its name, runs from the worker's start.
@@ -65,6 +70,10 @@ func (b *Broker) StartConnect(t testing.TB, o ConnectOptions) *Worker {
 	classPath := dir + ":" + programsPath(t)
 	if o.Postgres {
 		classPath += ":" + jars(t, "postgresql-"+postgresDriver, "org.postgresql:postgresql:"+postgresDriver)
+	}
+	if o.DebeziumSink {
+		const name = "debezium-connector-jdbc"
+		classPath += ":" + filepath.Join(Unpacked(t, "io.debezium", name, debeziumVersion, "plugin"), name, "*")
 	}
 	if o.JavaOptions == nil {
 		o.JavaOptions = []string{"-XX:+UseSerialGC"}

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"embed"
 	"fmt"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/kmend/kmend/e2e/internal/proc"
@@ -44,32 +42,31 @@ func classPathOf(t testing.TB, version string) string {
 func jars(t testing.TB, folder string, artifacts ...string) string {
 	t.Helper()
 	suite.Need(t, "java")
-	home, _ := os.UserHomeDir()
-	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
-	dir := filepath.Join(cmp.Or(os.Getenv("KAFKA_CACHE"), filepath.Join(cache, "kafka-jars")), folder)
-	if !exists(filepath.Join(dir, "complete")) {
-		suite.Need(t, "mvn")
-		suite.Must(t, download(dir, artifacts))
-	}
+	dir := suite.Cached(t, folder, func(dir string) error { return download(dir, artifacts) }, "mvn")
 	return filepath.Join(dir, "libs", "*")
 }
 
-func download(dir string, artifacts []string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	lock, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return err
-	}
-	if exists(filepath.Join(dir, "complete")) { // another test was quicker
-		return nil
-	}
+// Unpacked returns a folder of the cache with the content of a Java program's tar.gz from Maven.
+func Unpacked(t testing.TB, group, name, version, classifier string) string {
+	t.Helper()
+	suite.Need(t, "java")
+	return suite.Cached(t, name+"-"+version, func(dir string) error {
+		fmt.Fprintf(os.Stderr, "downloading %s into %s\n", name, dir)
+		artifact := strings.Join([]string{group, name, version, "tar.gz", classifier}, ":")
+		cmd := exec.Command("mvn", "-q", "-B", "-U", "dependency:copy", "-Dartifact="+artifact, "-DoutputDirectory="+dir)
+		cmd.Dir = dir
+		if _, err := proc.Output(cmd); err != nil {
+			return err
+		}
+		archive := filepath.Join(dir, name+"-"+version+"-"+classifier+".tar.gz")
+		if _, err := proc.Output(exec.Command("tar", "-xzf", archive, "-C", dir)); err != nil {
+			return err
+		}
+		return os.Remove(archive)
+	}, "mvn", "tar")
+}
 
+func download(dir string, artifacts []string) error {
 	const dependency = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n"
 	pom := "<project><modelVersion>4.0.0</modelVersion><groupId>local</groupId><artifactId>kafka</artifactId>\n" +
 		"<version>1</version><packaging>pom</packaging><dependencies>\n"
@@ -83,14 +80,9 @@ func download(dir string, artifacts []string) error {
 	}
 
 	fmt.Fprintf(os.Stderr, "downloading jars into %s\n", dir)
-	for range 3 { // each try keeps what the last one fetched
-		_, err = proc.Output(exec.Command("mvn", "-q", "-B", "-U", "-f", filepath.Join(dir, "pom.xml"),
-			"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"))
-		if err == nil {
-			return os.WriteFile(filepath.Join(dir, "complete"), nil, 0o644)
-		}
-	}
-	return fmt.Errorf("download jars into %s: %w", dir, err)
+	_, err := proc.Output(exec.Command("mvn", "-q", "-B", "-U", "-f", filepath.Join(dir, "pom.xml"),
+		"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"))
+	return err
 }
 
 var programs struct {

@@ -128,7 +128,7 @@ func define(e *entry, get func(version) (*entry, error)) (*Definition, error) {
 	size := 0
 	// Once it is too large, the compiler refuses it, and the rest need not be fetched.
 	for queue := e.referred(e.Subject); len(queue) > 0 && size <= schema.MaxSize; queue = queue[1:] {
-		next := queue[0]
+		next := queue[0].version
 		if seen[next] {
 			continue
 		}
@@ -141,7 +141,11 @@ func define(e *entry, get func(version) (*entry, error)) (*Definition, error) {
 			return nil, err
 		}
 		if found != nil {
-			d.References = append(d.References, found.Schema)
+			text := found.Schema
+			if d.Encoding == wire.JSON {
+				text = withName(text, queue[0].name)
+			}
+			d.References = append(d.References, text)
 			queue = append(queue, found.referred(next.Subject)...)
 			size += len(found.Schema)
 		}
@@ -149,11 +153,17 @@ func define(e *entry, get func(version) (*entry, error)) (*Definition, error) {
 	return d, nil
 }
 
+// namedVersion is a version with the name that a schema refers to it by.
+type namedVersion struct {
+	name    string
+	version version
+}
+
 // referred returns what the entry refers to, given the subject that it stands under.
-func (e *entry) referred(subject string) []version {
-	var versions []version
+func (e *entry) referred(subject string) []namedVersion {
+	var versions []namedVersion
 	for _, r := range e.References {
-		versions = append(versions, version{inContextOf(subject, r.Subject), r.Version})
+		versions = append(versions, namedVersion{name: r.Name, version: version{inContextOf(subject, r.Subject), r.Version}})
 	}
 	return versions
 }

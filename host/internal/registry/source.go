@@ -79,12 +79,13 @@ type Folder struct {
 	path       string
 	schemas    map[string]*Definition
 	references map[wire.Encoding][]string
+	jsonFiles  map[string]string // by their paths
 	aliased    []string
 }
 
 // OpenFolder reads the whole folder, except what is hidden.
 func OpenFolder(dir string) (*Folder, error) {
-	f := &Folder{path: dir, schemas: map[string]*Definition{}, references: map[wire.Encoding][]string{}}
+	f := &Folder{path: dir, schemas: map[string]*Definition{}, references: map[wire.Encoding][]string{}, jsonFiles: map[string]string{}}
 	files, size := os.DirFS(dir), int64(0)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		// Such as a Kubernetes volume's second copy, or the ._ files of macOS.
@@ -110,7 +111,7 @@ func OpenFolder(dir string) (*Folder, error) {
 			text, err = textfile.Decode(text)
 		}
 		if err == nil {
-			err = f.add(strings.ToLower(strings.TrimSuffix(name, path.Ext(name))), encoding, string(text))
+			err = f.add(name, encoding, string(text))
 		}
 		if err != nil {
 			return fmt.Errorf("%q: %w", name, err)
@@ -123,12 +124,11 @@ func OpenFolder(dir string) (*Folder, error) {
 	return f, err
 }
 
-func (f *Folder) add(stem string, encoding wire.Encoding, text string) error {
+func (f *Folder) add(name string, encoding wire.Encoding, text string) error {
+	stem := strings.ToLower(strings.TrimSuffix(name, path.Ext(name)))
 	if !idName.MatchString(stem) {
-		if encoding == wire.JSON { // only tags are taken from the references of a JSON Schema
-			if strings.Contains(text, `"confluent:tags"`) {
-				f.references[encoding] = append(f.references[encoding], text)
-			}
+		if encoding == wire.JSON {
+			f.jsonFiles[name] = text
 			return nil
 		}
 		// A fault here would fail every schema, and later on its file has no name.
@@ -164,6 +164,9 @@ func (f *Folder) Find(_ context.Context, id ID, _ string) (*Definition, error) {
 	}
 	found := *d
 	found.References = f.references[d.Encoding]
+	if d.Encoding == wire.JSON {
+		found.References = jsonReferences(d.Text, f.jsonFiles)
+	}
 	return &found, nil
 }
 

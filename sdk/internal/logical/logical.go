@@ -53,6 +53,7 @@ const (
 	Year         = "year"
 	Ordinal      = "ordinal" // a number that counts from 1
 	Numeral      = "numeral" // a number in a string, without leading zeros
+	ObjectID     = "object-id"
 	Base64       = "base64"
 	RegexOptions = "regex-options"
 )
@@ -192,6 +193,12 @@ func OfExtendedJSON(parent, name []byte) string {
 	switch string(name) {
 	case "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal":
 		return Numeral
+	case "$oid":
+		return ObjectID
+	case "$uuid":
+		return UUID
+	case "$date":
+		return Timestamp
 	case "$binary":
 		return Base64
 	case "$regex":

@@ -73,7 +73,8 @@ func (t Type) Text(old string) (blank string, ok bool, err error) {
 var leastTexts = map[string]string{
 	logical.JSON: "{}", logical.UUID: nilUUID, logical.XML: "<x/>", logical.Range: "empty",
 	logical.IPAddress: "0.0.0.0", logical.MACAddress: "00:00:00:00:00:00", logical.Numeral: "0", logical.Currency: "XXX",
-	logical.Date: epoch + "Z", logical.Time: "00:00:00Z", logical.Timestamp: epoch + "T00:00:00Z", logical.Interval: "P0Y0M0DT0H0M0S",
+	logical.ObjectID: "000000000000000000000000",
+	logical.Date:     epoch + "Z", logical.Time: "00:00:00Z", logical.Timestamp: epoch + "T00:00:00Z", logical.Interval: "P0Y0M0DT0H0M0S",
 }
 
 // EmptyText returns the empty string, or the zero of a type that does not admit that.
@@ -192,6 +193,8 @@ func (t Type) Admits(text string) bool {
 		return ok
 	case logical.MACAddress:
 		return isMAC(text)
+	case logical.ObjectID:
+		return len(text) == len(leastTexts[t.Logical]) && isHex(text)
 	case logical.Numeral:
 		return isNumber(text)
 	case logical.Ltree:

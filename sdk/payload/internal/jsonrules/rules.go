@@ -96,7 +96,8 @@ func validateEmail(value any) error {
 // references is the compiler's only source of other schemas, so it opens no file and no URL.
 type references []string
 
-// Load finds a reference by its $id, or else by the last part of that if no other shares it.
+// Load finds a reference by its $id or by the name that the host wrote into it, or
+// else by the last part of one of those, if no other reference shares that.
 func (r references) Load(url string) (any, error) {
 	var similar []any
 	for _, text := range r {
@@ -106,10 +107,11 @@ func (r references) Load(url string) (any, error) {
 		}
 		members, _ := document.(map[string]any)
 		id, _ := members["$id"].(string)
-		if id == url || id == strings.TrimPrefix(url, "kmend:///") {
+		name, _ := members["kmend.name"].(string)
+		if id == url || name == url || name == strings.TrimPrefix(url, "kmend:///") {
 			return document, nil
 		}
-		if path.Base(id) == path.Base(url) {
+		if path.Base(id) == path.Base(url) || path.Base(name) == path.Base(url) {
 			similar = append(similar, document)
 		}
 	}

@@ -1,0 +1,94 @@
+// Package readers runs Python's real writers and readers of records: confluent-kafka's
+// serializers, a JSON Schema validator that checks formats, and MongoDB's parser of extended JSON.
+package readers
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed" // for the program and its requirements
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/kmend/kmend/e2e/internal/proc"
+	"github.com/kmend/kmend/e2e/internal/suite"
+)
+
+var (
+	//go:embed readers.py
+	program string
+	//go:embed requirements.txt
+	requirements []byte
+)
+
+// Sample is a value that a real serializer wrote.
+type Sample struct {
+	Format string `json:"format"` // avro, protobuf, jsonschema or mongo
+	Value  []byte `json:"value"`
+	// Fields are the top-level ones that have a zero, and Private the texts in them that must not outlast a blank.
+	Fields  []string `json:"fields"`
+	Private []string `json:"private"`
+}
+
+// Reading is what the readers made of a value.
+type Reading struct {
+	Refusal string `json:"refusal"`
+	Text    string `json:"text"` // the decoded value
+}
+
+// Invent returns count samples of each format. Their schemas are registered under subjects that start with topic.
+func Invent(t testing.TB, registryURL, topic string, seed, count int) []Sample {
+	t.Helper()
+	var samples []Sample
+	run(t, nil, &samples, "invent", registryURL, topic, strconv.Itoa(seed), strconv.Itoa(count))
+	return samples
+}
+
+// Read decodes each sample's value.
+func Read(t testing.TB, registryURL string, samples []Sample) []Reading {
+	t.Helper()
+	var readings []Reading
+	run(t, samples, &readings, "read", registryURL)
+	if len(readings) != len(samples) {
+		t.Fatalf("%d readings of %d samples", len(readings), len(samples))
+	}
+	return readings
+}
+
+func run(t testing.TB, in, out any, args ...string) {
+	t.Helper()
+	input, err := json.Marshal(in)
+	suite.Must(t, err)
+	cmd := exec.Command(python(t), append([]string{"-I", "-c", program}, args...)...)
+	cmd.Env = append(os.Environ(), "NO_PROXY=127.0.0.1", "no_proxy=127.0.0.1")
+	cmd.Stdin = bytes.NewReader(input)
+	output, err := proc.Output(cmd)
+	suite.Must(t, err)
+	suite.Must(t, json.Unmarshal([]byte(output), out))
+}
+
+// python returns the interpreter of a cached environment, whose name changes with the requirements and with Python's release.
+func python(t testing.TB) string {
+	t.Helper()
+	suite.Need(t, "python3")
+	release, err := proc.Output(exec.Command("python3", "--version"))
+	suite.Must(t, err)
+	digest := sha256.Sum256(append([]byte(release), requirements...))
+	dir := suite.Cached(t, fmt.Sprintf("readers-%x", digest[:6]), func(dir string) error {
+		fmt.Fprintf(os.Stderr, "installing Python's readers into %s\n", dir)
+		list := filepath.Join(dir, "requirements.txt")
+		if err := os.WriteFile(list, requirements, 0o644); err != nil {
+			return err
+		}
+		if _, err := proc.Output(exec.Command("python3", "-m", "venv", dir)); err != nil {
+			return err
+		}
+		_, err := proc.Output(exec.Command(filepath.Join(dir, "bin", "pip"), "install", "-q", "-r", list))
+		return err
+	})
+	return filepath.Join(dir, "bin", "python")
+}
