@@ -34,7 +34,7 @@ test: test-unit test-python test-e2e ## Run every test
 
 # The race detector is built on cgo, though kmend is not.
 test-unit: ## Run the tests that need no real broker, with the race detector
-	CGO_ENABLED=1 $(GO) test -race $$($(GO) list ./... | grep -v '/e2e$$')
+	CGO_ENABLED=1 $(GO) test -race -timeout 25m $$($(GO) list ./... | grep -v '/e2e$$')
 
 test-python: ## Run the Python SDK's tests
 	cd sdk/python && python3 -B -m unittest
