@@ -73,6 +73,9 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		testlog.Write(t, filepath.Join(schemas, id+".avsc"),
 			[]byte(`{"type":"record","name":"U","fields":[{"name":"`+names[0]+`","type":"string"},{"name":"`+names[1]+`","type":"string"}]}`))
 	}
+	envelope := func(name string) string {
+		return fmt.Sprintf(`{"schema":{"type":"struct","fields":[{"type":"int32","field":"uid"},{"type":"string","field":%q}]},"payload":{"uid":7,%[1]q:"a@x.test"}}`, name)
+	}
 	upperKey := writeFile(t, "keys.txt", "ANNA@x.test\r\n")
 
 	for _, c := range []struct {
@@ -103,6 +106,8 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		{"a list for its elements", topicValues{"t": {`{"uid":[7],"mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid.*"},
 		{"a schema lacks the path", topicValues{"t": {avro1, avro1, avro2}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "2 visited records"},
 		{"a schema lacks the field", topicValues{"t": {avro2, avro3}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "schema 3"},
+		{"an envelope's schema lacks the field", topicValues{"t": {envelope("mail"), envelope("contact")}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "envelope"},
+		{"each envelope's name listed", topicValues{"t": {envelope("mail"), envelope("contact")}}, []string{"--where", "uid=7"}, "mail,contact", "", ""},
 		{"each schema's names listed", topicValues{"t": {avro1, avro2, avro3}}, []string{"--where", "user_id,userId=u7"}, "mail,contact", "", ""},
 
 		{"another letter case", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`, `{"n":"OMAR","mail":"a@x.test"}`}}, []string{"--where", "n=Omar"}, "mail", "other_spelling", ""},
@@ -112,6 +117,8 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		{"a decimal without its schema", topicValues{"t": {`{"uid":"Kg==","mail":"a@x.test"}`}}, []string{"--where", "uid=42"}, "mail", "other_spelling", ""},
 		{"spaces", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`}}, []string{"--where", "n = Omar"}, "mail", "other_spelling", ""},
 		{"quotes", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`}}, []string{"--where", `n="Omar"`}, "mail", "other_spelling", ""},
+		{"curly quotes", topicValues{"t": {ann}}, []string{"--where", "uid=“7”"}, "mail", "other_spelling", ""},
+		{"invisible characters", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`}}, []string{"--where", "n=\u200bOmar\u00a0"}, "mail", "other_spelling", ""},
 		{"two equals signs", topicValues{"t": {ann}}, []string{"--where", "uid==7"}, "mail", "other_spelling", ""},
 		{"a comma list", topicValues{"t": {ann}}, []string{"--where", "uid=7,9"}, "mail", "other_spelling", ""},
 	} {

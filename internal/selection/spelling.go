@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -38,7 +40,18 @@ func canonicalNumber(text string) (string, bool) {
 }
 
 // trimSlips takes off the spaces and quotes around a text, and the second = of path==value.
-func trimSlips(text string) string { return strings.TrimRight(strings.TrimLeft(text, ` "'=`), ` "'`) }
+func trimSlips(text string) string {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return r == '=' || isSlip(r) })
+	return strings.TrimRightFunc(text, isSlip)
+}
+
+// isSlip also knows the curly quotes and the invisible characters that come with text from a chat or a document.
+func isSlip(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r == '"' || r == '\'' || r == '`' || unicode.IsSpace(r)
+	}
+	return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Cf)
+}
 
 // plainSpelling undoes what people, spreadsheets and databases do to a value: it trims
 // slips, takes the separators out of grouped digits, and lowers letters.

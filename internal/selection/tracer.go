@@ -34,6 +34,8 @@ type tracer struct {
 	changed []*tracedGroup
 	last    *tracedGroup
 
+	envelopes envelopeSchemas
+
 	inValue, inKey []payload.Presence
 }
 
@@ -75,6 +77,8 @@ func (t *tracer) groupOf(r *host.Record, origin sdk.Origin) *tracedGroup {
 	key := group{topic: r.Topic}
 	if origin.ValueSchema != nil {
 		key.schema = origin.ValueSchema.ID
+	} else {
+		key.schema = t.envelopes.nameOf(r.Value)
 	}
 	if t.last == nil || t.last.group != key {
 		if t.groups[key] == nil {
