@@ -98,7 +98,11 @@ func (f *findings) maskBlocks(b []byte, how style, covered []bool, cover func(sp
 // of its old spelling. An escape such as \" has no room for another character.
 func canRespell(spelling []byte, d digit) bool {
 	n := len(spelling)
-	return n == 1 || d.value == d.old || n > 2 && hex(spelling[n-2:], 2) == rune(d.old) && !isSlash(spelling)
+	if n == 1 || d.value == d.old {
+		return true
+	}
+	escape := innermostEscape(spelling).text
+	return len(escape) > 2 && hex(escape[len(escape)-2:], 2) == rune(d.old) && !isSlash(spelling)
 }
 
 // respell writes a run of digits of base64 at its old length.
@@ -162,12 +166,34 @@ func isSlash(spelling []byte) bool {
 
 // appendDigit appends c in the manner of an old spelling.
 func appendDigit(out, like []byte, c byte) []byte {
-	switch n := len(like); {
-	case n == 1:
+	if len(like) == 1 {
 		return append(out, c)
-	case isSlash(like):
+	}
+	if isSlash(like) {
 		return append(out, like...)
-	default:
-		return fmt.Appendf(append(out, like[:n-2]...), "%02X", c)
+	}
+	// An outer layer may have escaped the two hex digits of the escape, too.
+	escape := innermostEscape(like)
+	high := escape.at(len(escape.text) - 2).from
+	low := escape.at(len(escape.text) - 1).from
+	digits := fmt.Sprintf("%02X", c)
+	out = append(out, like[:high]...)
+	out = appendDigit(out, like[high:low], digits[0])
+	return appendDigit(out, like[low:], digits[1])
+}
+
+// innermostEscape takes the layers off the spelling of one byte, all but the last.
+func innermostEscape(spelling []byte) view {
+	f := findings{raw: spelling}
+	v := view{text: spelling}
+	for {
+		inner, changed := f.decode(jsonEscapes, v)
+		if !changed {
+			inner, changed = f.decode(percent, v)
+		}
+		if !changed || len(inner.text) < 2 {
+			return v
+		}
+		v = inner
 	}
 }
