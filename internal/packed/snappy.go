@@ -49,6 +49,9 @@ func startsRawSnappy(data []byte) bool {
 // isRawSnappy reports whether the elements are valid, and add up to the stated length just where data ends.
 func isRawSnappy(data []byte) bool {
 	stated, at := binary.Uvarint(data)
+	if at <= 0 {
+		return false
+	}
 	var size uint64
 	for at < len(data) {
 		tag := data[at]
