@@ -95,6 +95,7 @@ public class AvroJudge {
                 String text = value.toString();
                 if (erase && text.matches("[\\w.]+@[\\w.]+")) return "x".repeat(text.length() - 5) + "@x.xx";
                 if (erase && text.matches("[0-9a-f]*[0-9][0-9a-f]*")) return "0".repeat(text.length());
+                if (erase && text.matches("(?=.*[a-z])(?=.+[A-Z])[\\w-]{16,}")) return "A".repeat(text.length()); // base64url
                 return erase ? "*".repeat(text.getBytes(StandardCharsets.UTF_8).length) : text.replace("\0", "");
             case MAP:
                 Map<Object, Object> map = new LinkedHashMap<>();
