@@ -19,7 +19,7 @@ import (
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-const packedSecret = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
+const packedSecret = "tk_prod_7hQ28KvMxbRGcnwfU5ysj3pa"
 
 var packedMask = strings.Repeat("*", len(packedSecret))
 

@@ -67,7 +67,7 @@ func TestAWrongCurrencyInARangeIsFixedInFlight(t *testing.T) {
 
 func TestASecretIsMaskedInFlight(t *testing.T) {
 	t.Parallel()
-	const secret = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
+	const secret = "tk_prod_7hQ28KvMxbRGcnwfU5ysj3pa"
 	p := newPipe(t, 1)
 	records := orders(p.from, 0, 0, 50)
 	leak := func(text string) []kafka.Record {

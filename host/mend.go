@@ -12,6 +12,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/host/internal/proc"
+	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
@@ -136,6 +137,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 	var verdict topicVerdict
 	// After a partial answer, frames shrink to what the plugin manages.
 	most := len(w.records)
+	var alphabets *packed.Alphabets
 	for next := 0; next < len(w.records); {
 		w.frame, w.layouts = w.frame[:0], w.layouts[:0]
 		clear(w.opened)
@@ -151,6 +153,12 @@ func (w *walk) run(ctx context.Context, s *step) error {
 			}
 			if opened != nil {
 				r = &opened.sent
+				if alphabets == nil {
+					alphabets = new(packed.Alphabets)
+				}
+				for _, p := range opened.parts {
+					alphabets.Add(p.opened)
+				}
 			}
 			size := wire.Size(r)
 			if size > wire.MaxRecord {

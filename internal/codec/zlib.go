@@ -15,7 +15,7 @@ const (
 	emptyFixedBits = blockHeaderBits + 7
 	// These bound the search in zlibStream.shifted, in which each step costs an encoding.
 	zlibMaxShifted = 256 << 10
-	zlibMaxPeeled = 4
+	zlibMaxPeeled  = 4
 )
 
 func (z zlibStream) size() int { return zlibFraming + len(z.stream) }

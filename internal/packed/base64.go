@@ -162,6 +162,8 @@ func magicAfterSign(text []byte) int {
 // spelling is how a producer wrote base64.
 type spelling struct {
 	urlSafe, unpadded, percent bool
+	// showsAlphabet is false for a text of letters and digits alone, which both alphabets write alike.
+	showsAlphabet bool
 	// slash and plus are the escapes that were seen for these, if any.
 	slash, plus []byte
 	// lineBreak follows each line of that many digits, if the text is wrapped.
@@ -209,6 +211,7 @@ func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 		count++
 	}
 	s.unpadded = padding == 0 && count%4 != 0
+	s.showsAlphabet = standard || s.urlSafe
 	// Producers that leave the padding out mostly use the alphabet for URLs.
 	s.urlSafe = !standard && (s.urlSafe || s.unpadded)
 	if size < len(text) && bytes.IndexByte(text[:size], '\\') >= 0 {

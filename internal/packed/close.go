@@ -76,7 +76,7 @@ func (o *Opened) store(parent, l *layer, old, seen []byte, views [][]byte) ([]by
 	case !changed:
 		return old, nil
 	case l.spelling != nil:
-		return l.spelling.encode(data, len(old)), nil
+		return o.neighbours.encode(*l.spelling, data, len(old))
 	}
 	size := len(old)
 	// Padding would cost a parent that compresses or escapes it more than it cost here, and that parent can pad by itself.

@@ -56,7 +56,8 @@ type Opened struct {
 	// or the innermost layer that is all there is in it.
 	Main int
 
-	root *layer
+	root       *layer
+	neighbours *Alphabets
 }
 
 type layer struct {

@@ -23,7 +23,7 @@ import (
 	"github.com/kmend/kmend/sdk/match"
 )
 
-const secret = "sk_live_4eC39HqLyjWDarjtT1zdp7dc"
+const secret = "tk_prod_7hQ28KvMxbRGcnwfU5ysj3pa"
 
 // A form is a way to store content, with a reader that is not this package's.
 type form struct {
