@@ -16,8 +16,10 @@ const (
 	// minBlindBase64 is the shortest text that is decoded although it does not begin as compressed data does.
 	minBlindBase64 = 44
 	// minLine is the shortest line of wrapped base64.
-	minLine  = 60
-	notDigit = 0xff
+	minLine = 60
+	// firstReach is how much of a run of digits and escapes is looked at first.
+	firstReach = 256
+	notDigit   = 0xff
 )
 
 // digits has the value of each character of the two alphabets.
@@ -41,11 +43,18 @@ func nextBase64(data []byte, from int) (start int, binary bool) {
 			return start, binary
 		}
 		from = start + minBase64
-		for from < len(data) && mayBeInBase64[data[from]] {
-			from++
-		}
-		if first, ok := worthDecoding(data[start:from]); ok {
-			return start + first, binary
+		// Escapes can join many texts in one run. To measure all of it for each would take quadratic time.
+		for reach := firstReach; ; reach *= 2 {
+			limit := min(len(data), start+reach)
+			for from < limit && mayBeInBase64[data[from]] {
+				from++
+			}
+			if first, ok := worthDecoding(data[start:from]); ok {
+				return start + first, binary
+			}
+			if from < start+reach {
+				break
+			}
 		}
 	}
 }
@@ -172,12 +181,16 @@ type spelling struct {
 	// closer is the quote behind a text with backslashes, as it is spelt there. Other digits need
 	// other escapes, and JSON allows spaces behind the quote to make up for that.
 	closer []byte
+	// irregular says that no encoder writes this text, so some of it belongs to what follows
+	// the base64, such as the rest of a URL's path. Encoding it again would change that.
+	irregular bool
 }
 
 // decodeBase64 reads as much of text as is base64, and returns the size of that.
 func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 	var group uint32
 	count, padding := 0, 0
+	lineStart := 0
 	standard := false
 	for size < len(text) {
 		c, n := text[size], 1
@@ -186,6 +199,8 @@ func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 		}
 		if (c == '\r' || c == '\n') && padding == 0 {
 			if n = s.takeLineBreak(text[size:], count); n > 0 {
+				s.irregular = s.irregular || count-lineStart != s.line
+				lineStart = count
 				size += n
 				continue
 			}
@@ -210,6 +225,9 @@ func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 		}
 		count++
 	}
+	spareBits := 6 * count % 8
+	endsOddly := count%4 == 1 || group&(1<<spareBits-1) != 0
+	s.irregular = s.irregular || endsOddly || standard && s.urlSafe || s.line > 0 && count-lineStart > s.line
 	s.unpadded = padding == 0 && count%4 != 0
 	s.showsAlphabet = standard || s.urlSafe
 	// Producers that leave the padding out mostly use the alphabet for URLs.

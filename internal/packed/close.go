@@ -75,8 +75,13 @@ func (o *Opened) store(parent, l *layer, old, seen []byte, views [][]byte) ([]by
 		return nil, fmt.Errorf("%w: the match is in the stored bytes of the %s and not in its content, and masking those would break it", ErrNoFit, l.name())
 	case !changed:
 		return old, nil
+	case l.spelling != nil && l.spelling.irregular:
+		return nil, fmt.Errorf("%w: its base64 runs on into other text, which encoding it again would change", ErrNoFit)
 	case l.spelling != nil:
 		return o.neighbours.encode(*l.spelling, data, len(old))
+	case touched && l.format.decodesTo(seen, data):
+		// Other data may pass for raw snappy by chance, and a mask in place is right for both.
+		return seen, nil
 	}
 	size := len(old)
 	// Padding would cost a parent that compresses or escapes it more than it cost here, and that parent can pad by itself.
@@ -99,11 +104,15 @@ func (f *format) compress(plain, old []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s: %w", ErrNoFit, f.name, err)
 	}
-	back, err := f.read(stored, len(plain))
-	if err != nil || back.size != len(stored) || !bytes.Equal(back.plain, plain) {
+	if !f.decodesTo(stored, plain) {
 		return nil, fmt.Errorf("%w: the %s encoder's output does not decode to its input", ErrNoFit, f.name)
 	}
 	return stored, nil
+}
+
+func (f *format) decodesTo(stored, plain []byte) bool {
+	back, err := f.read(stored, len(plain))
+	return err == nil && back.size == len(stored) && bytes.Equal(back.plain, plain)
 }
 
 // BrokenBy reports whether changed, which is as long as the data that was opened, has compressed
