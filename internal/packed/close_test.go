@@ -48,3 +48,13 @@ func TestBase64IsFoundAnywhereInALongRunOfEscapes(t *testing.T) {
 		}
 	}
 }
+
+func TestFramesWithoutAnEndUseUpTheBudget(t *testing.T) {
+	// Each frame's block holds the next one's header, so every frame goes on to the end of the data.
+	data := []byte(strings.Repeat(zstdMagic+"\x00\x00\x30\x00\x00", 10_000))
+	s := search{budget: MaxSize}
+	s.layersIn(data, depth{})
+	if !s.exhausted() || !errors.Is(s.err, ErrUnopened) {
+		t.Errorf("%d bytes of the budget are left, with the error %v", s.budget, s.err)
+	}
+}

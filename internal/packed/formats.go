@@ -35,6 +35,8 @@ type format struct {
 type content struct {
 	plain, label []byte
 	size         int
+	// searched is how many bytes were gone through for an end that is not there.
+	searched int
 }
 
 const (
@@ -169,6 +171,7 @@ func frames(data []byte, magic string, frameSize func([]byte) int) (all [][]byte
 		case bytes.HasPrefix(rest, []byte(magic)):
 			size := frameSize(rest)
 			if size > len(rest) {
+				c.searched = len(rest)
 				return nil, c, errCutShort
 			}
 			all = append(all, rest[:size])

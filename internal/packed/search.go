@@ -108,7 +108,7 @@ const shortPrefix = 32
 func (s *search) compressed(data []byte, c candidate, d depth) *layer {
 	stored := data[c.start:]
 	content, err := c.format.read(stored, s.budget)
-	s.budget -= attemptCost + max(len(content.plain), content.size)
+	s.budget -= attemptCost + max(len(content.plain), content.size) + content.searched
 	switch {
 	case s.budget < 0, errors.Is(err, errTooLarge):
 		if s.budget < 0 || c.format.isMeant(stored, content, c.start <= shortPrefix) {
