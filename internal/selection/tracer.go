@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/sdk"
@@ -193,8 +194,9 @@ func samplePaths(decoded *sdk.Record) []string {
 		case map[string]any:
 			for name, member := range v {
 				if len(paths) < maxSamplePaths {
-					paths = append(paths, prefix+name)
-					add(prefix+name+".", member)
+					path := prefix + shownName(name)
+					paths = append(paths, path)
+					add(path+".", member)
 				}
 			}
 		case []any:
@@ -206,4 +208,22 @@ func samplePaths(decoded *sdk.Record) []string {
 	value, _, _ := payload.Value(decoded).Get("") // it has just been read
 	add("", value)
 	return paths
+}
+
+// shownName returns * for a member's name that looks like data, such as an address, an id
+// or a token that is the key of a map, since suggestions are printed and logged.
+func shownName(name string) string {
+	const maxSize, maxDigits = 40, 2
+	digits := 0
+	for _, r := range name {
+		if unicode.IsDigit(r) {
+			digits++
+		} else if !unicode.IsLetter(r) && !strings.ContainsRune("_-$", r) {
+			return "*"
+		}
+	}
+	if len(name) > maxSize || digits > maxDigits {
+		return "*"
+	}
+	return name
 }

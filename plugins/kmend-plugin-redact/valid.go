@@ -81,7 +81,7 @@ func (p *redact) eraseInvalid(t typedPart, before []byte) error {
 	}
 	erased := t.record(after)
 	if err := payload.Value(erased).Erase(fields); err != nil {
-		return fmt.Errorf("has a field whose type allows no mask, and %w", err)
+		return errInvalid // the cause names the path, which was made of the record's names
 	}
 	result, _ := erased.Value.Get()
 	blanks := p.maskedValues(t, before, result)

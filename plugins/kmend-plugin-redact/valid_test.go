@@ -49,3 +49,19 @@ func TestAMaskThatItsTypeRefusesBecomesABlank(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldWithoutABlankIsNotNamedByTheRecordsNames(t *testing.T) {
+	compiled, err := schema.Compile(wire.JSON, `{"type":"object","additionalProperties":{"type":"string","pattern":"^zq9x[0-9]$","not":{"pattern":"[0-6]$"}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	layout, err := compiled.Layout(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := sdk.NewRecord(sdk.Origin{ValueSchema: layout})
+	r.Value = data(`{"anna":"zq9x7"}`)
+	if err := (settings{literals: "zq9x"}).start(t).Mend(t.Context(), r); err == nil || strings.Contains(err.Error(), "anna") {
+		t.Errorf("got %v; want an error without the member's name", err)
+	}
+}
