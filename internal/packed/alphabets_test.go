@@ -6,15 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 func TestBase64WithoutSignsTakesItsNeighboursAlphabet(t *testing.T) {
-	encoder, err := zstd.NewWriter(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
 	for name, encodings := range map[string][]*base64.Encoding{
 		"for URLs": {base64.URLEncoding}, "standard, unpadded": {base64.RawStdEncoding}, "both": {base64.StdEncoding, base64.URLEncoding},
 	} {
@@ -22,7 +16,8 @@ func TestBase64WithoutSignsTakesItsNeighboursAlphabet(t *testing.T) {
 			var alphabets Alphabets
 			var all []*Opened
 			for i := range 400 {
-				stored := encoder.EncodeAll(fmt.Appendf(nil, `{"uid":%d,"token":%q}`, i*7919, secret), nil)
+				// Some codecs will not do: zstd's magic number, for one, always has a sign in base64.
+				stored := rawForm.pack(fmt.Appendf(nil, `{"uid":%d,"token":%q,"note":%q}`, i*7919, secret, []string{"a", "???"}[i/2%2]))
 				opened, err := Open(encodings[i%len(encodings)].AppendEncode(nil, stored))
 				if opened == nil || err != nil {
 					t.Fatalf("value %d was not opened: %v", i, err)
@@ -35,7 +30,12 @@ func TestBase64WithoutSignsTakesItsNeighboursAlphabet(t *testing.T) {
 				if !bytes.ContainsAny(opened.root.data, "+/-_") {
 					withoutSigns++
 				}
-				closed, err := mask(opened)
+				// Three question marks give a sign at any alignment.
+				var views [][]byte
+				for _, view := range opened.Views {
+					views = append(views, bytes.ReplaceAll(view.Data, []byte("live"), []byte("???x")))
+				}
+				closed, err := opened.Close(views)
 				if errors.Is(err, ErrNoFit) && len(encodings) > 1 {
 					continue
 				}
