@@ -33,7 +33,7 @@ func TestBase64WithoutSignsTakesItsNeighboursAlphabet(t *testing.T) {
 				// Three question marks give a sign at any alignment.
 				var views [][]byte
 				for _, view := range opened.Views {
-					views = append(views, bytes.ReplaceAll(view.Data, []byte("live"), []byte("???x")))
+					views = append(views, bytes.ReplaceAll(view.Data, []byte(secret[:4]), []byte("???x")))
 				}
 				closed, err := opened.Close(views)
 				if errors.Is(err, ErrNoFit) && len(encodings) > 1 {
