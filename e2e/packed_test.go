@@ -91,7 +91,7 @@ func TestASecretInCompressedValues(t *testing.T) {
 	want := string(packedDocument(7, packedMask))
 	for name, args := range map[string]func(packedLog) []string{
 		"secret": func(l packedLog) []string { return []string{"--secret-file", l.secrets} },
-		"regex":  func(packedLog) []string { return []string{"--regex", `sk_live_\w+`} },
+		"regex":  func(packedLog) []string { return []string{"--regex", `tk_prod_\w+`} },
 		"file":   func(l packedLog) []string { return []string{"--updater", "redact", "--set", "file=" + l.secrets} },
 	} {
 		t.Run(name, func(t *testing.T) {
