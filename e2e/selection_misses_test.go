@@ -104,6 +104,12 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		{"a field in two spellings", topicValues{"t": {ann, `{"uid":7,"Mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "Mail"},
 		{"a field in two spellings, by topic", topicValues{"t": {ann, `{"uid":7,"Mail":"a@x.test"}`}}, []string{"--topic", "t"}, "mail", "unknown_path", "Mail"},
 		{"a list for its elements", topicValues{"t": {`{"uid":[7],"mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid.*"},
+		{"a wrapped record", topicValues{"t": {ann, `{"data":` + ann + `}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid,*.uid"},
+		{"another's wrapped record", topicValues{"t": {ann, `{"data":` + bob + `}`}}, []string{"--where", "uid=7"}, "mail", "", ""},
+		{"a wrapped record in an unnamed topic", topicValues{"t": {ann}, "u": {created, `[` + ann + `]`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid,*.uid"},
+		{"both shapes listed", topicValues{"t": {ann, `{"data":` + ann + `}`}}, []string{"--where", "uid,*.uid=7"}, "mail,*.mail", "", ""},
+		{"a wrapped id", topicValues{"t": {ann, `{"uid":{"long":7},"mail":"a@x.test"}`}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "uid,uid.*"},
+		{"a deletion is left out", topicValues{"t": {created, deleted}}, []string{"--where", "after.user_id=7"}, "*.mail", "unknown_path", "*.user_id"},
 		{"a schema lacks the path", topicValues{"t": {avro1, avro1, avro2}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "2 visited records"},
 		{"a schema lacks the field", topicValues{"t": {avro2, avro3}}, []string{"--where", "user_id=u7"}, "mail", "unknown_path", "schema 3"},
 		{"an envelope's schema lacks the field", topicValues{"t": {envelope("mail"), envelope("contact")}}, []string{"--where", "uid=7"}, "mail", "unknown_path", "envelope"},
@@ -114,6 +120,13 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 		{"another person", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`, `{"n":"OMAR","mail":"b@x.test"}`}}, []string{"--where", "n=Omar", "--exact"}, "mail", "", ""},
 		{"a key in another case", topicValues{"t": {"anna@x.test\t" + ann}}, []string{"--key-file", upperKey}, "mail", "other_spelling", ""},
 		{"a key in quotes", topicValues{"t": {"\"u7\"\t" + ann}}, []string{"--key", "u7"}, "mail", "other_spelling", ""},
+		{"a key in JSON", topicValues{"t": {`{"id":42}` + "\t" + ann}}, []string{"--key", "42"}, "mail", "other_spelling", ""},
+		{"a key as a long", topicValues{"t": {"\x00\x00\x00\x00\x00\x00\x00\x2a\t" + ann}}, []string{"--key", "42"}, "mail", "other_spelling", ""},
+		{"a key in Avro", topicValues{"t": {"\x00\x00\x00\x00\x05\x04u7\t" + ann}}, []string{"--key", "u7"}, "mail", "other_spelling", ""},
+		{"a key in Protobuf", topicValues{"t": {"\x00\x00\x00\x00\x05\x00\x0a\x02u7\t" + ann}}, []string{"--key", "u7"}, "mail", "other_spelling", ""},
+		{"a part of a compound key", topicValues{"t": {"42\t" + ann, `{"shop":42,"id":1}` + "\t" + bob}}, []string{"--key", "42"}, "mail", "", ""},
+		{"another Unicode form", topicValues{"t": {`{"n":"jose\u0301","mail":"a@x.test"}`}}, []string{"--where", "n=jos\u00e9"}, "mail", "other_spelling", ""},
+		{"a UUID without hyphens", topicValues{"t": {`{"n":"0e1a5c3baaaa4bbb8ccc0123456789ab","mail":"a@x.test"}`}}, []string{"--where", "n=0e1a5c3b-aaaa-4bbb-8ccc-0123456789ab"}, "mail", "other_spelling", ""},
 		{"a decimal without its schema", topicValues{"t": {`{"uid":"Kg==","mail":"a@x.test"}`}}, []string{"--where", "uid=42"}, "mail", "other_spelling", ""},
 		{"spaces", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`}}, []string{"--where", "n = Omar"}, "mail", "other_spelling", ""},
 		{"quotes", topicValues{"t": {`{"n":"Omar","mail":"a@x.test"}`}}, []string{"--where", `n="Omar"`}, "mail", "other_spelling", ""},
@@ -155,6 +168,15 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 				t.Error("another person's address has changed")
 			}
 		})
+	}
+}
+
+func TestASearchForDigitsNamesBinaryNumbers(t *testing.T) {
+	dir := topicValues{"t": {"text"}}.logDir(t)
+	for regex, named := range map[string]bool{`4\d{15}`: true, `token_[a-z]+`: false} {
+		if run := kmend.Run(t, 0, "scan", "--data-dir", dir, "--regex", regex); strings.Contains(run.Stdout, "stored in binary") != named {
+			t.Errorf("%s: want the line %t\n%v", regex, named, run)
+		}
 	}
 }
 

@@ -70,7 +70,7 @@ func (p *printer) hasProblem(reasons ...findings.Reason) bool {
 }
 
 func correctPathStep() step {
-	const text = "Correct the path and run again. If records lack it rightly, add --absent-ok as shown above."
+	const text = "Correct the path and run again. If records lack it rightly, add --absent-ok with that path."
 	return step{inPipe: text, onTerminal: text}
 }
 

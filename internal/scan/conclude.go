@@ -16,6 +16,9 @@ func (r Run) ReportSelection(ctx context.Context, chain Chain, file string, log 
 	if r.Selector.Secrets() != nil {
 		r.Report.AddOutOfSight(selection.UnknownForms)
 	}
+	if r.Selector.SeeksDigits() {
+		r.Report.AddOutOfSight(selection.BinaryNumbers)
+	}
 	paths := AskPaths(ctx, chain, log)
 	r.Report.SetSelection(r.Selector.Conditions(), r.Selector.Keys(), paths)
 	for _, problem := range r.Selector.Problems(paths) {

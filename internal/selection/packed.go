@@ -5,6 +5,8 @@ package selection
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
@@ -13,6 +15,17 @@ import (
 
 // UnknownForms is out of sight for every search for secrets.
 const UnknownForms = "values that are encrypted, or packed in a form that kmend does not know"
+
+// BinaryNumbers is out of sight too, if [Selector.SeeksDigits].
+const BinaryNumbers = "numbers that are stored in binary, such as an Avro long"
+
+// SeeksDigits reports whether a secret is a number, or a regex names digits.
+func (s *Selector) SeeksDigits() bool {
+	namesDigits := func(regex string) bool {
+		return strings.Contains(regex, `\d`) || strings.Contains(regex, "0-9") || strings.Contains(regex, ":digit:") || isDigits(regex)
+	}
+	return slices.ContainsFunc(s.spec.Secrets, isDigits) || slices.ContainsFunc(s.spec.Regexes, namesDigits)
+}
 
 // HoldsSecret reports whether any part of a record matches a secret or a regex, or may, as it cannot be opened.
 func (s *Selector) HoldsSecret(r *host.Record) bool {

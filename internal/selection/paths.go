@@ -125,6 +125,9 @@ func (s *Selector) pathLists() []*pathList {
 
 // ForgetPaths empties the accounts of paths, so that another pass does not count records twice.
 func (s *Selector) ForgetPaths() {
+	for _, c := range s.conditions {
+		c.misplaced.forget()
+	}
 	for _, l := range s.pathLists() {
 		l.mu.Lock()
 		clear(l.groups)
@@ -155,6 +158,12 @@ func (s *Selector) PathProblems(reported []findings.Path) []findings.Problem {
 		if !r.Matched && !slices.Contains(s.absentOK, r.Path) && !s.accountsFor(r) {
 			problems = append(problems, unknownPath("", r.Path, fmt.Sprintf("%s: no record that the plugin looked into has %q%s",
 				settingName(r.Plugin, r.Step, r.Setting), r.Path, explain.DidYouMean(r.Path, r.Nearest))))
+		}
+	}
+	// A path that is wrong throughout has its values elsewhere too, and one problem tells that.
+	if len(problems) == 0 {
+		for _, c := range s.conditions {
+			problems = append(problems, s.misplacedProblems(c)...)
 		}
 	}
 	return problems

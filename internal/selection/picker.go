@@ -23,6 +23,8 @@ type Picker struct {
 	copies              []host.Record
 	// valuesRead is added to the selector's count once a call, so that workers do not contend.
 	valuesRead int64
+	// lacking are the conditions at whose paths the last value had no scalar.
+	lacking []*condition
 }
 
 // Picked is a picker's answer about some records. It is valid until the picker's next call.
@@ -171,20 +173,29 @@ func (p *Picker) judgeContent(ctx context.Context, r *host.Record, index int) (f
 func (p *Picker) meetsConditions(r *host.Record, origin sdk.Origin) (bool, error) {
 	decoded := sdk.NewRecord(origin)
 	decoded.Value = sdk.Bytes(r.Value)
-	all := true
+	differs := false
+	p.lacking = p.lacking[:0]
 	for i, c := range p.selector.conditions {
-		found := false
+		var found, hasScalar bool
 		err := p.conditions[i].traceCondition(r, decoded, func(f *payload.Field) error {
-			found = c.matches(f) || found
+			listed, scalar := c.matches(f)
+			found = found || listed
+			hasScalar = hasScalar || scalar
 			return nil
 		})
 		if err != nil {
 			return false, err
 		}
-		all = all && found
+		differs = differs || hasScalar && !found
+		if !hasScalar {
+			p.lacking = append(p.lacking, c)
+		}
 	}
 	p.valuesRead++
-	return all, nil
+	if !differs {
+		noteMisplaced(decoded, p.lacking)
+	}
+	return !differs && len(p.lacking) == 0, nil
 }
 
 // tracePluginPaths looks for the plugins' paths in a visited record. Any selected record

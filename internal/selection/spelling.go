@@ -68,6 +68,15 @@ func plainSpelling(text string) string {
 	}, text)
 }
 
+// uuidDigits takes the hyphens out of a UUID, and leaves any other text as it is.
+func uuidDigits(text string) string {
+	const size = 36
+	if len(text) != size || !uuid.MatchString(text) {
+		return text
+	}
+	return strings.ReplaceAll(text, "-", "")
+}
+
 func isDigits(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/kmend/kmend/internal/findings"
 )
 
@@ -56,6 +58,11 @@ func (l *valueList) add(readings []string) {
 		if plain := plainSpelling(text); plain != text {
 			l.byPlainSpelling[plain] = index
 		}
+		for _, other := range []string{norm.NFC.String(text), norm.NFD.String(text), uuidDigits(text)} {
+			if other != text {
+				l.byPlainSpelling[plainSpelling(other)] = index
+			}
+		}
 		// Other flags take a comma list, so a user may well write one here.
 		if strings.Contains(text, ",") && !strings.Contains(text, ", ") && !groupedDigits.MatchString(text) {
 			for part := range strings.SplitSeq(text, ",") {
@@ -83,7 +90,18 @@ func (l *valueList) hasKey(key []byte) bool {
 		mark(&l.seenOtherwise[index])
 	}
 	l.noteDigits(string(key))
+	l.noteSerializedKey(key)
 	return false
+}
+
+// lists reports whether a field's text is listed, and notes nothing.
+func (l *valueList) lists(text string, isNumber bool) bool {
+	if isNumber {
+		number, _ := canonicalNumber(text)
+		return len(l.byNumber[number]) > 0
+	}
+	_, listed := l.byText[text]
+	return listed
 }
 
 func (l *valueList) hasNumber(text string) bool {
@@ -193,8 +211,8 @@ func (l *valueList) problems(what string) []findings.Problem {
 		return nil
 	}
 	return []findings.Problem{{Reason: findings.OtherSpelling, Message: fmt.Sprintf(
-		"records have %d of %s in a spelling that is not listed, and were not selected: with other letter case, spaces, quotes, commas or leading zeros, "+
-			"or as a decimal in base64. The first is number %d. List each spelling as kmend dump shows it or, if those are other ids, add --exact", count, what, first)}}
+		"records have %d of %s in a spelling that is not listed, and were not selected: with other letter case, spaces, quotes, commas, hyphens or leading zeros, "+
+			"as a decimal in base64, or as a serializer's key. The first is number %d. List each spelling as kmend dump shows it or, if those are other ids, add --exact", count, what, first)}}
 }
 
 // keyReadings groups keys into values. The readings of one line of a file, such as

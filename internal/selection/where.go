@@ -21,9 +21,10 @@ type Condition struct {
 
 // condition holds all values that are listed for one path. It is safe for concurrent use.
 type condition struct {
-	path   string
-	paths  *pathList
-	values *valueList
+	path      string
+	paths     *pathList
+	values    *valueList
+	misplaced *misplaced
 	// These say what some record had at the path.
 	scalarSeen, containerSeen atomic.Bool
 }
@@ -47,7 +48,8 @@ func newConditions(given []Condition) ([]*condition, error) {
 	}
 	var all []*condition
 	for _, path := range paths {
-		all = append(all, &condition{path: path, paths: newPathList(path, nil), values: newValueList(values[path])})
+		list := newPathList(path, nil)
+		all = append(all, &condition{path: path, paths: list, values: newValueList(values[path]), misplaced: newMisplaced(list.paths)})
 	}
 	return all, nil
 }
@@ -63,19 +65,20 @@ func normalPath(flag, text string) (string, error) {
 }
 
 // matches reports whether a field has a listed value, and notes each that it has.
-func (c *condition) matches(f *payload.Field) bool {
+// A field that is null, a list or an object is no scalar.
+func (c *condition) matches(f *payload.Field) (listed, scalar bool) {
 	text, isNumber, ok := f.Text()
 	if !ok {
 		if !c.containerSeen.Load() && f.Value() != nil {
 			mark(&c.containerSeen)
 		}
-		return false
+		return false, false
 	}
 	mark(&c.scalarSeen)
 	if isNumber {
-		return c.values.hasNumber(text)
+		return c.values.hasNumber(text), true
 	}
-	return c.values.hasText(text)
+	return c.values.hasText(text), true
 }
 
 // Conditions says how each path's values have fared so far.

@@ -1,0 +1,75 @@
+package selection
+
+// Keys as serializers write them. A user lists an id, while the key is that id in a frame.
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strconv"
+
+	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/payload"
+	"github.com/kmend/kmend/sdk/wire"
+)
+
+// noteSerializedKey is for a key that is not listed. It needs no schema, since a single
+// string or number is written alike whether or not it is a record's only field.
+func (l *valueList) noteSerializedKey(key []byte) {
+	if len(key) == 0 || key[0] != 0 && key[0] != '{' {
+		return
+	}
+	switch len(key) { // IntegerSerializer and LongSerializer
+	case 4:
+		l.noteOtherwise(strconv.FormatUint(uint64(binary.BigEndian.Uint32(key)), 10))
+	case 8:
+		l.noteOtherwise(strconv.FormatUint(binary.BigEndian.Uint64(key), 10))
+	}
+	if _, framed := wire.SchemaID(key); framed {
+		key = key[wire.PrefixSize:]
+		l.noteAvroOrProtobuf(key)
+	}
+	if bytes.HasPrefix(key, []byte("{")) {
+		l.noteOnlyField(key)
+	}
+}
+
+func (l *valueList) noteAvroOrProtobuf(body []byte) {
+	if n, size := binary.Varint(body); size > 0 && size == len(body) {
+		l.noteOtherwise(strconv.FormatInt(n, 10))
+	} else if size > 0 && n == int64(len(body)-size) {
+		l.noteOtherwise(string(body[size:]))
+	}
+	// A zero names the first message of a Protobuf schema. Then comes the tag of field 1.
+	const numberTag, stringTag = 0x08, 0x0a
+	if len(body) < 3 || body[0] != 0 {
+		return
+	}
+	field := body[2:]
+	if n, size := binary.Uvarint(field); body[1] == numberTag && size == len(field) {
+		l.noteOtherwise(strconv.FormatUint(n, 10))
+	} else if body[1] == stringTag && size > 0 && n == uint64(len(field)-size) {
+		l.noteOtherwise(string(field[size:]))
+	}
+}
+
+// noteOnlyField passes over JSON with several fields, as one part of a compound key is not the key.
+func (l *valueList) noteOnlyField(key []byte) {
+	decoded := sdk.NewRecord(sdk.Origin{})
+	decoded.Key = sdk.Bytes(key)
+	var only string
+	fields := 0
+	err := payload.Key(decoded).EditScalars(payload.Fields{}, func(f *payload.Field) error {
+		only, _, _ = f.Text()
+		fields++
+		return nil
+	})
+	if err == nil && fields == 1 {
+		l.noteOtherwise(only)
+	}
+}
+
+func (l *valueList) noteOtherwise(text string) {
+	if index, listed := l.byText[text]; listed {
+		mark(&l.seenOtherwise[index])
+	}
+}
