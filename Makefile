@@ -20,7 +20,7 @@ tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-python test-e2e chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
+.PHONY: build demo test test-unit test-python test-e2e property chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -42,6 +42,9 @@ test-python: ## Run the Python SDK's tests
 # Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
 test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
 	cd e2e && $(STATIC) $(GO) test -timeout 30m $(if $(RUN),-v -run '$(RUN)')
+
+property: ## Plant values and judge what rewrite leaves; SEED=N, FIRST=N and CASES=N pick the cases
+	cd e2e && PROPERTY_SEED=$(or $(SEED),1) PROPERTY_FIRST=$(or $(FIRST),0) PROPERTY_CASES=$(or $(CASES),20000) $(STATIC) $(GO) test -timeout 0 -v -run PropertyExit0
 
 chaos: ## Stream a million records through kills, pauses and restarts; SEED=N picks the schedule
 	cd e2e && CHAOS_RECORDS=1000000 CHAOS_ROUNDS=5 CHAOS_COPIES=3 CHAOS_SEED=$(or $(SEED),1) $(STATIC) $(GO) test -timeout 1h -v -run 'Chaos|KafkaSplits'
