@@ -5,8 +5,7 @@ package packed
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/hex"
-	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -32,15 +31,15 @@ var digits = func() (values [256]byte) {
 	return values
 }()
 
-// nextBase64 returns where a text that is worth decoding starts, at from or later, or len(data).
-// If there is none, it has seen all bytes, and reports whether [hasBinary] holds for them.
-func nextBase64(data []byte, from int) (start int, binary bool) {
+// nextText returns where base64 or hex that is worth decoding starts, at from or later, or len(data).
+// If there is none, it has seen all bytes. It then reports whether [hasBinary] holds for them, and whether a run has a percent sign.
+func nextText(data []byte, from int) (start int, binary, percent bool) {
 	for {
 		skipped, passedBinary := nextRun(data[from:])
 		binary = binary || passedBinary
 		start = from + skipped
 		if start == len(data) {
-			return start, binary
+			return start, binary, percent
 		}
 		from = start + minBase64
 		// Escapes can join many texts in one run. To measure all of it for each would take quadratic time.
@@ -49,8 +48,15 @@ func nextBase64(data []byte, from int) (start int, binary bool) {
 			for from < limit && mayBeInBase64[data[from]] {
 				from++
 			}
-			if first, ok := worthDecoding(data[start:from]); ok {
-				return start + first, binary
+			run := data[start:from]
+			hasPercent := bytes.IndexByte(run, '%') >= 0
+			percent = percent || hasPercent
+			if hasPercent || bytes.IndexByte(run, '\\') >= 0 {
+				if first, ok := worthDecoding(run); ok {
+					return start + first, binary, percent
+				}
+			} else if startsPackedBase64(run) || len(run) >= minBlindBase64 && hasCapital(run) || packedHexIn(run) >= 0 {
+				return start, binary, percent
 			}
 			if from < start+reach {
 				break
@@ -71,16 +77,13 @@ func hasCapital(text []byte) bool {
 
 // worthDecoding returns where the first such text starts among digits and escapes.
 func worthDecoding(text []byte) (start int, ok bool) {
-	if bytes.IndexByte(text, '\\') < 0 && bytes.IndexByte(text, '%') < 0 {
-		return 0, startsPackedBase64(text) || len(text) >= minBlindBase64 && hasCapital(text)
-	}
 	for start < len(text)-minBase64+1 {
 		rest := text[start:]
 		if c, size := nextChar(rest); digits[c] == notDigit {
 			start += size
 			continue
 		}
-		if startsPackedBase64(rest) {
+		if startsPackedBase64(rest) || startsPackedHex(rest[hexPrefix(rest):]) {
 			return start, true
 		}
 		count, size := 0, 0
@@ -98,34 +101,6 @@ func worthDecoding(text []byte) (start int, ok bool) {
 		start += size
 	}
 	return 0, false
-}
-
-// nextChar reads a character that may be escaped, by any number of backslashes or by a percent sign.
-// An escape that it does not know gives a backslash.
-func nextChar(text []byte) (c byte, size int) {
-	var decoded [1]byte
-	if text[0] == '%' && len(text) >= 3 {
-		if _, err := hex.Decode(decoded[:], text[1:3]); err == nil {
-			return decoded[0], 3
-		}
-	}
-	if text[0] != '\\' {
-		return text[0], 1
-	}
-	rest := bytes.TrimLeft(text, `\`)
-	size = len(text) - len(rest)
-	if len(rest) == 0 {
-		return '\\', size
-	}
-	if len(rest) >= 5 && bytes.HasPrefix(rest, []byte("u00")) {
-		if _, err := hex.Decode(decoded[:], rest[3:5]); err == nil {
-			return decoded[0], size + 5
-		}
-	}
-	if i := strings.IndexByte(`/"nrt`, rest[0]); i >= 0 {
-		return "/\"\n\r\t"[i], size + 1
-	}
-	return '\\', size
 }
 
 // startsPackedBase64 reports whether the first digits decode to the start of compressed data.
@@ -168,9 +143,14 @@ func magicAfterSign(text []byte) int {
 	return 0
 }
 
-// spelling is how a producer wrote base64.
+// spelling is how a producer wrote base64 or hex.
 type spelling struct {
-	urlSafe, unpadded, percent bool
+	hex, upperCase    bool
+	urlSafe, unpadded bool
+	// percent is how many times the text was percent-encoded.
+	percent int
+	// plusUnknown says that it may have been once more, so that no spelling of a plus is sure to be read as one.
+	plusUnknown bool
 	// showsAlphabet is false for a text of letters and digits alone, which both alphabets write alike.
 	showsAlphabet bool
 	// slash and plus are the escapes that were seen for these, if any.
@@ -233,7 +213,7 @@ func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 	// Producers that leave the padding out mostly use the alphabet for URLs.
 	s.urlSafe = !standard && (s.urlSafe || s.unpadded)
 	if size < len(text) && bytes.IndexByte(text[:size], '\\') >= 0 {
-		if c, n := nextChar(text[size:]); c == '"' {
+		if c, n := nextChar(text[size:]); c == '"' && text[size+n-1] == '"' {
 			s.closer = text[size : size+n]
 		}
 	}
@@ -241,14 +221,38 @@ func decodeBase64(text []byte) (decoded []byte, s spelling, size int) {
 }
 
 func (s *spelling) noteEscape(c byte, escape []byte) {
-	switch {
-	case escape[0] == '%':
-		s.percent = true
-	case c == '/':
+	s.percent = max(s.percent, percentDepth(escape))
+	switch c {
+	case '/':
 		s.slash = escape
-	case c == '+':
+	case '+':
 		s.plus = escape
 	}
+}
+
+const maxQueryKey = 64
+
+var (
+	endsInQueryKey = regexp.MustCompile(`[?&][\w.-]+=$`)
+	endsInPercent  = regexp.MustCompile(`%(25)*[[:xdigit:]]{2}$`)
+)
+
+// noteContext goes by what stands before a text, since one that needed no escape does not show that its reader undoes them.
+func (s *spelling) noteContext(before, text []byte) {
+	before = before[max(0, len(before)-maxQueryKey):]
+	if !bytes.ContainsAny(text, "+/=") && endsInQueryKey.Match(before) {
+		s.percent = max(s.percent, 1)
+	}
+	escape := endsInPercent.Find(before)
+	if escape == nil || s.plus != nil || bytes.ContainsAny(text, "+=") {
+		return
+	}
+	around := percentDepth(escape)
+	// Behind an escaped equals sign stands a value of an inner query, which may have an encoding of its own.
+	c, _ := nextChar(escape)
+	showsPadding := bytes.HasSuffix(text, []byte("%3D")) || bytes.HasSuffix(text, []byte("%3d"))
+	s.plusUnknown = c == '=' && s.percent <= around && !showsPadding
+	s.percent = max(s.percent, around)
 }
 
 // takeLineBreak returns the size of the break at the start of text, if it follows a full line and digits follow it.
@@ -271,6 +275,7 @@ func (s *spelling) takeLineBreak(text []byte, count int) int {
 	if s.line == 0 {
 		s.line = count
 		s.lineBreak = text[:size]
+		s.percent = max(s.percent, percentDepth(s.lineBreak))
 	}
 	return size
 }
@@ -300,23 +305,24 @@ func (s *spelling) spell(plain []byte, spare int) []byte {
 		if s.line > 0 && i > 0 && i%s.line == 0 {
 			text = append(text, s.lineBreak...)
 		}
-		var escape []byte
+		needed := plain[i : i+1]
+		var wanted []byte
 		switch {
-		case s.percent && (c == '+' || c == '/' || c == '='):
-			text = fmt.Appendf(text, "%%%02X", c)
-			continue
-		case s.percent && spare > 0:
-			escape = fmt.Appendf(nil, "%%%02X", c)
 		case c == '/':
-			escape = s.slash
+			wanted = s.slash
 		case c == '+':
-			escape = s.plus
+			wanted = s.plus
+		case c != '=' && s.percent > 0 && spare > 0:
+			wanted = percentEncoded(c, 1)
 		}
-		if len(escape) > 0 && len(escape)-1 <= spare {
-			text = append(text, escape...)
-			spare -= len(escape) - 1
+		if s.percent > 0 && (c == '+' && !s.plusUnknown || c == '/' || c == '=') {
+			needed = percentEncoded(c, s.percent)
+		}
+		if extra := len(wanted) - len(needed); extra > 0 && extra <= spare {
+			text = append(text, wanted...)
+			spare -= extra
 		} else {
-			text = append(text, c)
+			text = append(text, needed...)
 		}
 	}
 	return append(text, s.closer...)

@@ -76,16 +76,22 @@ func (o *Opened) store(parent, l *layer, old, seen []byte, views [][]byte) ([]by
 	case !changed:
 		return old, nil
 	case l.spelling != nil && l.spelling.irregular:
-		return nil, fmt.Errorf("%w: its base64 runs on into other text, which encoding it again would change", ErrNoFit)
+		return nil, fmt.Errorf("%w: its %s runs on into other text, which encoding it again would change", ErrNoFit, l.name())
+	case l.spelling != nil && l.spelling.hex:
+		return l.spelling.encodeHex(data, old), nil
 	case l.spelling != nil:
-		return o.neighbours.encode(*l.spelling, data, len(old))
+		text, err := o.neighbours.encode(*l.spelling, data, len(old))
+		if l.spelling.plusUnknown && bytes.IndexByte(text, '+') >= 0 {
+			return nil, fmt.Errorf("%w: its base64 does not show how many times it is percent-encoded", ErrNoFit)
+		}
+		return text, err
 	case touched && l.format.decodesTo(seen, data):
 		// Other data may pass for raw snappy by chance, and a mask in place is right for both.
 		return seen, nil
 	}
 	size := len(old)
 	// Padding would cost a parent that compresses or escapes it more than it cost here, and that parent can pad by itself.
-	if parent.onlyInner() != nil && (parent.format != nil || parent.spelling != nil && parent.spelling.percent) {
+	if parent.onlyInner() != nil && (parent.format != nil || parent.spelling != nil && parent.spelling.percent > 0) {
 		size = 0
 	}
 	return l.format.compress(data, old, size)

@@ -2,8 +2,8 @@
 // and closes it again after a change. It knows no record.
 //
 // Data is a tree of layers. The root is the data as it is stored, and each other
-// layer is what a range of its parent decompresses to, or decodes to from base64.
-// A layer of base64 is kept only if something in it is compressed.
+// layer is what a range of its parent decompresses to, or decodes to from base64 or hex.
+// A layer of such text is kept only if something in it is compressed.
 package packed
 
 import (
@@ -23,9 +23,11 @@ const (
 	// Those bytes may also be no more than freeSize, and maxRatio for each that is stored.
 	freeSize = 4 << 20
 	maxRatio = 2048
-	// maxDepth is how many compressions may lie in each other, and maxBase64 how many layers of base64 between two.
+	// maxDepth is how many compressions may lie in each other, and maxText how many layers of base64 and hex
+	// between two. The bytes of the first freeText of those are not counted.
 	maxDepth  = 4
-	maxBase64 = 2
+	maxText   = 16
+	freeText  = 2
 	maxLayers = 10_000
 )
 
@@ -39,6 +41,9 @@ var (
 	errTooLarge = fmt.Errorf("it expands beyond %d MiB, or beyond %d MiB and %d times its size", MaxSize>>20, freeSize>>20, maxRatio)
 	errTooDeep  = fmt.Errorf("it is compressed more than %d times over", maxDepth)
 	errTooMany  = fmt.Errorf("it has more than %d compressed parts", maxLayers)
+
+	errTooManyTexts   = fmt.Errorf("it is encoded more than %d times over, which may hide such data", maxText)
+	errPercentEncoded = errors.New("its bytes are percent-encoded, a form that kmend does not open")
 )
 
 // View is the bytes of one layer, to be searched or masked. Where they hold
@@ -77,9 +82,16 @@ type layer struct {
 	hidden bool
 }
 
+func (s *spelling) name() string {
+	if s.hex {
+		return "hex"
+	}
+	return "base64"
+}
+
 func (l *layer) name() string {
 	if l.spelling != nil {
-		return "base64"
+		return l.spelling.name()
 	}
 	return l.format.name
 }

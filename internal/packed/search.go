@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 )
 
@@ -20,8 +19,8 @@ type search struct {
 	err error
 }
 
-// depth counts the compressions around some data, and the layers of base64 since the last.
-type depth struct{ compressed, base64 int }
+// depth counts the compressions around some data, and the layers of base64 and hex since the last.
+type depth struct{ compressed, text int }
 
 func (s *search) fail(name string, cause error) {
 	if s.err == nil {
@@ -46,12 +45,12 @@ func (s *search) layersIn(data []byte, d depth) []*layer {
 			continue
 		}
 		if l := s.compressed(data, c, d); l != nil {
-			found = s.appendBase64Layers(found, data[:l.start], done, d)
+			found = s.appendTextLayers(found, data[:l.start], done, d)
 			found = append(found, l)
 			done = l.end
 		}
 	}
-	return s.appendBase64Layers(found, data, done, d)
+	return s.appendTextLayers(found, data, done, d)
 }
 
 func (s *search) wholeLayer(data []byte, d depth) []*layer {
@@ -59,8 +58,12 @@ func (s *search) wholeLayer(data []byte, d depth) []*layer {
 	if f := formatAtStart(data); l == nil && f != nil {
 		l = s.compressed(data, candidate{format: f}, d)
 	}
-	if start := len(data) - len(bytes.TrimLeft(data, aroundBase64)); l == nil && startsPackedBase64(data[start:]) {
+	start := len(data) - len(bytes.TrimLeft(data, aroundBase64))
+	if l == nil && startsPackedBase64(data[start:]) {
 		l, _ = s.base64(data, start, d)
+	}
+	if l == nil && startsPackedHex(data[start:]) {
+		l, _ = s.hex(data, start, d)
 	}
 	if l == nil || !isAllOf(data, l) {
 		return nil
@@ -163,10 +166,13 @@ func (s *search) rawSnappy(data []byte, d depth) *layer {
 	return s.descend(&layer{data: plain, end: len(data), format: rawSnappyFormat, hidden: certain}, d)
 }
 
-// appendBase64Layers appends those that begin in data at from or later.
-func (s *search) appendBase64Layers(found []*layer, data []byte, from int, d depth) []*layer {
+// appendTextLayers appends the layers of base64 and hex that begin in data at from or later.
+func (s *search) appendTextLayers(found []*layer, data []byte, from int, d depth) []*layer {
+	if f := percentEncodedFormat(data[from:]); f != nil {
+		s.fail(f.name, errPercentEncoded)
+	}
 	for !s.exhausted() {
-		start, _ := nextBase64(data, from)
+		start, _, _ := nextText(data, from)
 		if start == len(data) {
 			break
 		}
@@ -180,33 +186,71 @@ func (s *search) appendBase64Layers(found []*layer, data []byte, from int, d dep
 		if l != nil {
 			found = append(found, l)
 			end = l.end
+		} else {
+			found, end = s.appendHexLayers(found, data, start, end, d)
 		}
 		from = max(end, start+1)
 	}
 	return found
 }
 
-const maxQueryKey = 64
-
-var endsInQueryKey = regexp.MustCompile(`[?&][\w.-]+=$`)
+// appendHexLayers appends those that begin between start and end, and returns where the search goes on.
+func (s *search) appendHexLayers(found []*layer, data []byte, start, end int, d depth) ([]*layer, int) {
+	for start < end && !s.exhausted() {
+		skipped := packedHexIn(data[start:end])
+		if skipped < 0 {
+			break
+		}
+		var l *layer
+		l, start = s.hex(data, start+skipped, d)
+		if l != nil {
+			found = append(found, l)
+		}
+	}
+	return found, max(start, end)
+}
 
 // base64 returns the layer that begins at start, if anything in it is compressed, and where the text ends.
 func (s *search) base64(data []byte, start int, d depth) (*layer, int) {
 	decoded, spelt, size := decodeBase64(data[start:])
 	end := start + size
-	if d.base64 == maxBase64 {
-		return nil, end
-	}
-	d.base64++
-	inner := s.layersIn(decoded, d)
+	inner := s.layersInDecoded(decoded, spelt.name(), d)
 	if len(inner) == 0 {
 		return nil, end
 	}
-	// A text that needed no escape does not show that its reader undoes them.
-	spelt.percent = spelt.percent || !bytes.ContainsAny(data[start:end], "+/=") && endsInQueryKey.Match(data[max(0, start-maxQueryKey):start])
+	spelt.noteContext(data[:start], data[start:end])
 	l := &layer{data: decoded, inner: inner, start: start, end: end, spelling: new(spelt)}
 	l.end += len(spelt.closer)
 	return l, end
+}
+
+// hex is like [search.base64].
+func (s *search) hex(data []byte, start int, d depth) (*layer, int) {
+	decoded, spelt, size := decodeHex(data[start:])
+	end := start + size
+	inner := s.layersInDecoded(decoded, spelt.name(), d)
+	if len(inner) == 0 {
+		return nil, end
+	}
+	return &layer{data: decoded, inner: inner, start: start, end: end, spelling: new(spelt)}, end
+}
+
+// layersInDecoded returns the layers in what a text decodes to.
+func (s *search) layersInDecoded(decoded []byte, name string, d depth) []*layer {
+	// A text may be decoded from several starts, and that multiplies with each layer.
+	if d.text >= freeText {
+		s.budget -= len(decoded)
+	}
+	switch {
+	case s.budget < 0:
+		s.fail(name, errTooLarge)
+		return nil
+	case d.text == maxText:
+		s.fail(name, errTooManyTexts)
+		return nil
+	}
+	d.text++
+	return s.layersIn(decoded, d)
 }
 
 // mayStartPacked is a quick test of whether data as a whole may be a layer.
@@ -214,7 +258,11 @@ func mayStartPacked(data []byte) bool {
 	if len(data) < minPacked || data[0] == '{' && data[1] == '"' {
 		return false
 	}
-	return formatAtStart(data) != nil || startsRawSnappy(data) || len(data) >= minBase64 && startsPackedBase64(bytes.TrimLeft(data, aroundBase64))
+	if formatAtStart(data) != nil || startsRawSnappy(data) {
+		return true
+	}
+	text := bytes.TrimLeft(data, aroundBase64)
+	return len(data) >= minBase64 && (startsPackedBase64(text) || startsPackedHex(text))
 }
 
 // mayBePacked is a quick test of whether data or a part of it may be a layer.
@@ -222,6 +270,6 @@ func mayBePacked(data []byte) bool {
 	if len(data) < minPacked {
 		return false
 	}
-	start, binary := nextBase64(data, 0)
-	return start < len(data) || binary || startsZlib(data) || startsRawSnappy(data)
+	start, binary, percent := nextText(data, 0)
+	return start < len(data) || binary || startsZlib(data) || startsRawSnappy(data) || percent && percentEncodedFormat(data) != nil
 }
