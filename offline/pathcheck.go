@@ -18,10 +18,10 @@ func (r *rewrite) pathsAreSound(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	sound, err := r.tracePaths(ctx, nil)
-	if sound || err != nil {
+	if sound && !selector.HasKeyPaths() || err != nil {
 		return sound, err
 	}
-	// One step may make a field for the next, and only the plugins can tell.
+	// One step may make a field for the next, or work on keys, and only the plugins can tell.
 	return r.tracePaths(ctx, r.options.Chain)
 }
 

@@ -60,6 +60,10 @@ func (l *layer) mayResize() bool {
 
 // store returns the bytes that take the place of a layer's old ones. seen is what stands there in the parent's new view.
 func (o *Opened) store(parent, l *layer, old, seen []byte, views [][]byte) ([]byte, error) {
+	// The parent's view had one sign for all these bytes, so any other means that its content has shifted.
+	if l.hidden && parent.view >= 0 && bytes.Count(seen, seen[:1]) != len(seen) {
+		return nil, fmt.Errorf("%w: the plugin moved the bytes around the %s", ErrNoFit, l.name())
+	}
 	touched := !l.hidden && !bytes.Equal(seen, old)
 	if touched && l.spelling != nil && isBlank(seen[:len(seen)-len(l.spelling.closer)]) {
 		return seen, nil // the text as a whole was the secret

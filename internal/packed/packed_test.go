@@ -316,3 +316,15 @@ func FuzzOpen(f *testing.F) {
 		}
 	})
 }
+
+func TestAShiftedLayerIsNotSplicedBack(t *testing.T) {
+	opened, err := Open(slices.Concat([]byte("\x00ab"), gzipForm.pack([]byte(secret)), []byte("cd")))
+	if opened == nil || err != nil {
+		t.Fatalf("not opened: %v", err)
+	}
+	root := opened.Views[0].Data
+	shifted := slices.Concat(root[1:], root[:1])
+	if closed, err := opened.Close([][]byte{shifted, opened.Views[1].Data}); !errors.Is(err, ErrNoFit) {
+		t.Errorf("got %q, %v", closed, err)
+	}
+}

@@ -123,6 +123,20 @@ func (s *Selector) pathLists() []*pathList {
 	return append(lists, s.pluginPaths...)
 }
 
+// HasKeyPaths reports whether a plugin's path has been seen only in keys. Only the plugin can tell if it looks there.
+func (s *Selector) HasKeyPaths() bool {
+	return slices.ContainsFunc(s.pluginPaths, func(l *pathList) bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for i := range l.paths {
+			if all := l.sum(i); all.inKey && !all.inValue {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // ForgetPaths empties the accounts of paths, so that another pass does not count records twice.
 func (s *Selector) ForgetPaths() {
 	for _, c := range s.conditions {
@@ -211,7 +225,8 @@ func (s *Selector) problemsOf(l *pathList, index int, reported []findings.Path) 
 	groups := slices.SortedFunc(maps.Keys(l.groups), func(a, b group) int {
 		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.schema, b.schema))
 	})
-	if all := l.sum(index); all.lacking() {
+	all := l.sum(index)
+	if all.lacking() {
 		// An earlier step may have made the field.
 		if slices.ContainsFunc(reported, func(r findings.Path) bool { return r.Matched && r.Path == path && l.describes(r) }) {
 			return nil
@@ -227,7 +242,10 @@ func (s *Selector) problemsOf(l *pathList, index int, reported []findings.Path) 
 	for _, g := range groups {
 		account := l.groups[g]
 		suggestion := explain.DidYouMean(path, account.sample)
-		switch a := account.paths[index]; {
+		a := account.paths[index]
+		// Where any values have the path, it is meant for values, and a key does not make up for it.
+		a.inKey = a.inKey && !all.inValue
+		switch {
 		case a.lacking() && (a.spelledOtherwise > 0 || s.mustHave(l, g, index)) && !l.hasAlternative(g, index):
 			problems = append(problems, unknownPath(g.topic, path, fmt.Sprintf("%s: %q is missing from the %s of %v%s",
 				l.name(), path, l.countOf(account.records), g, suggestion)))
@@ -255,7 +273,12 @@ func (s *Selector) mustHave(l *pathList, g group, path int) bool {
 
 // hasAlternative reports whether a group that lacks a path has another of the list in
 // its place: one that no group has together with it, as when a field was renamed.
+// A field that is not listed, and is named much like the path, is the likelier one in its place.
 func (l *pathList) hasAlternative(g group, path int) bool {
+	unlisted := slices.DeleteFunc(slices.Clone(l.groups[g].sample), func(p string) bool { return slices.Contains(l.paths, p) })
+	if l.plugin != nil && explain.DidYouMean(l.paths[path], unlisted) != "" {
+		return false
+	}
 	for other, a := range l.groups[g].paths {
 		together := false
 		for _, account := range l.groups {
