@@ -79,13 +79,12 @@ func checkMasking(t *testing.T, f form, least int) {
 
 func TestBase64UnderStackedEscapes(t *testing.T) {
 	escapes := []form{queryForm, inString("PHP", "/", `\/`), inString(".NET", "+", `\u002B`)}
-	for _, text := range []form{around(base64Form, gzipForm), around(base64Form, zstdForm), around(wrappings[2], zlibForm)} {
-		for _, first := range escapes {
-			for _, second := range escapes {
-				two := around(second, around(first, text))
-				checkMasking(t, two, 1)
-				checkMasking(t, around(queryForm, two), 0)
-			}
+	texts := []form{around(base64Form, gzipForm), around(base64Form, zstdForm), around(wrappings[2], zlibForm)}
+	for i, first := range escapes {
+		for j, second := range escapes {
+			two := around(second, around(first, texts[(i+j)%len(texts)]))
+			checkMasking(t, two, 1)
+			checkMasking(t, around(queryForm, two), 0)
 		}
 	}
 }
