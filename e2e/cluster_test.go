@@ -106,7 +106,10 @@ func TestRollingThroughACluster(t *testing.T) {
 	if len(gaps) != 1 || gaps[0].Reason != "other_selection" {
 		t.Errorf("got %+v", gaps)
 	}
-	roll(t, brokers, 0, "live", append([]string{"1", "2", "3"}, selection...)...)
+	whole, _ := roll(t, brokers, 0, "live", append([]string{"1", "2", "3"}, selection...)...)
+	if run := kmend.Run(t, 0, "receipts", receipt(whole, 1), receipt(whole, 2), receipt(whole, 3)); !strings.Contains(run.Stdout, "Not covered: values that are encrypted") {
+		t.Errorf("the verdict does not name what is out of sight\n%v", run)
+	}
 
 	brokers[1].Lead(t, "orders", all)
 	brokers[2].Stop(t)

@@ -39,7 +39,14 @@ func (a *app) printCoverage(c receipt.Coverage) {
 	p := a.newPrinter(false)
 	p.onTerminal = false // each gap is a step of its own for the user, so none is cut
 	for _, gap := range c.Gaps {
-		p.problem(gap)
+		switch {
+		case a.json:
+			p.problem(gap)
+		case gap.File != "":
+			a.printf("[%s] %s: %s\n", gap.Reason, explain.Text(gap.File), explain.Text(gap.Message))
+		default:
+			a.printf("[%s] %s\n", gap.Reason, explain.Text(gap.Message))
+		}
 	}
 	facts := c.Facts()
 	clean := facts.Verdict() == findings.Clean
@@ -53,6 +60,9 @@ func (a *app) printCoverage(c receipt.Coverage) {
 	case clean:
 		a.printf("Clean: runs of one selection cover %s on %s, which is all of them, each as it was when its run began.\n",
 			counted(c.Replicas, "replica", "replicas"), counted(len(c.Brokers), "broker", "brokers"))
+		if len(c.OutOfSight) > 0 {
+			a.printf("Not covered: %s.\n", explain.Text(strings.Join(c.OutOfSight, "; ")))
+		}
 		a.printf("The runs visited %s in %s.\n%s\n", counted(c.Visited, "record", "records"), explain.Text(describeRange(c.Selection)), outOfReach)
 	default:
 		a.printf("Not shown to be clean: %s, listed above. Clean runs cover %d of %s.\n",

@@ -24,6 +24,8 @@ type Coverage struct {
 	Selection *Selection `json:"selection,omitempty"`
 	// Visited counts the records that the latest run on each log dir visited there.
 	Visited int64 `json:"records_visited"`
+	// OutOfSight is what any of the runs could not see.
+	OutOfSight []string `json:"out_of_sight,omitempty"`
 	// Gaps are the reasons why the receipts do not show the cluster to be clean.
 	// The file of a gap is the receipt that it concerns.
 	Gaps []findings.Problem `json:"-"`
@@ -62,6 +64,11 @@ func ReadAll(paths []string) ([]Filed, error) {
 func Cover(all []Filed) Coverage {
 	c := Coverage{Brokers: []int32{}}
 	usable := c.keepComparable(c.keepPlaceable(all))
+	for _, f := range usable {
+		c.OutOfSight = append(c.OutOfSight, f.Receipt.OutOfSight...)
+	}
+	slices.Sort(c.OutOfSight)
+	c.OutOfSight = slices.Compact(c.OutOfSight)
 	if len(usable) == 0 {
 		if len(c.Gaps) == 0 {
 			c.addGap(findings.Problem{Reason: findings.NothingSelected}, "there is no receipt")
