@@ -5,6 +5,7 @@ package packed
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"regexp"
 	"strings"
 )
@@ -67,6 +68,16 @@ func nextText(data []byte, from int) (start int, binary, percent bool) {
 
 // hasCapital tells base64 from hex and from names. Of texts of [minBlindBase64] digits, one in 10^10 has none.
 func hasCapital(text []byte) bool {
+	// The text is ASCII, so a sum sets a byte's high bit without carrying into the next.
+	for len(text) >= wordSize {
+		word := binary.LittleEndian.Uint64(text)
+		fromA := word + (0x80-'A')*everyByte
+		beyondZ := word + (0x7f-'Z')*everyByte
+		if fromA&^beyondZ&highBits != 0 {
+			return true
+		}
+		text = text[wordSize:]
+	}
 	for _, c := range text {
 		if c-'A' <= 'Z'-'A' {
 			return true
@@ -122,7 +133,10 @@ func startsPackedBase64(text []byte) bool {
 		text = text[size:]
 		group = group<<6 | uint32(digits[c])
 		if i%4 == 3 {
-			copy(head[i/4*3:], []byte{byte(group >> 16), byte(group >> 8), byte(group)})
+			at := i / 4 * 3
+			head[at] = byte(group >> 16)
+			head[at+1] = byte(group >> 8)
+			head[at+2] = byte(group)
 		}
 	}
 	return formatAtStart(head[:]) != nil || bytes.HasPrefix([]byte(snappyStreamMagic), head[:]) || startsRawSnappy(head[:])

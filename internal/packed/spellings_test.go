@@ -154,3 +154,15 @@ func TestHashesAndURLsMakeNoNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestHasCapital(t *testing.T) {
+	for c := range byte(128) {
+		for at := range 19 {
+			text := bytes.Repeat([]byte("z"), 19)
+			text[at] = c
+			if got := hasCapital(text); got != ('A' <= c && c <= 'Z') {
+				t.Fatalf("%q gave %v", text, got)
+			}
+		}
+	}
+}
