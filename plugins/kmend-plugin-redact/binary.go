@@ -83,6 +83,9 @@ func (p *redact) maskBinary(part payload.Part, fields payload.Fields) error {
 // Bytes stand for marked strings too, whose readers parse them. So in bytes a bare number counts
 // as JSON, and a number that no digits can mask is an error.
 func (p *redact) maskKeepingJSON(b []byte, isBytes bool) error {
+	if err := p.matcher.CheckMask(b); err != nil {
+		return fmt.Errorf("it %w", err)
+	}
 	if r, ok := jsonRegion(b, sdk.FormatUnknown, nil, isBytes); ok {
 		r.zeroSuffices = isBytes && p.hasFields
 		if err := p.maskJSON(r); err == nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,11 +36,13 @@ func (p *redact) maskFields(r *sdk.Record) error {
 // overwriteFields masks b, which is the part's data and equals before.
 func (p *redact) overwriteFields(part payload.Part, b, before []byte) error {
 	var names memberNames
+	var unsafe error
 	count := 0
 	err := part.Tokens(p.Fields, func(t payload.Token) {
 		count++
 		switch spelled := b[t.Start:t.End]; t.Kind {
 		case payload.TokenString:
+			unsafe = cmp.Or(unsafe, p.matcher.CheckMask(spelled))
 			p.maskString(t, spelled)
 		case payload.TokenNumber:
 			p.maskWholeNumber(spelled)
@@ -54,6 +57,8 @@ func (p *redact) overwriteFields(part payload.Part, b, before []byte) error {
 	switch {
 	case err != nil:
 		return err
+	case unsafe != nil:
+		return fmt.Errorf("the value %w", unsafe)
 	case names.err != nil:
 		return fmt.Errorf("the value %w", names.err)
 	case slices.ContainsFunc(names.numbered, p.matcher.Match):

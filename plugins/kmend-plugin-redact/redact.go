@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -90,12 +91,18 @@ func (p *redact) mask(d sdk.Data, format sdk.Format, schema *wire.Schema, wayOut
 	// JSON stays JSON even where it is declared as text or bytes, but a bare number there is no JSON.
 	declaredRaw := format == sdk.FormatText || format == sdk.FormatBytes
 	if r, ok := jsonRegion(b, format, schema, !declaredRaw); ok {
+		if err := p.matcher.CheckMask(bytes.TrimRight(b[r.prefix:], "\x00")); err != nil {
+			return false, err
+		}
 		return true, p.maskJSON(r)
 	}
 	harmless := format == sdk.FormatBytes || format == sdk.FormatText && b[0] != 0 || isText(b)
 	if !harmless && p.regexOnly != nil && p.regexOnly.Match(b) {
 		return false, fmt.Errorf("is binary data in which the regex may have matched a length or a number, so it was left alone; "+
 			"give the secret as a literal%s", wayOut)
+	}
+	if err := p.matcher.CheckMask(b); err != nil {
+		return false, err
 	}
 	return p.matcher.Mask(b, byte(p.Blank)), nil
 }

@@ -68,6 +68,7 @@ type span struct{ from, to int32 }
 type view struct {
 	text   []byte
 	source []span // where each byte of text came from; nil under no layer
+	layer  layer  // the one that was taken off last
 }
 
 func (v view) at(i int) span {
@@ -82,10 +83,11 @@ func (v view) between(from, to int) span { return span{v.at(from).from, v.at(to 
 // findings is what to mask. All of it is found before a byte changes, since
 // masking one secret would hide another that overlaps it.
 type findings struct {
-	raw    []byte // the bytes being masked
-	plain  []span
-	blocks []blockFindings
-	joined []bool // byte i belongs to one escape or character with byte i-1; nil in binary data
+	raw     []byte // the bytes being masked
+	plain   []span
+	blocks  []blockFindings
+	escaped []escapedMatch // those of plain that lie under a layer
+	joined  []bool         // byte i belongs to one escape or character with byte i-1; nil in binary data
 	// located has the depth at which each view was searched, as several stacks of layers lead to one text.
 	located map[searchKey]int
 }
@@ -96,8 +98,9 @@ type blockFindings struct {
 	block   block
 	decoded []byte
 	// inner is about the part of decoded that starts at offset.
-	inner  *findings
-	offset int
+	inner   *findings
+	offset  int
+	byRegex bool // the part was searched for the regexes, not the literals
 }
 
 func (m *Matcher) locate(b []byte, in scope) *findings {
@@ -125,7 +128,7 @@ func (m *Matcher) locateIn(f *findings, v view, in scope) {
 	for _, x := range m.indexesFor(in) {
 		x.search(v.text, func(at int, n *needle) bool {
 			if n.isSecretAt(v.text, at) {
-				f.add(v.between(at, at+len(n.text)))
+				f.addMatch(escapedMatch{view: v, depth: in.depth, from: at, to: at + len(n.text)})
 			}
 			return false
 		})
@@ -139,7 +142,7 @@ func (m *Matcher) locateIn(f *findings, v view, in scope) {
 			continue
 		}
 		for _, at := range findAll(p.regexp, v.text) {
-			f.add(v.between(at[0], at[1]))
+			f.addMatch(escapedMatch{view: v, depth: in.depth, from: at[0], to: at[1], byRegex: true})
 		}
 	}
 	for i := 0; f.joined != nil && i < len(v.text); {
@@ -170,7 +173,7 @@ func (m *Matcher) locateBlocks(f *findings, v view, in scope) {
 		decoded := b.decode(nil, v.text)
 		return m.eachPart(b, decoded, in, func(from, to int, inner scope) bool {
 			if m.holds(decoded[from:to], inner) {
-				f.blocks = append(f.blocks, blockFindings{view: v, block: b, decoded: decoded, inner: m.locate(decoded[from:to], inner), offset: from})
+				f.blocks = append(f.blocks, blockFindings{view: v, block: b, decoded: decoded, inner: m.locate(decoded[from:to], inner), offset: from, byRegex: !inner.literals})
 				foundInUTF16 = foundInUTF16 || b.encoding == inUTF16
 			}
 			return false
@@ -179,6 +182,7 @@ func (m *Matcher) locateBlocks(f *findings, v view, in scope) {
 }
 
 func (f *findings) decode(l layer, v view) (inner view, changed bool) {
+	inner.layer = l
 	copied := 0
 	copyTo := func(end int) {
 		inner.source = slices.Grow(inner.source, len(v.text)-copied)
@@ -212,7 +216,11 @@ func (f *findings) join(s span) {
 	}
 }
 
-func (f *findings) add(s span) {
+func (f *findings) addMatch(found escapedMatch) {
+	if found.view.source != nil {
+		f.escaped = append(f.escaped, found)
+	}
+	s := found.view.between(found.from, found.to)
 	if n := len(f.plain) - 1; n >= 0 && f.plain[n].from <= s.from && s.from <= f.plain[n].to {
 		f.plain[n].to = max(f.plain[n].to, s.to)
 		return
