@@ -27,6 +27,9 @@ func (s style) maskNumber(number, masked []byte) {
 	case s.digit == onlyZero, bytes.IndexByte(number, '\\') >= 0:
 		copy(number, bytes.Repeat([]byte{' '}, len(number)))
 		number[0] = '0'
+	// Hex of hex has only decimal digits, and so has its mask. Other digits would not decode.
+	case len(bytes.TrimLeft(masked, "0123456789")) == 0 && masked[0] != '0':
+		copy(number, masked)
 	default:
 		for i, c := range number {
 			if isDigit(c) && c != masked[i] {

@@ -85,3 +85,13 @@ func TestAMaskThatCouldBreakEncodedDataFailsTheRecord(t *testing.T) {
 		}
 	}
 }
+
+func TestHexOfHexStaysHexThoughItReadsAsANumber(t *testing.T) {
+	p := settings{literals: liveKey}.start(t)
+	for _, before := range []string{"", "pw="} {
+		want := inHex(inHex(before + strings.Repeat("*", len(liveKey))))
+		if got, err := mend(t, p, sdk.FormatUnknown, inHex(inHex(before+liveKey))); got != want || err != nil {
+			t.Errorf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}
