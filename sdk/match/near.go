@@ -157,15 +157,23 @@ func tokensOf(literal string) []string {
 	}
 	const cells, punctuation = ",;|", ":=#()[]{}<>" + quotes
 	var tokens []string
-	for _, separators := range []string{"", cells, cells + punctuation} {
+	add := func(token string) {
+		if token != literal && utf8.RuneCountInString(token) >= minToken && strings.Trim(token, "*") != "" && !slices.Contains(tokens, token) {
+			tokens = append(tokens, token)
+		}
+	}
+	for _, separators := range []string{"", cells, cells + punctuation, cells + punctuation + "*"} {
 		isSeparator := func(r rune) bool {
 			alphanumeric := r < utf8.RuneSelf && sextets[r] >= 0
 			return !alphanumeric && (unicode.IsSpace(r) || strings.ContainsRune(separators, r))
 		}
 		for token := range strings.FieldsFuncSeq(literal, isSeparator) {
-			if token != literal && utf8.RuneCountInString(token) >= minToken && strings.Trim(token, "*") != "" && !slices.Contains(tokens, token) {
-				tokens = append(tokens, token)
+			add(token)
+			// The host after an @ and the parts between dots, such as a JWT's header, are in many harmless records too.
+			if at := strings.LastIndexByte(token, '@'); at >= 0 {
+				add(token[:at])
 			}
+			add(strings.TrimRight(token, "."))
 		}
 	}
 	return tokens
