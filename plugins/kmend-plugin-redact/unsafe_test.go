@@ -63,8 +63,14 @@ func TestAMaskThatCouldBreakEncodedDataFailsTheRecord(t *testing.T) {
 		{regex, url.QueryEscape(inBase64("a>>>é???é " + liveKey + " é>>>é???")), ""},
 		{regex, `line:\n` + inBase64("user:"+liveKey), ""},
 	}
-	for _, container := range storedContainers(t) {
-		for _, in := range []string{inHex(container), inBase64(container), "q=" + url.QueryEscape(container)} {
+	containers := storedContainers(t)
+	rows = append(rows, row{literal, inBase64(containers[0]), "checksum"})
+	// The host opens these, and leaves their base64 in sight.
+	for _, compressed := range containers[1:] {
+		rows = append(rows, row{literal, inBase64(compressed), ""}, row{regex, inBase64(inBase64(compressed)), ""})
+	}
+	for _, container := range containers {
+		for _, in := range []string{inHex(container), inHex(inBase64(container)), inBase64(inBase64(inBase64(container))), "q=" + url.QueryEscape(container)} {
 			rows = append(rows, row{literal, in, "checksum"})
 		}
 		if _, err := mend(t, literal.start(t), sdk.FormatBytes, container); err == nil {

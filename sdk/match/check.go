@@ -16,23 +16,32 @@ var (
 		"use erase or destroy-value")
 )
 
-// containerMagics are the first bytes of formats that have checksums.
-var containerMagics = []string{
-	"PK\x03\x04",             // zip
+// openedBase64 is under how many layers of base64 the host opens compressed data.
+const openedBase64 = 2
+
+// compressedMagics are the first bytes of the formats that the host opens.
+var compressedMagics = []string{
 	"\x1f\x8b\x08",           // gzip
 	"\x28\xb5\x2f\xfd",       // zstd
 	"\x04\x22\x4d\x18",       // lz4
 	"\xff\x06\x00\x00sNaPpY", // framed snappy
 	"\x82SNAPPY\x00",         // snappy-java
-	"\xfd7zXZ\x00",           // xz
-	"7z\xbc\xaf\x27\x1c",     // 7z
-	"\x89PNG\r\n\x1a\n",      // PNG
+}
+
+// archiveMagics are those of other formats that have checksums.
+var archiveMagics = []string{
+	"PK\x03\x04",         // zip
+	"\xfd7zXZ\x00",       // xz
+	"7z\xbc\xaf\x27\x1c", // 7z
+	"\x89PNG\r\n\x1a\n",  // PNG
 }
 
 // CheckMask returns an error if [Matcher.Mask] may leave b undecodable for its reader. That is so
 // for a match in a container with a checksum, such as zip; for a regular expression's match in
 // binary data under base64 or escapes, since it may take in a length; and for a match with escapes
 // in escaped binary data, since a mask would change the decoded length.
+//
+// Compressed data in base64 passes, since the host opens that for a plugin, and encodes it anew.
 //
 // The error continues a sentence that names b, and never quotes b.
 func (m *Matcher) CheckMask(b []byte) error {
@@ -42,18 +51,23 @@ func (m *Matcher) CheckMask(b []byte) error {
 	if isContainer(b) {
 		return errContainer
 	}
-	return m.locate(b, m.outermost()).check()
+	return m.locate(b, m.outermost()).check(openedBase64)
+}
+
+func startsWithAny(b []byte, magics []string) bool {
+	return slices.ContainsFunc(magics, func(magic string) bool { return bytes.HasPrefix(b, []byte(magic)) })
 }
 
 func isContainer(b []byte) bool {
-	if slices.ContainsFunc(containerMagics, func(magic string) bool { return bytes.HasPrefix(b, []byte(magic)) }) {
-		return true
-	}
 	const bzip2Block = "1AY&SY"
 	isBzip2 := len(b) > 4 && string(b[:3]) == "BZh" && bytes.HasPrefix(b[4:], []byte(bzip2Block))
+	return isBzip2 || startsWithAny(b, archiveMagics) || isCompressed(b)
+}
+
+func isCompressed(b []byte) bool {
 	// The two bytes of zlib are too few to go by, unless a stored block follows with its length and that length's complement.
 	isZlib := len(b) > 7 && b[0] == 'x' && (int(b[0])<<8|int(b[1]))%31 == 0 && b[2] <= 1 && b[3] == ^b[5] && b[4] == ^b[6]
-	return isBzip2 || isZlib
+	return isZlib || startsWithAny(b, compressedMagics)
 }
 
 // holdsContainer reports whether a container starts anywhere in b.
@@ -72,11 +86,19 @@ func isBinary(b []byte, allowed string) bool {
 	return !utf8.Valid(b) || slices.ContainsFunc(b, func(c byte) bool { return c < ' ' && strings.IndexByte(allowed, c) < 0 })
 }
 
-func (f *findings) check() error {
+// check takes the number of further layers of base64 under which the host opens compressed data.
+func (f *findings) check(opened int) error {
 	if err := f.checkEscaped(); err != nil {
 		return err
 	}
 	for _, found := range f.blocks {
+		beneath := 0
+		if found.block.encoding == inBase64 && opened > 0 {
+			if isCompressed(found.decoded) {
+				continue
+			}
+			beneath = opened - 1
+		}
 		if isContainer(found.decoded) {
 			return errContainer
 		}
@@ -84,7 +106,7 @@ func (f *findings) check() error {
 		if found.byRegex && (found.decoded[0] == '\n' || isBinary(found.decoded, "")) && !f.isFragment(found) {
 			return errRegexInBinary
 		}
-		if err := found.inner.check(); err != nil {
+		if err := found.inner.check(beneath); err != nil {
 			return err
 		}
 	}
