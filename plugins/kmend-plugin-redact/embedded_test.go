@@ -138,3 +138,16 @@ func FuzzEmbeddedJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestANumberStaysANumberAsDeepAsTheMatcherSees(t *testing.T) {
+	nest := func(text string) string {
+		for range 7 {
+			text = "[" + strconv.Quote(text) + "]"
+		}
+		return text
+	}
+	got, err := mend(t, settings{literals: "4242"}.start(t), sdk.FormatJSON, nest("[4242]"))
+	if want := nest("[1000]"); got != want || err != nil {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}

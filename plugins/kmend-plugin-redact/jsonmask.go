@@ -65,7 +65,7 @@ func (r *region) readAs(origin sdk.Origin, value []byte) bool {
 }
 
 // maxEmbedding is as many layers of escapes as the matcher sees through.
-const maxEmbedding = 4
+const maxEmbedding = 8
 
 // tokenEntered is a string whose own tokens have been visited. It is counted, and not masked.
 const tokenEntered payload.TokenKind = -1
