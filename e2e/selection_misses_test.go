@@ -58,6 +58,7 @@ func problemReasons(run kmend.Result) string {
 
 // Each case is run as a scan and as a rewrite. The address to erase is always a@x.test.
 func TestASelectionThatMissesIsAFinding(t *testing.T) {
+	t.Parallel()
 	const (
 		ann     = `{"uid":7,"mail":"a@x.test"}`
 		bob     = `{"uid":8,"mail":"b@x.test"}`

@@ -1,8 +1,9 @@
 package packed
 
 import (
-	"bytes"
+	"encoding/base64"
 	"fmt"
+	"strings"
 )
 
 // Alphabets notes which alphabets of base64 the records of one call have. Now and then a text has
@@ -27,13 +28,13 @@ func (a *Alphabets) addLayer(l *layer) {
 
 // encode is [spelling.encode] in the alphabet that the text or its neighbours show. a may be nil.
 func (a *Alphabets) encode(s spelling, data []byte, size int) ([]byte, error) {
-	if s.showsAlphabet || a == nil || !a.standard && !a.urlSafe {
+	if s.showsAlphabet || a == nil {
 		return s.encode(data, size), nil
 	}
-	s.urlSafe = a.urlSafe
-	text := s.encode(data, size)
-	if a.standard && a.urlSafe && bytes.ContainsAny(text, "-_") {
-		return nil, fmt.Errorf("%w: its base64 does not show its alphabet, and the records around it have both", ErrNoFit)
+	// A strict reader refuses the other alphabet's signs, so none is written on a guess.
+	if a.standard == a.urlSafe && strings.ContainsAny(base64.RawURLEncoding.EncodeToString(data), "-_") {
+		return nil, fmt.Errorf("%w: its new base64 needs one of the signs +/-_, and neither the old text nor the records around it show which alphabet its readers take", ErrNoFit)
 	}
-	return text, nil
+	s.urlSafe = a.urlSafe
+	return s.encode(data, size), nil
 }
