@@ -123,7 +123,11 @@ func (r *runner) reportSelection(ctx context.Context, askPlugins bool) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pathsTimeout)
 	defer cancel()
 	var chain scan.Chain
-	if askPlugins {
+	facts := r.report.Facts(findings.Finished)
+	if counts := facts.StreamCounts(); counts.Failed > 0 && counts.Failed == counts.Read {
+		// Every record failed and is reported, so none has passed unmended for want of a path.
+		r.settings.Selection.Selector.ForgetPluginPaths()
+	} else if askPlugins {
 		chain = r.chain
 	}
 	scan.Run{Selector: r.settings.Selection.Selector, Report: r.report}.ReportSelection(ctx, chain, "", r.log)

@@ -141,12 +141,22 @@ func (s *Selector) HasKeyPaths() bool {
 func (s *Selector) ForgetPaths() {
 	for _, c := range s.conditions {
 		c.misplaced.forget()
+		c.paths.forget()
 	}
-	for _, l := range s.pathLists() {
-		l.mu.Lock()
-		clear(l.groups)
-		l.mu.Unlock()
+	s.ForgetPluginPaths()
+}
+
+// ForgetPluginPaths empties the accounts of the plugins' paths alone.
+func (s *Selector) ForgetPluginPaths() {
+	for _, l := range s.pluginPaths {
+		l.forget()
 	}
+}
+
+func (l *pathList) forget() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.groups)
 }
 
 // PathProblems returns a problem for each path that records lack. reported is what
