@@ -29,12 +29,13 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 		where []Condition
 		want  string
 	}{
-		{[]Condition{where("id", "70", "70", "x")}, "[0 1 2] [{id 2 1}] [other_spelling]"},
-		{[]Condition{where("id", "070")}, "[0 2 3] [{id 1 0}] [other_spelling]"},
-		{[]Condition{where("id", "70", "070")}, "[0 1 2 3] [{id 2 0}] []"},
+		// Records have 70 at the top, in a list and nested. So a path that leaves one of these out is unknown_path.
+		{[]Condition{where("id", "70", "70", "x")}, "[0 1 2] [{id 2 1}] [unknown_path other_spelling]"},
+		{[]Condition{where("id", "070")}, "[0 2 3] [{id 1 0}] [unknown_path other_spelling]"},
+		{[]Condition{where("id", "70", "070")}, "[0 1 2 3] [{id 2 0}] [unknown_path]"},
 		{[]Condition{where("id", "9007199254740993"), where(" id", "-.5")}, "[5 10] [{id 2 0}] []"},
 		{[]Condition{where("id", "70"), where("ok", "true")}, "[2] [{id 1 0} {ok 1 0}] [other_spelling]"},
-		{[]Condition{where("*.id,id.*", "70")}, "[8 9] [{*.id,id.* 1 0}] []"},
+		{[]Condition{where("*.id,id.*", "70")}, "[8 9] [{*.id,id.* 1 0}] [unknown_path]"},
 		{[]Condition{where("id", "null")}, "[] [{id 1 1}] []"},
 		{[]Condition{where("id", "0E1A5C3B-AAAA-4BBB-8CCC-0123456789AB")}, "[13] [{id 1 0}] []"},
 		{[]Condition{where("id", "ada@x.test")}, "[] [{id 1 1}] [other_spelling]"},
@@ -57,7 +58,8 @@ func TestWhereMatchesTypedValuesExactly(t *testing.T) {
 		}
 	}
 
-	_, matches, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: Selection{Where: []Condition{where("id", "70")}, Exact: true}}})
+	exact := Selection{Where: []Condition{where("id", "70")}, Exact: true, AbsentOK: []string{"id"}}
+	_, matches, problems := mustScan(t, ScanOptions{Source: Source{DataDirs: []string{dir}, Selection: exact}})
 	if len(matches) != 3 || len(problems) != 0 {
 		t.Errorf("an exact selection gave %d matches and %+v", len(matches), problems)
 	}
