@@ -13,6 +13,7 @@ type lz4Scheme struct {
 	source  bytes.Reader
 	reader  *lz4.Reader
 	fast    *lz4.Compressor
+	high    *lz4.CompressorHC
 	scratch []byte
 }
 
@@ -24,6 +25,8 @@ const (
 	lz4MaxBlock = 4 << 20
 	// lz4MaxPeeled bounds the search in lz4Frame.pad; each step costs an encoding.
 	lz4MaxPeeled = 3
+	// The library takes its level as the depth of its search. This one beats liblz4's default.
+	lz4SearchDepth = 4
 )
 
 // lz4Descriptor returns the descriptor, with its checksum, of a frame of
@@ -59,8 +62,9 @@ func (l *lz4Scheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 		defer func() { l.scratch = reuse(l.scratch) }()
 		if l.fast == nil {
 			l.fast = new(lz4.Compressor)
+			l.high = &lz4.CompressorHC{Level: lz4SearchDepth}
 		}
-		for _, compress := range []lz4Compressor{l.fast.CompressBlock, compressLZ4} {
+		for _, compress := range []lz4Compressor{l.fast.CompressBlock, l.high.CompressBlock, compressLZ4} {
 			var blocks []lz4Block
 			blocks, l.scratch = lz4Blocks(l.scratch, plain, compress)
 			if !yield(lz4Frame{plain, blocks, compress}) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -24,10 +25,15 @@ const (
 	zstdSize32       = 2 << 6 // the descriptor's flag for a content size of four bytes
 	zstdSizeWidth    = 4
 	zstdEmptyBlock   = 3
+	// Below this size our own search is done before the library has set up its best level.
+	zstdBestFrom = 8 << 10
 )
 
-func newZstdEncoder() *zstd.Encoder {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1),
+// An encoder at the best level holds tens of megabytes and few batches need one, so Coders share them.
+var bestZstdEncoders = sync.Pool{New: func() any { return newZstdEncoder(zstd.SpeedBestCompression) }}
+
+func newZstdEncoder(level zstd.EncoderLevel) *zstd.Encoder {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
 		zstd.WithEncoderCRC(false), zstd.WithWindowSize(zstdWindow), zstd.WithLowerEncoderMem(true),
 		zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
 	if err != nil {
@@ -60,12 +66,24 @@ func (z *zstdScheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 	return func(yield func(encoding) bool) {
 		defer func() { z.scratch = reuse(z.scratch) }()
 		if z.encoder == nil {
-			z.encoder = newZstdEncoder()
+			z.encoder = newZstdEncoder(zstd.SpeedBetterCompression)
 		}
-		z.scratch = z.encoder.EncodeAll(plain, z.scratch[:0])
-		var header zstd.Header
-		if blocks, err := header.DecodeAndStrip(z.scratch); err == nil && !yield(zstdFrame{blocks, len(plain)}) {
+		library := func(encoder *zstd.Encoder) (more bool) {
+			z.scratch = encoder.EncodeAll(plain, z.scratch[:0])
+			var header zstd.Header
+			blocks, err := header.DecodeAndStrip(z.scratch)
+			return err != nil || yield(zstdFrame{blocks, len(plain)})
+		}
+		if !library(z.encoder) {
 			return
+		}
+		if len(plain) >= zstdBestFrom {
+			best := bestZstdEncoders.Get().(*zstd.Encoder)
+			more := library(best)
+			bestZstdEncoders.Put(best)
+			if !more {
+				return
+			}
 		}
 		efforts := []int{2}
 		if len(plain) <= maxPolished {
