@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +17,9 @@ import (
 )
 
 const (
-	// frameSize is where a call's fixed cost stops mattering.
-	frameSize = 4 << 20
+	// frameSize is where a call's fixed cost stops mattering. A larger frame only takes
+	// more memory: the request and the reply are each resident in two processes.
+	frameSize = 1 << 20
 	// attempts is how often a frame is offered to a plugin that crashes or hangs.
 	attempts = 3
 )
@@ -67,6 +67,12 @@ type Outcome struct {
 // A plugin that crashes or hangs is restarted and tried again. If that does not
 // help, the error names it and the records, and nothing of the call may be used.
 func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
+	return c.MendInto(ctx, records, new(Results))
+}
+
+// MendInto is [Chain.Mend] for a caller that mends chunk after chunk. The outcomes and their
+// new bytes lie in results, and are valid until that is given to MendInto again.
+func (c *Chain) MendInto(ctx context.Context, records []Record, results *Results) ([]Outcome, error) {
 	if c.closed.Err() != nil {
 		return nil, errClosed
 	}
@@ -79,9 +85,12 @@ func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 
 	w, _ := walks.Get().(*walk)
 	w.records, w.reporter, w.schemas = records, c.reporter, c.schemas
+	w.Results = results
+	w.reset()
 	w.outcomeOf = append(w.outcomeOf[:0], make([]int32, len(records))...)
 	defer func() {
-		w.records, w.outcomes = nil, nil
+		w.records, w.Results = nil, nil
+		w.mended = Record{}
 		clear(w.opened)
 		walks.Put(w)
 	}()
@@ -90,23 +99,21 @@ func (c *Chain) Mend(ctx context.Context, records []Record) ([]Outcome, error) {
 			return nil, err
 		}
 	}
-	outcomes := slices.DeleteFunc(w.outcomes, func(o Outcome) bool {
-		return o.Action == Changed && wire.Same(&o.Record, &records[o.Index])
-	})
-	slices.SortFunc(outcomes, func(a, b Outcome) int { return a.Index - b.Index })
-	return outcomes, nil
+	return w.finish(records), nil
 }
 
 // walk is one call's way along the chain.
 type walk struct {
+	*Results
 	reporter  *reporter
 	records   []Record
-	outcomes  []Outcome
 	outcomeOf []int32 // for each record, 1 + its index in outcomes, or 0
 	frame     []int   // the records of the next frame
 	schemas   *Schemas
 	layouts   [][2]*layout          // of each one's key and value
 	opened    map[int]*openedRecord // those of the frame that the step gets decompressed
+	changes   []wire.Change         // of the last reply
+	mended    Record                // what the change at hand makes of its record
 }
 
 var walks = sync.Pool{New: func() any { return &walk{opened: map[int]*openedRecord{}} }}
@@ -122,14 +129,24 @@ func (w *walk) current(i int) *Record {
 	return nil
 }
 
-func (w *walk) settle(i int, o Outcome) {
-	o.Index = i
+// settle returns a new outcome for record i, in the place of any that an earlier step gave it.
+func (w *walk) settle(i int, s *step, action Action) *Outcome {
 	if w.outcomeOf[i] == 0 {
-		w.outcomes = append(w.outcomes, o)
+		w.outcomes = slices.Grow(w.outcomes, 1)[:len(w.outcomes)+1]
 		w.outcomeOf[i] = int32(len(w.outcomes))
-	} else {
-		w.outcomes[w.outcomeOf[i]-1] = o
 	}
+	o := &w.outcomes[w.outcomeOf[i]-1]
+	*o = Outcome{}
+	o.Index = i
+	o.Action = action
+	o.Step = s.Step
+	return o
+}
+
+func (w *walk) failInHost(i int, s *step, cause error) {
+	o := w.settle(i, s, Failed)
+	o.Reason = cause.Error()
+	o.Cause = cause
 }
 
 // run takes every record through one step.
@@ -148,7 +165,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 			}
 			opened, err := openFor(s, r)
 			if err != nil {
-				w.settle(next, failedByHost(s, err))
+				w.failInHost(next, s, err)
 				continue
 			}
 			if opened != nil {
@@ -162,8 +179,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 			}
 			size := wire.Size(r)
 			if size > wire.MaxRecord {
-				w.settle(next, Outcome{Action: Failed, Step: s.Step,
-					Reason: fmt.Sprintf("the record has %d bytes; plugins take at most %d", size, wire.MaxRecord)})
+				w.settle(next, s, Failed).Reason = fmt.Sprintf("the record has %d bytes; plugins take at most %d", size, wire.MaxRecord)
 				continue
 			}
 			key, value, err := w.schemas.layouts(ctx, w.records[next].Topic, r)
@@ -193,6 +209,7 @@ func (w *walk) run(ctx context.Context, s *step) error {
 		for i := range changes {
 			w.apply(s, &changes[i])
 		}
+		clear(changes) // the walk outlives the call, and must not keep its reply
 		if done < len(w.frame) {
 			next, most = w.frame[done], 0
 		}
@@ -237,14 +254,17 @@ func (w *walk) sendOnce(ctx context.Context, s *step, fresh bool) ([]wire.Change
 		}
 	}
 	began := time.Now()
-	changes, done, err := worker.Mend(ctx, request, worker.frames.Finish(), len(w.frame))
+	reply := proc.Reply{Frame: w.nextReply(), Changes: w.changes}
+	err = worker.Mend(ctx, request, worker.frames.Finish(), len(w.frame), &reply)
 	w.reporter.observe(Call{Step: s.Step, Took: time.Since(began), Restart: err != nil && ctx.Err() == nil})
 	if err != nil {
 		s.pool.discard(worker)
 		return nil, 0, err
 	}
 	s.pool.release(ctx, worker)
-	return changes, done, nil
+	w.keepReply(reply.Frame)
+	w.changes = reply.Changes
+	return reply.Changes, reply.Done, nil
 }
 
 // place says where the frame's records lie, or the one that a plugin panicked on.
@@ -266,28 +286,44 @@ func (w *walk) place(err error) string {
 	return fmt.Sprintf("the %d records from %s to %s", len(w.frame), at(first), at(last))
 }
 
-var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+func isTopicName(name string) bool {
+	for _, c := range []byte(name) {
+		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !isLetter && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-' {
+			return false
+		}
+	}
+	return len(name) <= 249 && name != "." && name != ".."
+}
 
 func (w *walk) apply(s *step, change *wire.Change) {
-	i, o := w.frame[change.Index], Outcome{Step: s.Step}
-	switch topic := change.Text; {
+	i := w.frame[change.Index]
+	switch {
 	case change.Action == wire.Drop:
-		o.Action = Dropped
+		w.trace(s, change, nil)
+		w.settle(i, s, Dropped)
 	case change.Action == wire.Fail, change.Action == wire.Retry:
-		o.Action, o.Reason, o.Retriable = Failed, w.reporter.Clean(change.Text), change.Action == wire.Retry
-	case topic != "" && (!topicName.MatchString(topic) || topic == "." || topic == ".."):
+		o := w.settle(i, s, Failed)
+		o.Reason = w.reporter.Clean(change.Text)
+		o.Retriable = change.Action == wire.Retry
+	case change.Text != "" && !isTopicName(change.Text):
 		// The name may have been made from the record's content, so it is not shown.
-		o.Action, o.Reason = Failed, "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
+		w.settle(i, s, Failed).Reason = "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
 	default:
-		o = w.changed(s, i, change)
-	}
-	if s.level.Level() <= LevelTrace && o.Action != Failed {
-		var after *Record
-		if o.Action == Changed {
-			after = new(o.Record)
+		if err := w.change(s, i, change); err != nil {
+			w.failInHost(i, s, err)
+			return
 		}
+		w.trace(s, change, &w.mended)
+		w.settle(i, s, Changed).Record = w.mended
+	}
+}
+
+// trace logs a change that is about to be settled, if the step's level asks for that. after is nil for a drop.
+func (w *walk) trace(s *step, change *wire.Change, after *Record) {
+	if s.level.Level() <= LevelTrace {
+		i := w.frame[change.Index]
 		layouts := w.layouts[change.Index]
 		w.reporter.trace(s, &w.records[i], w.current(i), after, w.schemas.origin(layouts[0], layouts[1]))
 	}
-	w.settle(i, o)
 }

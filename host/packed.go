@@ -172,25 +172,17 @@ func (w *walk) sent(i int) *Record {
 	return w.current(i)
 }
 
-// changed returns the outcome of a step's change to record i of the frame.
-func (w *walk) changed(s *step, i int, change *wire.Change) Outcome {
+// change sets w.mended to what a step's change makes of record i of the frame.
+func (w *walk) change(s *step, i int, change *wire.Change) (err error) {
 	old := w.current(i)
-	o := Outcome{Step: s.Step, Action: Changed, Record: *old}
-	var err error
 	if opened := w.opened[i]; opened != nil {
-		o.Record, err = opened.close(old, change)
-	} else {
-		change.Apply(&o.Record)
-		if s.configure.GetSecretsOffered() && s.decompression != pb.Decompression_DECOMPRESSION_ALL {
-			err = checkNotBroken(old, &o.Record)
-		}
+		w.mended, err = opened.close(old, change)
+		return err
 	}
-	if err != nil {
-		return failedByHost(s, err)
+	w.mended = *old
+	change.Apply(&w.mended)
+	if s.configure.GetSecretsOffered() && s.decompression != pb.Decompression_DECOMPRESSION_ALL {
+		return checkNotBroken(old, &w.mended)
 	}
-	return o
-}
-
-func failedByHost(s *step, cause error) Outcome {
-	return Outcome{Action: Failed, Step: s.Step, Reason: cause.Error(), Cause: cause}
+	return nil
 }

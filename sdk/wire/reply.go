@@ -57,9 +57,18 @@ func (w *ReplyWriter) Reset(buf []byte) { w.reset(buf) }
 
 // Add appends a change, cutting its text at [MaxText]. Indexes must rise.
 func (w *ReplyWriter) Add(c *Change) {
-	var parts Record
-	c.Apply(&parts)
-	d := w.add(replyWidth, parts.Key, parts.Value, parts.Headers)
+	var key, value []byte
+	var headers []Header
+	if c.HasKey {
+		key = c.Key
+	}
+	if c.HasValue {
+		value = c.Value
+	}
+	if c.HasHeaders {
+		headers = c.Headers
+	}
+	d := w.add(replyWidth, key, value, headers)
 	for i, has := range [...]bool{c.HasKey, c.HasValue, c.HasHeaders} {
 		if !has {
 			putInt32(d[8+4*i:], sameLength)
@@ -88,32 +97,36 @@ func ParseReply(dst []Change, frame []byte, records int) ([]Change, error) {
 	}
 	// Bodies that cannot overlap keep the memory for headers in step with the frame's size.
 	nextIndex, unread := 0, len(v.data)
+	lastText := ""
 	for i := range v.count {
 		d := v.table[i*v.width:][:replyWidth]
 		body := v.cursorAt(d[4:])
 		if len(body.rest) > unread {
 			return nil, errors.New("the records' bodies overlap or are out of order")
 		}
-		c, err := readChange(d, &body)
-		if err != nil {
+		dst = append(dst, Change{})
+		c := &dst[len(dst)-1]
+		if err := c.read(d, &body, lastText); err != nil {
 			return nil, err
 		}
 		if c.Index < nextIndex || c.Index >= records {
 			return nil, fmt.Errorf("index %d is out of order, or not among the %d records answered for", c.Index, records)
 		}
 		nextIndex, unread = c.Index+1, len(body.rest)
-		dst = append(dst, c)
+		lastText = c.Text
 	}
 	return dst, nil
 }
 
-func readChange(d []byte, body *cursor) (Change, error) {
+// read fills a zero Change. It shares lastText if that is its text too, as a router's topic often is.
+func (c *Change) read(d []byte, body *cursor, lastText string) error {
 	if err := checkFlags(d); err != nil {
-		return Change{}, err
+		return err
 	}
-	c := Change{Index: getInt32(d[20:]), Action: Action(le.Uint32(d[24:]))}
+	c.Index = getInt32(d[20:])
+	c.Action = Action(le.Uint32(d[24:]))
 	if c.Action < Replace || c.Action > Retry {
-		return Change{}, fmt.Errorf("action %d is unknown", c.Action)
+		return fmt.Errorf("action %d is unknown", c.Action)
 	}
 	if n := getInt32(d[8:]); n != sameLength {
 		c.HasKey, c.Key = true, body.nullable(n)
@@ -126,11 +139,14 @@ func readChange(d []byte, body *cursor) (Change, error) {
 	}
 	text := body.take(getInt32(d[28:]))
 	if body.bad {
-		return Change{}, errBounds
+		return errBounds
 	}
 	if len(text) > MaxText {
-		return Change{}, fmt.Errorf("a text has %d bytes; the limit is %d", len(text), MaxText)
+		return fmt.Errorf("a text has %d bytes; the limit is %d", len(text), MaxText)
 	}
-	c.Text = string(text)
-	return c, nil
+	c.Text = lastText
+	if string(text) != lastText {
+		c.Text = string(text)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package proc
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -96,10 +95,15 @@ func (p *Process) Buffer() []byte {
 	return p.spare[:0]
 }
 
-// Mend sends a frame of the given number of records, which was started in
-// Buffer. The plugin answers for the first done of them. The changes are checked,
-// and their bytes are the caller's own.
-func (p *Process) Mend(ctx context.Context, request *pb.MendRequest, frame []byte, records int) (changes []wire.Change, done int, err error) {
+// Reply is a plugin's answer, in memory that is the caller's own. Mend reuses its slices.
+type Reply struct {
+	Frame   []byte
+	Changes []wire.Change // checked; their bytes lie in Frame
+	Done    int           // the plugin has answered for this many records, from the first
+}
+
+// Mend sends a frame of the given number of records, which was started in Buffer.
+func (p *Process) Mend(ctx context.Context, request *pb.MendRequest, frame []byte, records int, reply *Reply) error {
 	if p.memory != nil && len(frame) <= regionSize {
 		request.Frame = &pb.MendRequest_SharedLength{SharedLength: uint32(len(frame))}
 	} else {
@@ -110,34 +114,36 @@ func (p *Process) Mend(ctx context.Context, request *pb.MendRequest, frame []byt
 	}
 	response, err := call(ctx, p, p.options.Timeout, p.rpc.Mend, request)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	if caught := response.GetPanic(); caught != nil {
-		return nil, 0, &PanicError{
+		return &PanicError{
 			Index: min(int(caught.GetIndex()), records-1),
 			text:  "panicked: " + p.options.Reporter.Clean(caught.GetMessage()) + indent(p.options.Reporter, authorsFrames(caught.GetStack())),
 		}
 	}
-	done = int(response.GetDone())
-	if changes, err = p.readReply(response, done, records); err != nil {
-		return nil, 0, fmt.Errorf("sent a reply that breaks the protocol: %w; build it with kmend's SDK, or compare its frames with the protocol's test vectors", err)
+	if err := p.readReply(response, records, reply); err != nil {
+		return fmt.Errorf("sent a reply that breaks the protocol: %w; build it with kmend's SDK, or compare its frames with the protocol's test vectors", err)
 	}
-	return changes, done, nil
+	return nil
 }
 
-func (p *Process) readReply(response *pb.MendResponse, done, records int) ([]wire.Change, error) {
-	if done < 1 || done > records {
-		return nil, fmt.Errorf("it answers for %d of %d records", done, records)
+func (p *Process) readReply(response *pb.MendResponse, records int, reply *Reply) (err error) {
+	reply.Done = int(response.GetDone())
+	if reply.Done < 1 || reply.Done > records {
+		return fmt.Errorf("it answers for %d of %d records", reply.Done, records)
 	}
-	reply := response.GetInline()
-	if n := int(response.GetSharedLength()); n > 0 {
-		if p.memory == nil || n > len(p.memory.replies) {
-			return nil, fmt.Errorf("%d bytes lie outside the shared memory", n)
-		}
+	switch n := int(response.GetSharedLength()); {
+	case n <= 0:
+		reply.Frame = response.GetInline()
+	case p.memory == nil || n > len(p.memory.replies):
+		return fmt.Errorf("%d bytes lie outside the shared memory", n)
+	default:
 		// Copied before it is checked, since the plugin can still write there.
-		reply = bytes.Clone(p.memory.replies[:n])
+		reply.Frame = append(reply.Frame[:0], p.memory.replies[:n]...)
 	}
-	return wire.ParseReply(nil, reply, done)
+	reply.Changes, err = wire.ParseReply(reply.Changes[:0], reply.Frame, reply.Done)
+	return err
 }
 
 // authorsFrames cuts a Go stack down to the part between the panic and the SDK.
