@@ -10,6 +10,7 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -21,12 +22,14 @@ func (r *runner) dryRun(ctx context.Context) error {
 		return unlessStopped(ctx, err)
 	}
 	shares := r.deal(partitions)
+	memory := source.NewMemory(len(shares))
+	defer memory.Close()
 	tasks, running := errgroup.WithContext(ctx)
 	watching, stopWatching := context.WithCancel(ctx)
 	defer r.monitor.watch(watching, partitions, len(shares))()
 	defer stopWatching()
 	for id, share := range shares {
-		t := r.newTask(id, share, starts, r.ends)
+		t := r.newTask(id, memory, share, starts, r.ends)
 		t.DryRun = true
 		t.Sink = nowhere{}
 		t.Errors.Tolerated = append(tolerable(), findings.BadRoute)

@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/sink"
+	"github.com/kmend/kmend/stream/internal/source"
 	"github.com/kmend/kmend/stream/internal/task"
 )
 
@@ -114,10 +115,13 @@ func (s *session) overrun(partitions []kafka.Partition) error {
 // first. Nil ends are never reached.
 func (s *session) stream(partitions []kafka.Partition, ends kafka.Offsets) error {
 	var tasks sync.WaitGroup
-	for id, share := range s.deal(partitions) {
-		tasks.Go(func() { s.note(s.runTask(id, share, ends)) })
+	shares := s.deal(partitions)
+	memory := source.NewMemory(len(shares))
+	for id, share := range shares {
+		tasks.Go(func() { s.note(s.runTask(id, memory, share, ends)) })
 	}
 	tasks.Wait()
+	memory.Close()
 	if err := s.reading.Err(); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (r *runner) positions(ctx context.Context, store offsetStore, partitions []
 }
 
 // newTask returns a task that still lacks its sink. Nil ends are never reached.
-func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafka.Offsets) *task.Task {
+func (r *runner) newTask(id int, memory *source.Memory, partitions []kafka.Partition, starts, ends kafka.Offsets) *task.Task {
 	ranges := make([]source.Range, len(partitions))
 	for i, p := range partitions {
 		ranges[i] = source.Range{Partition: p, Start: source.Earliest, End: source.NoEnd}
@@ -64,7 +64,7 @@ func (r *runner) newTask(id int, partitions []kafka.Partition, starts, ends kafk
 	}
 	e := r.settings.Errors
 	t := &task.Task{
-		Source: source.NewReader(r.source, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Log: r.log,
+		Source: source.NewReader(r.source, memory, ranges), Chain: r.chain, Router: r.outputs, Progress: r.monitor, Log: r.log,
 		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey,
 		OnSettled: r.count, OnProblem: r.report.Problem,
 		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters},
@@ -105,7 +105,7 @@ func (r *runner) count(tally task.Tally) {
 	}
 }
 
-func (s *session) runTask(id int, partitions []kafka.Partition, ends kafka.Offsets) error {
+func (s *session) runTask(id int, memory *source.Memory, partitions []kafka.Partition, ends kafka.Offsets) error {
 	producer, err := s.newProducer(partitions[0])
 	if err != nil {
 		return unlessStopped(s.reading, err)
@@ -123,7 +123,7 @@ func (s *session) runTask(id int, partitions []kafka.Partition, ends kafka.Offse
 	if err != nil {
 		return unlessStopped(s.reading, err)
 	}
-	t := s.newTask(id, partitions, starts, ends)
+	t := s.newTask(id, memory, partitions, starts, ends)
 	if t.Sink = producer; s.settings.Delivery.ExactlyOnce {
 		t.Transaction = producer
 	} else {

@@ -20,8 +20,10 @@ var (
 // ErrThrottled says that a quota made the broker answer without records. The next request waits as long as the broker asked.
 var ErrThrottled = errors.New("a quota holds this client back")
 
-// FetchRequest asks one broker for records, committed or not, below the high watermark.
+// FetchRequest asks one broker for records below the high watermark.
 type FetchRequest struct {
+	// CommittedOnly stops at the first open transaction, and has the broker list the aborted ones.
+	CommittedOnly bool
 	// MaxBytes bounds the records of the response. The first batch is sent even if it is larger.
 	MaxBytes int32
 	// MaxWait is how long the broker waits if it has no record to send.
@@ -44,10 +46,18 @@ type FetchPartition struct {
 type Fetched struct {
 	Err                     error
 	LogStart, HighWatermark int64
+	// LastStable is where the first open transaction begins, or else the high watermark.
+	LastStable int64
+	Aborted    []Aborted
 	// Batches are as the broker stores them. The first may begin below the offset that was asked for, and the last may be cut.
 	Batches []byte
 	// CheckedTopicID says that the broker has made sure that the topic is the one with the given id.
 	CheckedTopicID bool
+}
+
+// Aborted is a transaction whose records are among the batches, and must be passed over.
+type Aborted struct {
+	ProducerID, FirstOffset int64
 }
 
 // Fetch returns one answer for each partition of the request, in its order. The
@@ -56,6 +66,9 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxBytes = f.MaxBytes
 	request.MinBytes = 1
+	if f.CommittedOnly {
+		request.IsolationLevel = int8(sarama.ReadCommitted)
+	}
 	request.MaxWaitMillis = int32(f.MaxWait.Milliseconds())
 	request.SessionEpoch = -1 // asks for no fetch session, which would take a place in the broker's cache
 	versions := fetchByID
@@ -110,7 +123,10 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 			if i, asked := indexes[Partition{name, p.Partition}]; asked {
 				fetched[i] = Fetched{
 					Err: Code(sarama.KError(p.ErrorCode)), LogStart: p.LogStartOffset, HighWatermark: p.HighWatermark,
-					Batches: p.RecordBatches, CheckedTopicID: byID,
+					LastStable: p.LastStableOffset, Batches: p.RecordBatches, CheckedTopicID: byID,
+				}
+				for _, t := range p.AbortedTransactions {
+					fetched[i].Aborted = append(fetched[i].Aborted, Aborted{t.ProducerID, t.FirstOffset})
 				}
 			}
 		}

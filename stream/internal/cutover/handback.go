@@ -103,10 +103,12 @@ func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had ka
 	}
 	// Offsets alone do not tell, since transactions end in markers that no sink commits.
 	ctx, cancel := context.WithCancel(ctx)
+	memory := source.NewMemory(1)
+	defer memory.Close()
 	chunks := make(chan *source.Chunk)
 	go func() {
 		defer close(chunks)
-		err = source.NewReader(h.Cluster, slices.DeleteFunc(ranges, func(r source.Range) bool { return r.Start >= r.End })).Run(ctx, chunks)
+		err = source.NewReader(h.Cluster, memory, slices.DeleteFunc(ranges, func(r source.Range) bool { return r.Start >= r.End })).Run(ctx, chunks)
 	}()
 	var first string
 	for chunk := range chunks {
@@ -115,6 +117,7 @@ func (h Handback) checkDrained(ctx context.Context, reached group.Stored, had ka
 			first = fmt.Sprintf("%v offset %d", kafka.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
 			cancel()
 		}
+		chunk.Release()
 	}
 	cancel()
 	switch {

@@ -2,167 +2,182 @@ package source
 
 import (
 	"cmp"
-	"reflect"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"time"
 
-	"github.com/IBM/sarama"
-
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-// add appends the committed records that block holds from offset up to end, and
-// returns the offset to fetch next.
-func (c *Chunk) add(p kafka.Partition, block *sarama.FetchResponseBlock, offset, end int64) int64 {
-	span := Span{Partition: p, From: len(c.Records), First: offset, Next: offset}
-	aborts := newAborts(block.AbortedTransactions)
-	for _, set := range block.RecordsSet {
-		switch batch := set.RecordBatch; {
-		case set.MsgSet != nil:
-			c.addMessages(&span, set.MsgSet, end)
-		case batch == nil:
-		case batch.PartialTrailingRecord:
-			span.Next = max(span.Next, batch.FirstOffset)
-		default:
-			if aborts.admit(batch) {
-				c.addBatch(&span, batch, end)
-			} else {
-				c.weigh(batch)
-			}
-			span.Next = max(span.Next, batch.LastOffset()+1)
-		}
-	}
-	if len(block.RecordsSet) == 0 {
-		span.Next = max(span.Next, afterEmptyBatches(block))
-	}
-	span.To, span.Next = len(c.Records), min(span.Next, end)
-	if span.Next <= offset {
-		return offset
-	}
-	c.Spans = append(c.Spans, span)
-	return span.Next
+var errTooLarge = fmt.Errorf("its batch is above the limit of %d MiB, stored or decompressed; have its producer write smaller batches", batch.MaxSize>>20)
+
+// decoder fills a chunk's buffers from a response.
+type decoder struct {
+	*buffers
+	coder *codec.Coder
+	// consumed is the bytes of the batches that it has dealt with.
+	consumed int
 }
 
-func (c *Chunk) weigh(batch *sarama.RecordBatch) {
-	for _, r := range batch.Records {
-		c.weight += recordOverhead + len(r.Key) + len(r.Value)
-	}
+func (d *decoder) full() bool { return d.weight >= maxWeight }
+
+func (d *decoder) chunk() *Chunk {
+	return &Chunk{Records: d.records.List, Spans: d.spans, Batches: d.batches, buffers: d.buffers}
 }
 
-func (c *Chunk) addBatch(span *Span, batch *sarama.RecordBatch, end int64) {
-	if batch.Codec != sarama.CompressionNone {
-		span.Codec = batch.Codec
+// add takes the committed records of an answer, from the cursor's offset up to its
+// end, until the chunk is full. It returns the offset to fetch next, which with an
+// error is that of the batch that cannot be read.
+func (d *decoder) add(ctx context.Context, c *cursor, answer *kafka.Fetched) (next int64, err error) {
+	span := Span{Partition: c.Partition, From: len(d.records.List), First: c.offset, Next: c.offset}
+	d.records.Topic, d.records.Partition = c.Partition.Topic, c.Partition.ID
+	err = d.addBatches(ctx, c, &span, answer)
+	span.To = len(d.records.List)
+	span.Next = min(span.Next, c.End)
+	if span.Next <= c.offset {
+		return c.offset, err
 	}
-	base, appended := millis(batch.FirstTimestamp), millis(batch.MaxTimestamp)
-	for _, r := range batch.Records {
-		c.weight += recordOverhead + len(r.Key) + len(r.Value)
-		offset := batch.FirstOffset + r.OffsetDelta
-		if offset < span.Next || offset >= end {
-			continue
-		}
-		record := wire.Record{
-			Topic: span.Partition.Topic, Partition: span.Partition.ID, Offset: offset,
-			Timestamp: base + deltaMillis(r.TimestampDelta), Key: slices.Clip(r.Key), Value: slices.Clip(r.Value),
-		}
-		if batch.LogAppendTime {
-			record.Timestamp = appended
-		}
-		if len(r.Headers) > 0 {
-			first := len(c.headers)
-			for _, h := range r.Headers {
-				c.weight += recordOverhead/2 + len(h.Key) + len(h.Value)
-				c.headers = append(c.headers, wire.Header{Name: slices.Clip(h.Key), Value: slices.Clip(h.Value)})
-			}
-			record.Headers = slices.Clip(c.headers[first:])
-		}
-		c.Records = append(c.Records, record)
-	}
+	d.spans = append(d.spans, span)
+	return span.Next, err
 }
 
-// addMessages reads the formats before Kafka 0.11, which old logs still hold.
-func (c *Chunk) addMessages(span *Span, set *sarama.MessageSet, end int64) {
-	for _, wrapper := range set.Messages {
-		if wrapper.Msg.Codec != sarama.CompressionNone {
-			span.Codec = wrapper.Msg.Codec
+func (d *decoder) addBatches(ctx context.Context, c *cursor, span *Span, answer *kafka.Fetched) error {
+	aborts := newAborts(answer.Aborted)
+	for rest := answer.Batches; len(rest) >= batch.PrefixSize && span.Next < c.End && !d.full(); {
+		size, err := batch.Size(rest)
+		switch {
+		case err != nil:
+			return damaged(err)
+		case size > batch.MaxSize:
+			return errTooLarge
+		case size > int64(len(rest)): // the fetch's size has cut it
+			return nil
 		}
-		inner := wrapper.Messages()
-		for _, m := range inner {
-			c.weight += recordOverhead + len(m.Msg.Key) + len(m.Msg.Value)
-			offset, timestamp := m.Offset, int64(wire.NoTimestamp)
-			if wrapper.Msg.Version >= 1 {
-				// Inner offsets are relative, and the wrapper has the last one's.
-				offset += wrapper.Offset - inner[len(inner)-1].Offset
-				timestamp = millis(m.Msg.Timestamp)
-				if wrapper.Msg.LogAppendTime {
-					timestamp = millis(wrapper.Msg.Timestamp)
-				}
-			}
-			if offset >= span.Next && offset < end {
-				c.Records = append(c.Records, wire.Record{
-					Topic: span.Partition.Topic, Partition: span.Partition.ID, Offset: offset,
-					Timestamp: timestamp, Key: slices.Clip(m.Msg.Key), Value: slices.Clip(m.Msg.Value),
-				})
-			}
+		b, err := batch.Parse(rest[:size:size])
+		if err != nil {
+			return damaged(err)
 		}
-		span.Next = max(span.Next, wrapper.Offset+1)
+		aborts.reach(b.LastOffset)
+		switch {
+		case b.Control:
+			err = d.readMarker(ctx, c, &b, &aborts)
+		case b.Transactional && aborts.open[b.ProducerID]:
+		case b.LastOffset >= span.Next && b.FirstOffset < c.End:
+			err = d.addRecords(ctx, c, &b, span)
+		}
+		if err != nil {
+			return err
+		}
+		span.Next = max(span.Next, b.LastOffset+1)
+		d.consumed += int(size)
+		if b.Plain == nil {
+			d.weight += int(size)
+		}
+		rest = rest[size:]
 	}
+	return nil
+}
+
+func damaged(err error) error { return fmt.Errorf("%w; the log may be damaged there", err) }
+
+// addRecords keeps those of a batch's records that lie between span.Next and the cursor's end.
+func (d *decoder) addRecords(ctx context.Context, c *cursor, b *batch.Batch, span *Span) error {
+	from := len(d.records.List)
+	if err := d.decode(ctx, c, b); err != nil {
+		return err
+	}
+	if b.WrapperKey { // no client shows it
+		d.truncate(len(d.records.List) - 1)
+	}
+	records := d.records.List[from:]
+	if b.Codec != codec.None && len(records) > 0 {
+		span.Codec = b.Codec
+	}
+	if b.FirstOffset < span.Next || b.LastOffset >= c.End {
+		kept := slices.DeleteFunc(records, func(r wire.Record) bool { return r.Offset < span.Next || r.Offset >= c.End })
+		d.truncate(from + len(kept))
+	} else if reusable, ok := b.Reusable(records); ok {
+		d.batches = append(d.batches, Batch{Reusable: reusable, From: from, To: len(d.records.List)})
+	}
+	return nil
+}
+
+// readMarker ends a producer's aborted transaction, if the batch says so.
+func (d *decoder) readMarker(ctx context.Context, c *cursor, b *batch.Batch, aborts *aborts) error {
+	from := len(d.records.List)
+	if err := d.decode(ctx, c, b); err != nil {
+		return err
+	}
+	// A marker's key is an int16 version and an int16 type, 0 for an abort.
+	if markers := d.records.List[from:]; len(markers) > 0 {
+		if key := markers[0].Key; len(key) >= 4 && key[2] == 0 && key[3] == 0 {
+			delete(aborts.open, b.ProducerID)
+		}
+	}
+	d.truncate(from)
+	return nil
+}
+
+func (d *decoder) truncate(records int) {
+	clear(d.records.List[records:])
+	d.records.List = d.records.List[:records]
+}
+
+// decode adds all of a batch's records.
+func (d *decoder) decode(ctx context.Context, c *cursor, b *batch.Batch) error {
+	before := d.records.Weight()
+	err := batch.ErrTooLarge
+	// After one large batch another is likely, and an attempt that fails leaves garbage.
+	if b.Codec == codec.None || !c.large && d.large == nil {
+		spare := d.arena[min(d.plain, cap(d.arena)):cap(d.arena)]
+		err = b.Decode(d.coder, spare, ordinaryBatch, &d.records)
+		d.plain += len(b.Plain)
+	}
+	if errors.Is(err, batch.ErrTooLarge) {
+		if d.large == nil {
+			if d.large, err = d.memory.takeLarge(ctx); err != nil {
+				return err
+			}
+		}
+		err = b.Decode(d.coder, d.large[len(d.large):], batch.MaxSize, &d.records)
+		d.large = d.large[:min(len(d.large)+len(b.Plain), cap(d.large))]
+		c.large = len(b.Plain) > ordinaryBatch
+	}
+	switch {
+	case errors.Is(err, batch.ErrTooLarge):
+		return errTooLarge
+	case errors.Is(err, batch.ErrTooMany):
+		return fmt.Errorf("%w; have its producer write smaller batches", err)
+	case err != nil:
+		// Not wrapped: a decompressor's "unexpected EOF" would pass for a lost connection.
+		return damaged(errors.New(err.Error()))
+	}
+	d.weight += len(b.Plain) + recordOverhead*(d.records.Weight()-before)
+	return nil
 }
 
 // aborts follows which producers are inside an aborted transaction.
 type aborts struct {
-	ahead []*sarama.AbortedTransaction
+	ahead []kafka.Aborted
 	open  map[int64]bool
 }
 
-func newAborts(transactions []*sarama.AbortedTransaction) aborts {
+func newAborts(transactions []kafka.Aborted) aborts {
 	if len(transactions) == 0 {
 		return aborts{}
 	}
-	slices.SortFunc(transactions, func(a, b *sarama.AbortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	slices.SortFunc(transactions, func(a, b kafka.Aborted) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	return aborts{transactions, map[int64]bool{}}
 }
 
-// admit reports whether batch holds committed data. Call it for each batch in order.
-func (a *aborts) admit(batch *sarama.RecordBatch) bool {
-	for len(a.ahead) > 0 && a.ahead[0].FirstOffset <= batch.LastOffset() {
+// reach opens the transactions that begin up to an offset. Call it for each batch in order.
+func (a *aborts) reach(offset int64) {
+	for len(a.ahead) > 0 && a.ahead[0].FirstOffset <= offset {
 		a.open[a.ahead[0].ProducerID] = true
 		a.ahead = a.ahead[1:]
 	}
-	if !batch.Control {
-		return !batch.IsTransactional || !a.open[batch.ProducerID]
-	}
-	// A marker's key is an int16 version and an int16 type, 0 for an abort.
-	if len(batch.Records) > 0 {
-		if key := batch.Records[0].Key; len(key) >= 4 && key[2] == 0 && key[3] == 0 {
-			delete(a.open, batch.ProducerID)
-		}
-	}
-	return false
-}
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return wire.NoTimestamp
-	}
-	return t.UnixMilli()
-}
-
-// deltaMillis undoes sarama's multiplication by 10^6 = 2^6 * 15625, even where
-// that overflowed, as it does for a delta of over 292 years: timestamps in
-// seconds, milliseconds and microseconds do meet in one batch.
-func deltaMillis(d time.Duration) int64 {
-	const inverseOf15625 = 0x790fb65668c26139 // modulo 2^64
-	return int64(d) * inverseOf15625 >> 6
-}
-
-// afterEmptyBatches returns the offset that follows a block of nothing but
-// batches that compaction has emptied, or 0. sarama drops those batches and
-// keeps this offset private, yet without it a reader either sticks or must guess.
-func afterEmptyBatches(block *sarama.FetchResponseBlock) int64 {
-	next := reflect.ValueOf(block).Elem().FieldByName("recordsNextOffset")
-	if next.IsNil() {
-		return 0
-	}
-	return next.Elem().Int()
 }

@@ -1,23 +1,19 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/internal/kafka"
 )
 
 const (
-	// longPollMillis delays no record: the broker answers on the first byte.
-	longPollMillis = 500
-	// targetWeight is the memory that a chunk should take once decompressed.
-	targetWeight = 2 << 20
+	// longPoll delays no record: the broker answers on the first byte.
+	longPoll = 500 * time.Millisecond
 	// A budget is the bytes to ask for. The first is small, for a quick first record.
 	minBudget, firstBudget, maxBudget = 16 << 10, 128 << 10, targetWeight
 	// sharers is how many partitions a full response is spread over.
@@ -27,11 +23,13 @@ const (
 	crowd, surveyEvery = 32, 200 * time.Millisecond
 )
 
-var errTruncated = errors.New("its batch holds fewer records than it claims; the log is damaged there")
+var errTruncated = errors.New("the broker sends only a piece of its batch; the log is damaged there")
 
 // broker is a reader's state for one leader. While busy it belongs to a fetch.
 type broker struct {
 	addr     string
+	raw      *kafka.Raw
+	response []byte // the memory for its next answer
 	budget   int
 	busy     bool
 	surveyed time.Time // when it was last asked about all of its partitions
@@ -40,23 +38,46 @@ type broker struct {
 // pick returns the cursors to fetch for, and how long the broker may wait for
 // records. A broker reads the log of each partition that a request names, even
 // once the response is full, so naming a thousand costs more than the records do.
-func (b *broker) pick(cursors []*cursor, now time.Time) (picked []*cursor, waitMillis int32) {
+func (b *broker) pick(cursors []*cursor, now time.Time) (picked []*cursor, wait time.Duration) {
+	if i := slices.IndexFunc(cursors, func(c *cursor) bool { return c.suspect }); i >= 0 {
+		return []*cursor{cursors[i]}, 0
+	}
 	if len(cursors) > crowd && now.Sub(b.surveyed) < surveyEvery {
 		picked = slices.DeleteFunc(slices.Clone(cursors), func(c *cursor) bool { return !c.behind })
 	}
 	if len(picked) == 0 {
 		b.surveyed = now
-		return cursors, longPollMillis
+		return shuffled(slices.Clone(cursors), len(cursors)), longPoll
 	}
-	rand.Shuffle(len(picked), func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
-	return picked[:min(len(picked), crowd)], 0 // a wait would hold up the others
+	return shuffled(picked, crowd), 0 // a wait would hold up the others
+}
+
+// shuffled returns at most n of the cursors, with those of a topic together. A
+// broker fills its response in the order of the request, and sends a batch above
+// the size that was asked for only if it comes first. So each must be first at times.
+func shuffled(cursors []*cursor, n int) []*cursor {
+	rand.Shuffle(len(cursors), func(i, j int) { cursors[i], cursors[j] = cursors[j], cursors[i] })
+	cursors = cursors[:min(n, len(cursors))]
+	ranks := map[string]int{}
+	for _, c := range cursors {
+		if _, ranked := ranks[c.Partition.Topic]; !ranked {
+			ranks[c.Partition.Topic] = len(ranks)
+		}
+	}
+	if len(ranks) > 1 {
+		slices.SortStableFunc(cursors, func(a, b *cursor) int { return cmp.Compare(ranks[a.Partition.Topic], ranks[b.Partition.Topic]) })
+	}
+	return cursors
 }
 
 // fetch is one round with one broker.
 type fetch struct {
 	broker  *broker
 	cursors []*cursor
-	chunk   *Chunk
+	// asked are those of the cursors that the request named. Each has an answer, unless there is an err.
+	asked   []*cursor
+	answers []kafka.Fetched
+	err     error
 	faults  []fault
 }
 
@@ -65,121 +86,98 @@ type fault struct {
 	err    error
 }
 
-func (f *fetch) run(ctx context.Context, conns *kafka.Conns) {
-	f.chunk = chunks.Get().(*Chunk)
-	if !slices.ContainsFunc(f.cursors, func(c *cursor) bool { return c.suspect }) {
-		picked, waitMillis := f.broker.pick(f.cursors, time.Now())
-		err := f.request(ctx, conns, picked, f.broker.budget, waitMillis)
-		if err == nil {
-			return
-		}
-		if kafka.Transient(err) || ctx.Err() != nil {
-			for _, c := range f.cursors {
-				f.faults = append(f.faults, fault{c, err})
-			}
-			return
+func (f *fetch) run(ctx context.Context) {
+	b := f.broker
+	request := kafka.FetchRequest{MaxBytes: int32(b.budget), CommittedOnly: true}
+	f.asked, request.MaxWait = b.pick(f.cursors, time.Now())
+	share := int32(b.budget / min(len(f.asked), sharers))
+	request.Partitions = make([]kafka.FetchPartition, len(f.asked))
+	for i, c := range f.asked {
+		request.Partitions[i] = kafka.FetchPartition{Partition: c.Partition, TopicID: c.topicID, LeaderEpoch: c.leader.Epoch, Offset: c.offset, MaxBytes: share}
+		if c.offset >= c.End { // asked only to learn that the offset is in range
+			request.MaxWait = 0
 		}
 	}
-	f.isolate(ctx, conns)
+	f.answers, f.err = b.raw.Fetch(ctx, b.addr, request, &b.response)
 }
 
-// isolate looks for the batch that makes whole responses undecodable, by asking
-// for one partition at a time, and for that one a batch at a time. So the error
-// names its offset, and the records before it are delivered.
-func (f *fetch) isolate(ctx context.Context, conns *kafka.Conns) {
-	for _, c := range f.cursors {
-		if !c.suspect && f.chunk.weight > targetWeight {
-			continue
-		}
-		budget := f.broker.budget
-		if c.suspect {
-			budget = 1
-		}
-		before := c.offset
-		switch err := f.request(ctx, conns, []*cursor{c}, budget, 0); {
-		case err == nil:
-			c.suspect = c.suspect && c.offset > before
-		case kafka.Transient(err):
-			f.faults = append(f.faults, fault{c, err})
-		case c.suspect:
-			f.faults = append(f.faults, fault{c, fmt.Errorf("%w; the log may be damaged there", err)})
-		default:
+// hasBatches reports whether the response must be decoded.
+func (f *fetch) hasBatches() bool {
+	return slices.ContainsFunc(f.answers, func(a kafka.Fetched) bool { return len(a.Batches) > 0 })
+}
+
+// read gives the response to d, which may be nil if there are no batches, and moves the cursors on.
+func (f *fetch) read(ctx context.Context, d *decoder) {
+	for _, c := range f.asked {
+		c.behind = false
+		c.suspect = false
+	}
+	switch {
+	case f.err == nil:
+		f.readAnswers(ctx, d)
+	case errors.Is(f.err, kafka.ErrThrottled):
+	case errors.Is(f.err, kafka.ErrResponseTooLarge) && len(f.asked) == 1:
+		f.faults = append(f.faults, fault{f.asked[0], errTooLarge})
+	case errors.Is(f.err, kafka.ErrResponseTooLarge):
+		for _, c := range f.asked {
 			c.suspect = true
 		}
-	}
-}
-
-// request fetches for cursors, adds their records to the chunk and moves them on.
-func (f *fetch) request(ctx context.Context, conns *kafka.Conns, cursors []*cursor, budget int, waitMillis int32) error {
-	request := &sarama.FetchRequest{
-		Version: 12, Isolation: sarama.ReadCommitted, SessionEpoch: -1,
-		MinBytes: 1, MaxWaitTime: waitMillis, MaxBytes: int32(budget),
-	}
-	// A larger batch still arrives whole when its partition comes first, and
-	// sarama's order is random.
-	share := int32(budget / min(len(cursors), sharers))
-	for _, c := range cursors {
-		request.AddBlock(c.Partition.Topic, c.Partition.ID, c.offset, share, c.leader.Epoch)
-		if c.offset >= c.End { // asked only to learn that the offset is in range
-			request.MaxWaitTime = 0
+	default:
+		for _, c := range f.cursors {
+			f.faults = append(f.faults, fault{c, f.err})
 		}
 	}
-	var response *sarama.FetchResponse
-	if err := conns.Do(ctx, f.broker.addr, func(b *sarama.Broker) (err error) {
-		response, err = b.Fetch(request)
-		return err
-	}); err != nil {
-		return err
-	}
-	if err := kafka.Code(sarama.KError(response.ErrorCode)); err != nil {
-		return err
-	}
-	f.read(response, cursors)
-	return nil
 }
 
-func (f *fetch) read(response *sarama.FetchResponse, cursors []*cursor) {
+func (f *fetch) readAnswers(ctx context.Context, d *decoder) {
 	var behind, moved bool
 	var partial []*cursor
-	for _, c := range cursors {
-		c.behind = false
-		block := response.GetBlock(c.Partition.Topic, c.Partition.ID)
-		if block == nil { // a throttled response is empty
-			continue
-		}
-		if err := kafka.Code(block.Err); err != nil {
+	for i, c := range f.asked {
+		answer := &f.answers[i]
+		if err := c.lasting.Check(answer.Err); err != nil {
 			f.faults = append(f.faults, fault{c, err})
 			continue
 		}
 		c.beyondSince = time.Time{}
-		if next := f.chunk.add(c.Partition, block, c.offset, c.End); next > c.offset {
-			c.Start, c.offset, c.stalls, moved = next, next, 0, true
-		} else if c.offset >= c.End {
+		next := c.offset
+		var err error
+		if len(answer.Batches) > 0 {
+			next, err = d.add(ctx, c, answer)
+		}
+		switch {
+		case next > c.offset:
+			c.Start, c.offset, c.stalls = next, next, 0
+			moved = true
+		case c.offset >= c.End:
 			moved = true // it may have used up the response
-		} else if block.Partial || len(block.RecordsSet) > 0 {
+		case len(answer.Batches) > 0:
 			partial = append(partial, c)
 		}
-		c.done, c.behind = c.offset >= c.End, c.offset < block.LastStableOffset
+		if err != nil {
+			f.faults = append(f.faults, fault{c, err})
+		}
+		c.done = c.offset >= c.End
+		c.behind = c.offset < answer.LastStable
 		behind = behind || c.behind
 	}
 	// A broker sends at least one whole batch. If none was, it only looks cut
 	// short, and waiting for the rest would be waiting for ever.
-	if !moved && len(partial) > 0 {
+	if !moved {
 		for _, c := range partial {
 			if c.stalls++; c.stalls >= maxStalls {
 				f.faults = append(f.faults, fault{c, errTruncated})
 			}
 		}
 	}
-	f.broker.adapt(f.chunk.weight, behind)
+	if d != nil {
+		f.broker.adapt(d.consumed, d.weight, behind)
+	}
 }
 
-// adapt steers the budget, which counts compressed bytes, towards chunks of targetWeight.
-func (b *broker) adapt(weight int, behind bool) {
-	switch {
-	case weight > targetWeight*3/2:
-		b.budget = max(minBudget, b.budget*targetWeight/weight)
-	case weight < targetWeight*2/3 && behind:
-		b.budget = min(maxBudget, b.budget*3/2)
+// adapt steers the budget, which counts stored bytes, towards chunks of targetWeight.
+func (b *broker) adapt(consumed, weight int, behind bool) {
+	if weight == 0 || weight < targetWeight && !behind {
+		return
 	}
+	b.budget = min(max(minBudget, consumed*targetWeight/weight), 2*b.budget, maxBudget)
 }

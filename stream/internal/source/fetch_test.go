@@ -1,10 +1,9 @@
 package source
 
 import (
+	"context"
 	"testing"
 	"time"
-
-	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/internal/kafka"
 )
@@ -12,12 +11,12 @@ import (
 // answered returns cursors of which a broker has just said that the first few have records left.
 func answered(b *broker, count, behind int) []*cursor {
 	var cursors []*cursor
-	response := &sarama.FetchResponse{}
+	var answers []kafka.Fetched
 	for id := range int32(count) {
 		cursors = append(cursors, &cursor{Range: Range{Partition: kafka.Partition{Topic: "t", ID: id}, End: NoEnd}})
-		response.SetLastStableOffset("t", id, max(0, int64(behind)-int64(id)))
+		answers = append(answers, kafka.Fetched{LastStable: max(0, int64(behind)-int64(id))})
 	}
-	(&fetch{broker: b, chunk: &Chunk{}}).read(response, cursors)
+	(&fetch{broker: b, asked: cursors, answers: answers}).read(context.Background(), nil)
 	return cursors
 }
 
@@ -35,10 +34,10 @@ func TestPartitionsThatAFetchNames(t *testing.T) {
 	} {
 		b := &broker{budget: firstBudget, surveyed: time.Now()}
 		now := b.surveyed.Add(c.sinceSurvey)
-		picked, waitMillis := b.pick(answered(b, c.count, c.behind), now)
+		picked, wait := b.pick(answered(b, c.count, c.behind), now)
 		all := c.want == c.count
-		if len(picked) != c.want || all != (waitMillis > 0) || all && !b.surveyed.Equal(now) {
-			t.Errorf("%s: %d partitions and a wait of %d ms, want %d", c.name, len(picked), waitMillis, c.want)
+		if len(picked) != c.want || all != (wait > 0) || all && !b.surveyed.Equal(now) {
+			t.Errorf("%s: %d partitions and a wait of %v, want %d", c.name, len(picked), wait, c.want)
 		}
 		for _, each := range picked {
 			if !all && int(each.Partition.ID) >= c.behind {
@@ -66,8 +65,8 @@ func TestEachBacklogGetsItsTurn(t *testing.T) {
 func TestSilenceEndsABacklog(t *testing.T) {
 	b := &broker{budget: firstBudget, surveyed: time.Now()}
 	cursors := answered(b, 100, 100)
-	(&fetch{broker: b, chunk: &Chunk{}}).read(&sarama.FetchResponse{}, cursors)
-	if picked, waitMillis := b.pick(cursors, b.surveyed); len(picked) != len(cursors) || waitMillis == 0 {
-		t.Errorf("%d partitions and a wait of %d ms", len(picked), waitMillis)
+	(&fetch{broker: b, asked: cursors, err: kafka.ErrThrottled}).read(t.Context(), nil)
+	if picked, wait := b.pick(cursors, b.surveyed); len(picked) != len(cursors) || wait == 0 {
+		t.Errorf("%d partitions and a wait of %v", len(picked), wait)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/kafka"
 )
 
@@ -33,11 +34,14 @@ type cursor struct {
 	Range
 	offset  int64
 	leader  kafka.Leader
+	topicID kafka.TopicID
 	busy    bool
 	done    bool
 	behind  bool // the last answer about it left records to read
 	stalls  int  // fetches in a row that brought only a piece of a batch
-	suspect bool // an undecodable batch lies ahead, so it is read a batch at a time
+	suspect bool // a response about it and others was too large, so it is asked about alone
+	large   bool // its last compressed batch was large
+	lasting kafka.Lasting
 	// beyondSince is when leaders began to say that the log ends before offset.
 	beyondSince time.Time
 }
@@ -45,7 +49,8 @@ type cursor struct {
 // Reader reads its ranges once.
 type Reader struct {
 	cluster *kafka.Cluster
-	conns   *kafka.Conns
+	memory  *Memory
+	coder   codec.Coder
 	cursors []*cursor
 	brokers map[string]*broker
 	outage  kafka.Outage
@@ -54,8 +59,8 @@ type Reader struct {
 }
 
 // NewReader returns a reader that connects when it runs.
-func NewReader(c *kafka.Cluster, ranges []Range) *Reader {
-	r := &Reader{cluster: c, conns: c.NewConns(), brokers: map[string]*broker{}, outage: kafka.Outage{Log: c.Log, Doing: "fetch records"}}
+func NewReader(c *kafka.Cluster, memory *Memory, ranges []Range) *Reader {
+	r := &Reader{cluster: c, memory: memory, brokers: map[string]*broker{}, outage: kafka.Outage{Log: c.Log, Doing: "fetch records"}}
 	for _, each := range ranges {
 		r.cursors = append(r.cursors, &cursor{Range: each, offset: each.Start})
 	}
@@ -63,11 +68,11 @@ func NewReader(c *kafka.Cluster, ranges []Range) *Reader {
 }
 
 // Run sends chunks to out, waiting out outages, and returns nil once every range
-// has ended. It fetches only as fast as out is read, which bounds its memory.
+// has ended. It fetches only as fast as out is read and chunks are released.
 func (r *Reader) Run(ctx context.Context, out chan<- *Chunk) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var fetches sync.WaitGroup
-	defer r.conns.Close()
+	defer r.closeConnections()
 	defer fetches.Wait()
 	defer cancel()
 
@@ -76,7 +81,7 @@ func (r *Reader) Run(ctx context.Context, out chan<- *Chunk) error {
 	for err == nil && len(r.cursors) > 0 {
 		for _, f := range r.plan() {
 			fetches.Go(func() {
-				f.run(ctx, r.conns)
+				f.run(ctx)
 				select {
 				case results <- f:
 				case <-ctx.Done():
@@ -95,6 +100,12 @@ func (r *Reader) Run(ctx context.Context, out chan<- *Chunk) error {
 	return err
 }
 
+func (r *Reader) closeConnections() {
+	for _, b := range r.brokers {
+		b.raw.Close()
+	}
+}
+
 // plan gives each idle broker the idle cursors that it leads.
 func (r *Reader) plan() map[string]*fetch {
 	fetches := map[string]*fetch{}
@@ -106,7 +117,7 @@ func (r *Reader) plan() map[string]*fetch {
 		if f == nil {
 			b := r.brokers[c.leader.Addr]
 			if b == nil {
-				b = &broker{addr: c.leader.Addr, budget: firstBudget}
+				b = &broker{addr: c.leader.Addr, raw: r.cluster.NewRaw(), budget: firstBudget}
 				r.brokers[b.addr] = b
 			}
 			if b.busy {
@@ -123,14 +134,8 @@ func (r *Reader) plan() map[string]*fetch {
 // finish hands on a fetch's records before its cursors can move again, which
 // keeps a partition in order when its leader changes.
 func (r *Reader) finish(ctx context.Context, f *fetch, out chan<- *Chunk) error {
-	if len(f.chunk.Spans) == 0 {
-		f.chunk.Release()
-	} else {
-		select {
-		case out <- f.chunk:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	if err := r.deliver(ctx, f, out); err != nil {
+		return err
 	}
 	f.broker.busy = false
 	for _, c := range f.cursors {
@@ -146,6 +151,33 @@ func (r *Reader) finish(ctx context.Context, f *fetch, out chan<- *Chunk) error 
 	}
 	r.cursors = slices.DeleteFunc(r.cursors, func(c *cursor) bool { return !c.busy && c.done })
 	return nil
+}
+
+// deliver reads a fetch's response, and sends its chunk to out if it has one.
+func (r *Reader) deliver(ctx context.Context, f *fetch, out chan<- *Chunk) error {
+	if !f.hasBatches() {
+		f.read(ctx, nil)
+		return nil
+	}
+	b, err := r.memory.newBuffers(ctx)
+	if err != nil {
+		return err
+	}
+	b.response, f.broker.response = f.broker.response, b.response // records point into the response
+	d := &decoder{buffers: b, coder: &r.coder}
+	f.read(ctx, d)
+	r.memory.settle(b)
+	chunk := d.chunk()
+	if len(chunk.Spans) == 0 {
+		chunk.Release()
+		return nil
+	}
+	select {
+	case out <- chunk:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // handle arranges another attempt for c, or returns why there is no point.
@@ -208,6 +240,7 @@ func (r *Reader) findLeaders(ctx context.Context) error {
 		return err
 	}
 	for _, c := range lost {
+		c.topicID = m.Topics[c.Partition.Topic].ID
 		if c.leader, err = m.Leader(c.Partition); err != nil {
 			if err := r.handle(ctx, c, err); err != nil {
 				return err

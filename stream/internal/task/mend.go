@@ -127,7 +127,7 @@ func (t *Task) codec(span source.Span) sarama.CompressionCodec {
 	if t.Codec != nil {
 		return *t.Codec
 	}
-	return span.Codec
+	return sarama.CompressionCodec(span.Codec)
 }
 
 // address turns a span's records into messages, as far as the first that stops it.

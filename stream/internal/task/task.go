@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -73,7 +74,7 @@ type Task struct {
 	Codec *sarama.CompressionCodec
 	// ByKey places records by the hash of their key, not by their input's partition.
 	ByKey bool
-	// Gate is passed before each chunk. It returns false if it waited until ctx ended.
+	// Gate is passed before each call of the chain. It returns false if it waited until ctx ended.
 	Gate func(ctx context.Context) bool
 	// Announce, if set, sees each record before it is sent to a topic. Its error ends the task.
 	Announce func(ctx context.Context, r *host.Record, topic string) error
@@ -129,24 +130,33 @@ func (t *Task) Run(reading, working context.Context) error {
 }
 
 func (t *Task) mendAll(reading, ctx context.Context, chunks <-chan *source.Chunk, parcels chan<- *parcel) error {
+	var pace pace
 	for chunk := range chunks {
-		if !t.Gate(reading) {
-			return nil
-		}
-		p, err := t.mend(reading, ctx, chunk)
-		if errors.Is(err, errLetGo) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		last := len(p.stops) > 0
-		select {
-		case parcels <- p:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if last {
-			return nil
+		for whole := false; !whole; {
+			if !t.Gate(reading) {
+				return nil
+			}
+			part := chunk.Cut(pace.records())
+			if whole = part == nil; whole {
+				part = chunk
+			}
+			began := time.Now()
+			p, err := t.mend(reading, ctx, part)
+			if errors.Is(err, errLetGo) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			pace.note(len(part.Records), time.Since(began))
+			last := len(p.stops) > 0
+			select {
+			case parcels <- p:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if last || reading.Err() != nil {
+				return nil
+			}
 		}
 	}
 	return nil
