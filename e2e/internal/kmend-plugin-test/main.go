@@ -83,6 +83,7 @@ type saboteur struct {
 	Once  bool   `key:"once" help:"Fail only if the mark is not there yet."`
 	Child bool   `key:"child" help:"Start a process that holds the plugin's output open."`
 	Mask  bool   `key:"mask" help:"Overwrite values."`
+	Takes int64  `key:"takes" help:"The milliseconds to spend on each record."`
 }
 
 func (p *saboteur) Open(context.Context) error {
@@ -99,6 +100,7 @@ func (p *saboteur) Open(context.Context) error {
 }
 
 func (p *saboteur) Mend(_ context.Context, r *sdk.Record) error {
+	time.Sleep(time.Duration(p.Takes) * time.Millisecond)
 	if p.Mask {
 		r.Value = r.Value.Map(mask)
 	}
