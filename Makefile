@@ -52,8 +52,8 @@ chaos: ## Stream a million records through kills, pauses and restarts; SEED=N pi
 stress-live: ## Edit 50,000 batches under looping consumers, with each probe and with no guard
 	cd e2e && STRESS_EDITS=50000 $(STATIC) $(GO) test -timeout 2h -v -run LiveStress
 
-bench: ## Measure kmend beside Kafka Connect and Kafka's tools; RUN=PATTERN picks some
-	cd e2e/bench && $(STATIC) $(GO) test -timeout 2h -run '^$$' -bench '$(or $(RUN),^Benchmark(Stream|Disk))' -benchtime 1x
+bench: ## Measure kmend beside its peers; RUN=PATTERN picks those whose names start so, such as Disk
+	cd e2e/bench && $(STATIC) $(GO) test -timeout 2h -run '^$$' -bench '^Benchmark($(or $(RUN),Disk|Served|Stream))' -benchtime 1x
 
 bench-growth: ## Measure time and memory at ten times the size
 	$(MAKE) bench RUN=Growth

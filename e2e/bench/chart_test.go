@@ -8,9 +8,10 @@ import (
 )
 
 // chart draws, as SVG, how many times better kmend does than each peer that is not kmend itself.
+// It leaves out the peers that kmend is expected to trail, whose ratios mean the opposite.
 func chart(figures []figure) []byte {
 	const left, longest, pitch = 470, 300, 28
-	figures = slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return f.theirs == 0 || strings.HasPrefix(f.peer, "kmend") })
+	figures = slices.DeleteFunc(slices.Clone(figures), func(f figure) bool { return f.theirs == 0 || f.goal.falls || strings.HasPrefix(f.peer, "kmend") })
 	var best float64
 	for _, f := range figures {
 		best = max(best, f.goal.ratio(f.ours, f.theirs))

@@ -72,7 +72,7 @@ func (j job) judge(b *testing.B, output string, launched time.Time, c cost) stre
 	if count != j.records || !slices.Equal(sums, j.want) {
 		b.Fatalf("%s has %d of %d records, with the checksums %x, not %x", output, count, j.records, sums, j.want)
 	}
-	j.broker.DeleteTopic(b, output)
+	discard(b, j.broker, output)
 	return streamed{
 		cpu: c.cpu * 1e6 / float64(count), rate: float64(count) / float64(last-first),
 		first: time.UnixMilli(first).Sub(launched).Seconds(), cost: c,

@@ -3,13 +3,16 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/kmend/kmend/e2e/internal/proc"
+	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
 // cost is what one run took.
@@ -36,6 +39,18 @@ func watch(p *proc.Process, began time.Time) cost {
 		}
 	}
 	return cost{cpu: p.CPU().Seconds(), wall: time.Since(began).Seconds(), peak: peak}
+}
+
+// measure runs a peer, which must succeed, and returns what it printed.
+func measure(b *testing.B, cmd *exec.Cmd) (string, cost) {
+	began := time.Now()
+	p, err := proc.Start(cmd)
+	suite.Must(b, err)
+	c := watch(p, began)
+	if p.ExitCode() != 0 {
+		b.Fatalf("%s ended with exit code %d: %s", cmd.Args[0], p.ExitCode(), p.Stderr())
+	}
+	return p.Stdout(), c
 }
 
 // family lists a process and its descendants.
@@ -72,9 +87,14 @@ func peakOf(pid int) float64 {
 
 // inTurns runs the contenders one after another, runs times over, so that a
 // change in the machine's load hits them alike. It returns the results of each.
-func inTurns[T any](contenders ...func() T) [][]T {
+func inTurns[T any](contenders ...func() T) [][]T { return takeTurns(runs, contenders) }
+
+// inManyTurns is inTurns for runs of a fraction of a second, which are noisy and cheap.
+func inManyTurns[T any](contenders ...func() T) [][]T { return takeTurns(3*runs, contenders) }
+
+func takeTurns[T any](turns int, contenders []func() T) [][]T {
 	results := make([][]T, len(contenders))
-	for range runs {
+	for range turns {
 		for i, run := range contenders {
 			results[i] = append(results[i], run())
 		}

@@ -31,7 +31,9 @@ const (
 	// leak is in one row of leakOneIn, in each of its spellings in turn.
 	leak      = "Zq7/mT2xK9vB4nL8cR1yH6wD3sF5gJ0p"
 	leakOneIn = 9973
-	listSize  = 50_000
+	// personal is in the same rows, for the regexes to find.
+	personal = "ann.lee@corp.test 4111111111111111"
+	listSize = 50_000
 )
 
 var spellings = []string{leak, strings.ReplaceAll(leak, "/", `\/`), url.QueryEscape(leak), base64.StdEncoding.EncodeToString([]byte("user:" + leak))}
@@ -40,7 +42,7 @@ func (r row) leaks() bool { return r.id%leakOneIn == 0 }
 
 func (r row) leaky() []byte {
 	if r.leaks() {
-		r.note += " " + spellings[int(r.id/leakOneIn)%len(spellings)]
+		r.note += " " + spellings[int(r.id/leakOneIn)%len(spellings)] + " " + personal
 	}
 	return r.json()
 }
@@ -60,15 +62,29 @@ type stored struct {
 	dir string
 }
 
-// store loads the inputs into a broker of their own, with leaks.
+// store loads the inputs into a broker of their own. Those without a format have leaks.
 func store(b *testing.B, inputs ...input) (all []stored) {
 	broker := startBroker(b)
 	for _, in := range inputs {
-		in.format = row.leaky
+		if in.format == nil {
+			in.format = row.leaky
+		}
 		all = append(all, stored{load(b, broker, in), broker.LogDir})
 	}
 	broker.Stop(b)
 	return all
+}
+
+var usualStored stored
+
+// storeUsual returns the usual input, which is loaded once for all benchmarks. They must not change it.
+func storeUsual(b *testing.B) stored {
+	if usualStored.dir == "" {
+		s, kept := store(b, input{})[0], suite.Dir("usual")
+		suite.Must(b, os.Rename(s.dir, kept))
+		usualStored = stored{s.input, kept}
+	}
+	return usualStored
 }
 
 func (s stored) segments(b *testing.B, partition any) []string {
@@ -78,9 +94,9 @@ func (s stored) segments(b *testing.B, partition any) []string {
 }
 
 // rows returns the numbers of the rows that are wanted.
-func (s stored) rows(wanted func(row) bool) (numbers []int64) {
-	for n := range s.records {
-		if wanted(newRow(n, s.dirtyOneIn)) {
+func (in input) rows(wanted func(row) bool) (numbers []int64) {
+	for n := range in.records {
+		if wanted(newRow(n, in.dirtyOneIn)) {
 			numbers = append(numbers, int64(n))
 		}
 	}
@@ -88,9 +104,13 @@ func (s stored) rows(wanted func(row) bool) (numbers []int64) {
 }
 
 func (s stored) run(b *testing.B, code int, command string, flags ...string) (kmend.Result, cost) {
+	return runKmend(b, code, append([]string{command, "--json", "--data-dir", s.dir, "--topic", s.topic}, flags...)...)
+}
+
+func runKmend(b *testing.B, code int, args ...string) (kmend.Result, cost) {
 	kmend.Install(b) // the first call compiles
 	began := time.Now()
-	p := kmend.Start(b, append([]string{command, "--json", "--data-dir", s.dir, "--topic", s.topic}, flags...)...)
+	p := kmend.Start(b, args...)
 	c := watch(p.Process, began)
 	return p.Finish(code), c
 }
@@ -99,14 +119,18 @@ func (s stored) run(b *testing.B, code int, command string, flags ...string) (km
 func (s stored) scan(b *testing.B, want []int64, flags ...string) func() cost {
 	return func() cost {
 		result, c := s.run(b, 3, "scan", flags...)
-		var got []int64
-		for _, m := range result.Lines("match") {
-			got = append(got, m.Offset*int64(s.partitions)+int64(m.Partition))
-		}
-		if slices.Sort(got); !slices.Equal(got, want) {
-			b.Fatalf("the scan listed %d rows, which are not the %d that it should", len(got), len(want))
-		}
+		s.checkListed(b, result, want)
 		return c
+	}
+}
+
+func (in input) checkListed(b *testing.B, scan kmend.Result, want []int64) {
+	var got []int64
+	for _, m := range scan.Lines("match") {
+		got = append(got, m.Offset*int64(in.partitions)+int64(m.Partition))
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		b.Fatalf("the scan listed %d rows, which are not the %d that it should", len(got), len(want))
 	}
 }
 
@@ -120,8 +144,12 @@ func secretFile(b *testing.B, secrets ...string) (flags []string) {
 	return []string{"--secret-file", path}
 }
 
-// rewrite strips the NULs from a copy of the topic.
-func (s stored) rewrite(b *testing.B) func() cost {
+func (s stored) stripNull(b *testing.B) func() cost {
+	return s.rewrite(b, row.cleanedInPlace, stripNull...)
+}
+
+// rewrite mends a copy of the topic. It must change the dirty rows, and leave each row as mended gives it.
+func (s stored) rewrite(b *testing.B, mended func(row) []byte, flags ...string) func() cost {
 	dirty := s.dirty()
 	return func() cost {
 		twin := stored{s.input, b.TempDir()}
@@ -133,17 +161,17 @@ func (s stored) rewrite(b *testing.B) func() cost {
 		suite.Must(b, err)
 		syscall.Sync() // or kmend's syncs would pay for the copy
 
-		result, c := twin.run(b, 0, "rewrite", stripNull...)
+		result, c := twin.run(b, 0, "rewrite", flags...)
 		if sum := result.Summary(); sum.Visited != s.records || sum.Changed != dirty {
 			b.Fatalf("%d of %d rows were visited, and %d of %d changed", sum.Visited, s.records, sum.Changed, dirty)
 		}
-		twin.checkCleaned(b)
+		twin.checkRows(b, mended)
 		return c
 	}
 }
 
-// checkCleaned reads every row with franz-go, which checks the CRCs.
-func (s stored) checkCleaned(b *testing.B) {
+// checkRows reads every row with franz-go, which checks the CRCs.
+func (s stored) checkRows(b *testing.B, want func(row) []byte) {
 	count := 0
 	for partition := range int32(s.partitions) {
 		next := int64(0)
@@ -153,8 +181,8 @@ func (s stored) checkCleaned(b *testing.B) {
 			read, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: data}, kgo.DefaultDecompressor(), nil)
 			suite.Must(b, read.Err)
 			for _, r := range read.Records {
-				if r.Offset != next || !bytes.Equal(r.Value, s.row(partition, next).cleanedInPlace()) {
-					b.Fatalf("offset %d of partition %d is not its row, cleaned and padded", next, partition)
+				if r.Offset != next || !bytes.Equal(r.Value, want(s.row(partition, next))) {
+					b.Fatalf("offset %d of partition %d is not its row, mended", next, partition)
 				}
 				next, count = next+1, count+1
 			}
@@ -180,14 +208,9 @@ func (s stored) dumpLog(b *testing.B) func() cost {
 		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 		suite.Must(b, err)
 		defer null.Close()
-		cmd, began := command(), time.Now()
+		cmd := command()
 		cmd.Stdout = null
-		p, err := proc.Start(cmd)
-		suite.Must(b, err)
-		c := watch(p, began)
-		if p.ExitCode() != 0 {
-			b.Fatalf("Kafka's tool failed: %s", p.Stderr())
-		}
+		_, c := measure(b, cmd)
 		return c
 	}
 }
@@ -196,26 +219,15 @@ func compareCosts(b *testing.B, work, peer, unit string, ours, theirs []cost, of
 	report(b, figure{work, peer, unit, median(ours, of), median(theirs, of), g})
 }
 
-// inManyTurns is inTurns for runs of a fraction of a second, which are noisy and cheap.
-func inManyTurns(contenders ...func() cost) [][]cost {
-	results := make([][]cost, len(contenders))
-	for range 5 {
-		for i, costs := range inTurns(contenders...) {
-			results[i] = append(results[i], costs...)
-		}
-	}
-	return results
-}
-
 func BenchmarkDiskBesideKafka(b *testing.B) {
-	s := store(b, input{})[0]
-	r := inTurns(s.dumpLog(b), s.scanForLeak(b), s.rewrite(b))
+	s := storeUsual(b)
+	r := inTurns(s.dumpLog(b), s.scanForLeak(b), s.stripNull(b))
 	compareCosts(b, "`scan --secret-file`", dumpLog, cpuSeconds, r[1], r[0], cpuOf, timesLess(10, 25))
 	compareCosts(b, "`rewrite --updater strip-null`", dumpLog, cpuSeconds, r[2], r[0], cpuOf, timesLess(4, 10))
 }
 
 func BenchmarkDiskManySecrets(b *testing.B) {
-	s := store(b, input{})[0]
+	s := storeUsual(b)
 	random, tokens := rand.NewChaCha8([32]byte{}), []string{leak}
 	for raw := make([]byte, len(leak)*3/4); len(tokens) < listSize; {
 		_, _ = random.Read(raw) // it never fails

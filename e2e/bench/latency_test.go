@@ -29,7 +29,13 @@ func BenchmarkStreamLatency(b *testing.B) {
 
 // addedLatencies returns them sorted, in milliseconds.
 func addedLatencies(b *testing.B, broker *kafka.Broker, flag string) (added []float64) {
-	const partitions, warm, total = 4, 40_000, 60_000 // the broker compiles its paths meanwhile
+	const partitions, warm, total = 4, 40_000, 52_000
+	// The first records come faster, as they only make the broker compile its paths.
+	// A second at the measured rate then lets any backlog drain.
+	const rushed = warm - 1000
+	due := func(n int) time.Duration {
+		return time.Duration(min(n, rushed))*time.Millisecond/5 + time.Duration(max(0, n-rushed))*time.Millisecond
+	}
 	from, to := kafka.Name("in"), kafka.Name("out")
 	broker.CreateTopic(b, from, partitions, nil)
 	broker.CreateTopic(b, to, partitions, nil)
@@ -64,13 +70,15 @@ func addedLatencies(b *testing.B, broker *kafka.Broker, flag string) (added []fl
 	producer := broker.Client(b, kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	defer producer.Close()
 	for n, began := 0, time.Now(); n < total && ctx.Err() == nil; n++ {
-		time.Sleep(time.Until(began.Add(time.Duration(n) * time.Millisecond)))
+		time.Sleep(time.Until(began.Add(due(n))))
 		producer.Produce(ctx, &kgo.Record{Topic: from, Partition: int32(n % partitions), Value: newRow(n, 100).json()}, nil)
 	}
 	before, after := <-direct, <-mended
 	suite.Must(b, ctx.Err())
 	p.Signal(syscall.SIGTERM)
 	p.Finish(0)
+	discard(b, broker, from)
+	discard(b, broker, to)
 
 	for n := warm; n < total; n++ {
 		added = append(added, after[n].Sub(before[n]).Seconds()*1000)

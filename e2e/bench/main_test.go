@@ -30,6 +30,9 @@ func TestMain(m *testing.M) {
 var (
 	// records is the size of the usual input.
 	records = setting("BENCH_RECORDS", 1_000_000)
+	// growthBase is the size that the growth benchmarks multiply by ten. The larger
+	// input is 1.25 GB, so that it and a copy stay in the page cache.
+	growthBase = records / 4
 	// runs is how many runs a figure is the median of.
 	runs = setting("BENCH_RUNS", 3)
 )

@@ -2,12 +2,15 @@ package bench
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -86,6 +89,8 @@ type input struct {
 	dirtyOneIn int              // 100
 	format     func(row) []byte // row.json
 	settings   map[string]string
+	// batchBytes, if set, has librdkafka write batches that hold so much before compression.
+	batchBytes int
 }
 
 func (in input) row(partition int32, offset int64) row {
@@ -102,7 +107,7 @@ func (in input) dirty() (count int) {
 	return count
 }
 
-// load fills in the defaults, and has Kafka's own producer write the topic in its default batches of 16 KiB.
+// load fills in the defaults, and writes the topic.
 func load(b *testing.B, broker *kafka.Broker, in input) input {
 	in.topic, in.records, in.partitions = kafka.Name("rows"), cmp.Or(in.records, records), cmp.Or(in.partitions, 4)
 	in.codec, in.dirtyOneIn = cmp.Or(in.codec, "none"), cmp.Or(in.dirtyOneIn, 100)
@@ -110,7 +115,37 @@ func load(b *testing.B, broker *kafka.Broker, in input) input {
 		in.format = row.json
 	}
 	broker.CreateTopic(b, in.topic, int32(in.partitions), in.settings)
+	if in.batchBytes > 0 {
+		in.loadWithKcat(b, broker)
+	} else {
+		in.loadWithJava(b, broker)
+	}
+	if n := broker.Written(b, in.topic); n != in.records {
+		b.Fatalf("%d of %d rows were loaded", n, in.records)
+	}
+	return in
+}
 
+// loadWithKcat suits rows that are one line of text.
+func (in input) loadWithKcat(b *testing.B, broker *kafka.Broker) {
+	suite.Need(b, "kcat")
+	for partition := range in.partitions {
+		var lines bytes.Buffer
+		for n := partition; n < in.records; n += in.partitions {
+			lines.Write(in.format(newRow(n, in.dirtyOneIn)))
+			lines.WriteByte('\n')
+		}
+		// The linger fills each batch, and idempotence keeps the rows in order.
+		cmd := exec.Command("kcat", "-F", "/dev/null", "-P", "-b", broker.Addr, "-t", in.topic, "-p", fmt.Sprint(partition),
+			"-X", "compression.codec="+in.codec, "-X", fmt.Sprint("batch.size=", in.batchBytes), "-X", "linger.ms=200", "-X", "enable.idempotence=true")
+		cmd.Stdin = &lines
+		_, err := proc.Output(cmd)
+		suite.Must(b, err)
+	}
+}
+
+// loadWithJava uses Kafka's own producer, with its default batches of 16 KiB.
+func (in input) loadWithJava(b *testing.B, broker *kafka.Broker) {
 	values, pipe := io.Pipe()
 	go func() {
 		w := bufio.NewWriterSize(pipe, 1<<16)
@@ -126,15 +161,24 @@ func load(b *testing.B, broker *kafka.Broker, in input) input {
 	cmd.Stdin = values
 	_, err := proc.Output(cmd)
 	suite.Must(b, err)
-	if n := broker.Written(b, in.topic); n != in.records {
-		b.Fatalf("%d of %d rows were loaded", n, in.records)
-	}
-	return in
+}
+
+// discard deletes a topic and waits until its files are gone, so that the next run does not pay for that.
+func discard(b *testing.B, broker *kafka.Broker, topic string) {
+	broker.DeleteTopic(b, topic)
+	suite.Eventually(b, "the files of "+topic+" to go", func() bool {
+		folders, err := filepath.Glob(filepath.Join(broker.LogDir, topic+"-*"))
+		suite.Must(b, err)
+		return len(folders) == 0
+	})
 }
 
 // startBroker starts a broker with the JVM's full compiler, as in production.
 func startBroker(b *testing.B) *kafka.Broker {
-	broker := kafka.New(b, kafka.Options{JavaOptions: []string{kafka.FullCompiler}, Settings: map[string]string{"log.segment.delete.delay.ms": "0"}})
+	broker := kafka.New(b, kafka.Options{JavaOptions: []string{kafka.FullCompiler}, Settings: map[string]string{
+		// By default the files of a deleted topic stay for a minute.
+		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
+	}})
 	broker.Start(b)
 	return broker
 }

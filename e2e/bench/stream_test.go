@@ -14,8 +14,8 @@ import (
 const (
 	perRecord = "CPU µs a record"
 	perSecond = "thousand records a second"
-	// warmUp is the records after which Connect's cost has stopped falling.
-	warmUp = 3_000_000
+	// warmUp is the runs of the usual size after which Connect's cost has stopped falling.
+	warmUp = 3
 )
 
 var stripNull = []string{"--updater", "strip-null"}
@@ -26,49 +26,56 @@ func compare(b *testing.B, work, peer, unit string, ours, theirs []streamed, of 
 
 func BenchmarkStreamBesideConnect(b *testing.B) {
 	broker := startBroker(b)
-	cases := []struct {
-		name, codec string
-		cpu         goal
-		input       input
-	}{{name: "uncompressed", codec: "none", cpu: timesLess(4, 10)}, {name: "lz4", codec: "lz4", cpu: timesLess(3.5, 8)}, {name: "zstd", codec: "zstd", cpu: timesLess(2, 5)}}
-	for i := range cases {
-		cases[i].input = load(b, broker, input{codec: cases[i].codec})
-	}
+	plain, lz4, zstd := load(b, broker, input{}), load(b, broker, input{codec: "lz4"}), load(b, broker, input{codec: "zstd"})
+	masking := []job{newJob(broker, plain, row.masked), newJob(broker, lz4, row.masked), newJob(broker, zstd, row.masked)}
 	worker := startConnect(b, broker, usualHeap, nil)
-	for i := 0; i*records < warmUp; i++ {
-		newJob(broker, cases[i%len(cases)].input, row.masked).warmConnect(b, worker)()
+	for i := range warmUp {
+		masking[i%len(masking)].warmConnect(b, worker)()
+	}
+	stripping := func(in input) func() streamed { return newJob(broker, in, row.cleaned).kmend(b, stripNull...) }
+	compareStripping := func(name string, ours, theirs []streamed, cpu goal) {
+		compare(b, "`strip-null`, "+name, "Connect", perRecord, ours, theirs, cpuEach, cpu)
+		compare(b, "`strip-null`, "+name, "Connect", perSecond, ours, theirs, rateOf, timesAtLeast(3, 5))
 	}
 
-	for _, c := range cases {
-		masking := newJob(broker, c.input, row.masked)
-		contenders := []func() streamed{masking.warmConnect(b, worker), newJob(broker, c.input, row.cleaned).kmend(b, stripNull...)}
-		if c.codec == "none" {
-			var flags []string
-			for key, value := range maskNote {
-				flags = append(flags, "--property", key+"="+value)
-			}
-			contenders = append(contenders, masking.kmend(b, flags...))
-		}
-		r := inTurns(contenders...)
-		compare(b, "`strip-null`, "+c.name, "Connect", perRecord, r[1], r[0], cpuEach, c.cpu)
-		compare(b, "`strip-null`, "+c.name, "Connect", perSecond, r[1], r[0], rateOf, timesAtLeast(3, 5))
-		if c.codec == "none" {
-			compare(b, "`MaskField`, which parses and changes every record", "Connect", perRecord, r[2], r[0], cpuEach, timesLess(0, 0))
-		}
+	var maskFlags []string
+	for key, value := range maskNote {
+		maskFlags = append(maskFlags, "--property", key+"="+value)
 	}
+	r := inTurns(masking[0].warmConnect(b, worker), stripping(plain), masking[0].kmend(b, maskFlags...))
+	compareStripping("uncompressed", r[1], r[0], timesLess(8, 12))
+	compare(b, "`MaskField`, which parses and changes every record", "Connect", perRecord, r[2], r[0], cpuEach, timesLess(3, 6))
+	discard(b, broker, plain.topic)
+
+	r = inTurns(masking[1].warmConnect(b, worker), stripping(lz4))
+	compareStripping("lz4", r[1], r[0], timesLess(7, 10))
+	discard(b, broker, lz4.topic)
+
+	// Connect parses and compresses every record, dirty or not, so one figure of its serves both inputs.
+	r = inTurns(masking[2].warmConnect(b, worker), stripping(zstd), stripping(load(b, broker, input{codec: "zstd", dirtyOneIn: 10_000})))
+	compareStripping("zstd", r[1], r[0], timesLess(4.5, 7))
+	compare(b, "`strip-null`, zstd, 0.01% dirty", "Connect", perRecord, r[2], r[0], cpuEach, timesLess(8, 15))
+}
+
+func BenchmarkStreamPartitions(b *testing.B) {
+	broker := startBroker(b)
+	few := newJob(broker, load(b, broker, input{}), row.cleaned).kmend(b, stripNull...)
+	few() // warms the broker
+	r := inTurns(few, newJob(broker, load(b, broker, input{partitions: 1000}), row.cleaned).kmend(b, stripNull...))
+	compare(b, "`strip-null` on 1,000 partitions", "kmend, the same records on 4", perRecord, r[1], r[0], cpuEach, timesAtMost(1.5, 1.1))
 }
 
 func BenchmarkStreamFootprint(b *testing.B) {
 	broker := startBroker(b)
-	in := load(b, broker, input{})
+	in := load(b, broker, input{records: records / 2})
 	r := inTurns(newJob(broker, in, row.masked).coldConnect(b), newJob(broker, in, row.cleaned).kmend(b, stripNull...))
-	compare(b, "Peak memory, all processes", "Connect, 256 MiB heap", "MiB", r[1], r[0], peakMemory, timesLess(3, 7))
+	compare(b, "Peak memory, all processes", "Connect, 256 MiB heap", "MiB", r[1], r[0], peakMemory, timesLess(4, 7))
 	compare(b, "Launch to first record", "Connect, 256 MiB heap", "s", r[1], r[0], firstRecord, timesLess(10, 20))
 }
 
 func BenchmarkStreamVariants(b *testing.B) {
 	broker := startBroker(b)
-	in := load(b, broker, input{})
+	in := load(b, broker, input{records: records / 2})
 	usual := newJob(broker, in, row.cleaned)
 	schemas := b.TempDir()
 	suite.Must(b, os.WriteFile(filepath.Join(schemas, "1.avsc"), []byte(avroSchema), 0o644))
@@ -77,19 +84,14 @@ func BenchmarkStreamVariants(b *testing.B) {
 		usual.kmend(b, stripNull...),
 		newJob(broker, in, row.asItIs).kmend(b),
 		usual.kmend(b, "--updater", "strip-null", "--exactly-once"),
-		newJob(broker, load(b, broker, input{format: row.avro}), row.cleaned).kmend(b, "--updater", "strip-null", "--schema-dir", schemas),
-		newJob(broker, load(b, broker, input{dirtyOneIn: 1}), row.cleaned).kmend(b, stripNull...),
+		newJob(broker, load(b, broker, input{records: in.records, format: row.avro}), row.cleaned).kmend(b, "--updater", "strip-null", "--schema-dir", schemas),
+		newJob(broker, load(b, broker, input{records: in.records, dirtyOneIn: 1}), row.cleaned).kmend(b, stripNull...),
 	}
 	for _, warmTheBroker := range contenders[:3] {
 		warmTheBroker()
 	}
 	// These differences are small beside the noise of one run.
-	r := make([][]streamed, len(contenders))
-	for range 3 {
-		for i, results := range inTurns(contenders...) {
-			r[i] = append(r[i], results...)
-		}
-	}
+	r := takeTurns(2*runs-1, contenders)
 	compare(b, "`strip-null`", "kmend, no plugin", perRecord, r[0], r[1], cpuEach, timesAtMost(1.15, 1.05))
 	compare(b, "Exactly once", "kmend, at least once", perSecond, r[2], r[0], rateOf, timesAtLeast(0.8, 0.9))
 	compare(b, "`strip-null` on Avro", "kmend on JSON", perRecord, r[3], r[0], cpuEach, timesAtMost(1.5, 1))
@@ -122,7 +124,7 @@ func BenchmarkStreamPython(b *testing.B) {
 	suite.Must(b, os.WriteFile(filepath.Join(project, "plugin.py"), []byte(pythonPlugin), 0o644))
 
 	broker := startBroker(b)
-	j := newJob(broker, load(b, broker, input{}), row.cleaned)
+	j := newJob(broker, load(b, broker, input{records: records / 2}), row.cleaned)
 	r := inTurns(j.kmend(b, stripNull...), j.kmend(b, "--updater", filepath.Join(project, "kmend-plugin-strip")))
 	compare(b, "A Python plugin that strips NUL", "kmend, `strip-null`", perRecord, r[1], r[0], cpuEach, timesAtMost(0, 0))
 }
@@ -132,9 +134,10 @@ func BenchmarkGrowthStream(b *testing.B) {
 	run := func(in input) func() streamed {
 		return newJob(broker, load(b, broker, in), row.cleaned).kmend(b, stripNull...)
 	}
-	usual := run(input{})
-	usual() // warms the broker
-	r := inTurns(usual, run(input{records: 10 * records}), run(input{partitions: 100}), run(input{records: 10 * records, partitions: 1000}))
+	base := run(input{records: growthBase})
+	base() // warms the broker
+	r := inTurns(base, run(input{records: 10 * growthBase}),
+		run(input{records: growthBase, partitions: 100}), run(input{records: 10 * growthBase, partitions: 1000}))
 	seconds := func(s streamed) float64 { return s.cost.wall }
 	for i, size := range []string{"ten times the records", "ten times the records, on 1,000 partitions"} {
 		small, large := r[2*i], r[2*i+1]
