@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
@@ -32,6 +33,8 @@ type secured struct {
 	*kafka.Broker
 	names  *strings.Replacer // of files and addresses, in a client's properties
 	tokens atomic.Int64      // issued so far
+	// principal and scope, if set, replace those that a client asks for.
+	principal, scope atomic.Value
 }
 
 func startSecured(t *testing.T) *secured {
@@ -62,7 +65,7 @@ func startSecured(t *testing.T) *secured {
 	settings := map[string]string{
 		"ssl.keystore.type": "PEM", "ssl.keystore.location": writeFile(t, "server.pem", server.KeyPEM(t)+server.CertPEM()),
 		"ssl.truststore.type": "PEM", "ssl.truststore.location": caFile, "listener.name.mutual.ssl.client.auth": "required",
-		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS;User:admin;User:CN=admin",
+		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS;User:admin;User:deputy;User:CN=admin",
 		"listener.name.login.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER", "listener.name.bare.sasl.enabled.mechanisms": "PLAIN",
 		"listener.name.login.oauthbearer.sasl.jaas.config": modules + `oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";`,
 	}
@@ -104,7 +107,9 @@ func (s *secured) issueToken(w http.ResponseWriter, r *http.Request) {
 	} else {
 		const life = 5
 		part, now := base64.RawURLEncoding.EncodeToString, time.Now().Unix()
-		claims := fmt.Appendf(nil, `{"sub":%q,"scope":%q,"iat":%d,"exp":%d}`, id, r.FormValue("scope"), now-1, now+life+1)
+		principal, _ := s.principal.Load().(string)
+		scope, _ := s.scope.Load().(string)
+		claims := fmt.Appendf(nil, `{"sub":%q,"scope":%q,"iat":%d,"exp":%d}`, cmp.Or(principal, id), cmp.Or(scope, r.FormValue("scope")), now-1, now+life+1)
 		_, _ = fmt.Fprintf(w, `{"access_token":"%s.%s.","token_type":"Bearer","expires_in":%d}`, part([]byte(`{"alg":"none"}`)), part(claims), life)
 		s.tokens.Add(1)
 	}
@@ -220,6 +225,43 @@ func TestSecurity(t *testing.T) {
 		p.Await("the records", func() bool { return s.Written(t, "renewed") == 5 })
 		p.Signal(syscall.SIGTERM)
 		p.Finish(0)
+	})
+
+	t.Run("a refused renewal is followed by a fresh connection", func(t *testing.T) {
+		defer s.principal.Store("")
+		defer s.scope.Store("")
+		s.CreateTopic(t, "shifts", 1, nil)
+		var copies []*kmend.Process
+		outputs := []string{"shifted-at-least-once", "shifted-exactly-once"}
+		for i, to := range outputs {
+			args := s.stream(t, "shifts", to, overSASL, oauthJAAS+"clientSecret='hunter2' scope='kafka';")
+			copies = append(copies, kmend.Start(t, append(args, fmt.Sprint("--exactly-once=", i == 1))...))
+		}
+		sent := int64(0)
+		pass := func() {
+			s.Produce(t, orders("shifts", 0, sent, sent+1))
+			sent++
+			for i, p := range copies {
+				p.Await("a record", func() bool { return s.Committed(t, "kmend-"+outputs[i], "shifts")[0] == sent })
+			}
+		}
+		pass()
+		s.principal.Store("deputy")
+		for _, p := range copies {
+			p.Await("the broker's reason", func() bool { pass(); return strings.Contains(p.Stderr(), "Cannot change principals") })
+		}
+		pass()
+		kafka.Same(t, "the output", s.Consume(t, outputs[0]), edited(orders("shifts", 0, 0, sent), func(r *kafka.Record) { r.Topic = outputs[0] }))
+		var committed int64
+		s.EachCommitted(t, outputs[1], func(kafka.Record) { committed++ })
+		if committed != sent {
+			t.Errorf("%d of %d records were committed", committed, sent)
+		}
+
+		s.scope.Store("other")
+		for _, p := range copies {
+			p.Finish(1).Says("refuses the OAUTHBEARER login", "due to invalid credentials")
+		}
 	})
 
 	t.Run("into a second cluster, which has its own credentials", func(t *testing.T) {

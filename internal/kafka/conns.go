@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/IBM/sarama"
 )
@@ -22,6 +23,8 @@ type conn struct {
 	cut    context.CancelFunc
 	dialer *keepingDialer
 	raw    rawState
+	// served says that a request has succeeded, so the broker has accepted the first login.
+	served atomic.Bool
 }
 
 // keepingDialer keeps the connection that it gives to sarama, for [Raw].
@@ -57,6 +60,10 @@ func (c *Conns) do(ctx context.Context, addr string, request func(*conn) error) 
 			return ctx.Err()
 		}
 	}
+	if conn.served.Load() {
+		return c.config.Security.ExplainLater(err)
+	}
+	conn.served.Store(err == nil)
 	return c.config.Security.Explain(err)
 }
 

@@ -52,8 +52,10 @@ var transient = []error{
 func Transient(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	_, noToken := errors.AsType[*security.UnavailableError](err)
-	return network || noToken || slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
+	return network || noToken || isRefusedRenewal(err) || slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
 }
+
+func isRefusedRenewal(err error) bool { return errors.As(err, new(*security.RenewalError)) }
 
 // IsAnswer reports whether err is an error code that a broker sent.
 func IsAnswer(err error) bool {
@@ -84,6 +86,9 @@ func (o *Outage) Failed(err error) time.Duration {
 	now := time.Now()
 	if o.delay == 0 {
 		o.since, o.warnAt = now, now.Add(firstWarning)
+	}
+	if isRefusedRenewal(err) {
+		o.Log.Warn("connecting afresh", "to", o.Doing, "cause", err.Error())
 	}
 	level := slog.LevelDebug
 	if now.After(o.warnAt) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/xdg-go/scram"
+
+	"github.com/kmend/kmend/host/explain"
 )
 
 const (
@@ -106,6 +108,26 @@ func (l *login) apply(ctx context.Context, conf *sarama.Config) {
 	case l.name == sarama.SASLTypeSCRAMSHA512:
 		s.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: scram.SHA512} }
 	}
+}
+
+// reason returns what the broker said with a refused login, in brackets after a space, or
+// nothing. A broker's own callback handler may echo the credential, so that is taken out.
+func (l *login) reason(err error) string {
+	// sarama has no accessor for the broker's message, and prints it behind the code's.
+	_, reason, _ := strings.Cut(err.Error(), sarama.ErrSASLAuthenticationFailed.Error()+": ")
+	if reason == "" {
+		return ""
+	}
+	credentials := []string{l.password}
+	if l.tokens != nil {
+		credentials = l.tokens.recent()
+	}
+	for _, credential := range credentials {
+		if credential != "" {
+			reason = strings.ReplaceAll(reason, credential, "[hidden]")
+		}
+	}
+	return fmt.Sprintf(" (it says: %.300s)", explain.Text(reason))
 }
 
 type scramClient struct {

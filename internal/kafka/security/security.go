@@ -103,13 +103,27 @@ func (c Config) Explain(err error) error {
 	switch {
 	case c.sasl == nil:
 	case errors.Is(err, sarama.ErrSASLAuthenticationFailed):
-		return deniedf("the broker refuses the %s login; check %s", c.sasl.name, c.sasl.credentials)
+		return deniedf("the broker refuses the %s login%s; check %s", c.sasl.name, c.sasl.reason(err), c.sasl.credentials)
 	case errors.Is(err, sarama.ErrUnsupportedSASLMechanism):
 		return deniedf("this listener does not offer the SASL mechanism %s; check sasl.mechanism", c.sasl.name)
 	case errors.Is(err, sarama.ErrIllegalSASLState):
 		return deniedf("this listener takes no SASL login, and security.protocol is %s; check that and the port", c.protocol)
 	}
 	return err
+}
+
+// RenewalError says that a broker refused to log a connection in again, as it does
+// when the new token is another principal's. A new connection may well be accepted.
+type RenewalError struct{ text string }
+
+func (e *RenewalError) Error() string { return e.text }
+
+// ExplainLater is [Config.Explain] for a connection whose first login was accepted.
+func (c Config) ExplainLater(err error) error {
+	if c.sasl != nil && errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+		return &RenewalError{fmt.Sprintf("the broker refuses to renew the %s login%s", c.sasl.name, c.sasl.reason(err))}
+	}
+	return c.Explain(err)
 }
 
 // Hint says what to check after the very first request to a broker has failed

@@ -83,18 +83,12 @@ func TestWhatKmendCannotDoIsRefusedByName(t *testing.T) {
 	}
 }
 
-// Signing needs no network, and these variables keep AWS's library from looking for one.
 func TestMSKTokensAreSignedForTheBrokersRegion(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "credentials")
 	if err := os.WriteFile(file, []byte("[other]\naws_access_key_id=OTHER\naws_secret_access_key=hunter2\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "KEY", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_REGION": "us-east-1",
-		"AWS_SHARED_CREDENTIALS_FILE": file, "AWS_CONFIG_FILE": os.DevNull, "AWS_PROFILE": "",
-	} {
-		t.Setenv(name, value)
-	}
+	newFakeAWS(t, map[string]string{"AWS_ACCESS_KEY_ID": "KEY", "AWS_SECRET_ACCESS_KEY": "hunter2", "AWS_SHARED_CREDENTIALS_FILE": file})
 	const jaas = "sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required"
 	for pairs, key := range map[string]string{
 		jaas + ";":                        "KEY",
@@ -138,6 +132,23 @@ func TestATokenEndpointsOutageIsWaitedOutAndItsTokenShared(t *testing.T) {
 	for range 3 {
 		if token, err := conf.Net.SASL.TokenProvider.Token(); err != nil || token.Token != "t" || token.Extensions["pool"] != "p" || asked != 1 {
 			t.Errorf("got %v, %v after %d requests", token, err, asked)
+		}
+	}
+}
+
+func TestTheBrokersReasonIsShownWithoutTheCredential(t *testing.T) {
+	c, err := New(map[string]string{"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.username": "u", "sasl.password": "hunter2"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	refusal := fmt.Errorf("join: %w", sarama.Wrap(sarama.ErrSASLAuthenticationFailed, errors.New("no user with hunter2")))
+	first, later := c.Explain(refusal), c.ExplainLater(refusal)
+	if !errors.As(first, new(*DeniedError)) || !errors.As(later, new(*RenewalError)) {
+		t.Errorf("got %T and %T", first, later)
+	}
+	for _, err := range []error{first, later} {
+		if !strings.Contains(err.Error(), "login (it says: no user with [hidden])") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

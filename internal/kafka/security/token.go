@@ -19,6 +19,15 @@ type tokenCache struct {
 	mu      sync.Mutex
 	token   string
 	renewAt time.Time
+	// previous may still be on its way to a broker.
+	previous string
+}
+
+// recent returns the tokens that a broker's answer can be about.
+func (c *tokenCache) recent() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return []string{c.token, c.previous}
 }
 
 // tokenProvider gives sarama, whose call has no context, a connection's.
@@ -37,6 +46,9 @@ func (p tokenProvider) Token() (*sarama.AccessToken, error) {
 		token, expiry, err := c.fetch(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if token != c.token {
+			c.previous = c.token
 		}
 		// Early, as a broker ends a session with its token, and sarama logs in again at 85% of that.
 		c.token, c.renewAt = token, time.Now().Add(max(0, time.Until(expiry))/2)

@@ -47,7 +47,7 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 			outage.Over()
 			work(ctx, s)
 		})
-		switch err = m.group.cluster.Config().Security.Explain(err); {
+		switch err = m.explain(ctx, err); {
 		case held:
 			return nil
 		case ctx.Err() != nil:
@@ -64,6 +64,28 @@ func (m *Member) Hold(ctx context.Context, topics []string, work func(context.Co
 			return err
 		}
 	}
+}
+
+// explain words a failed login. sarama does not tell whether that was a connection's
+// first login or a renewal, so a fresh connection decides whether this client is denied.
+func (m *Member) explain(ctx context.Context, err error) error {
+	security := m.group.cluster.Config().Security
+	if !errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+		return security.Explain(err)
+	}
+	addr, findErr := m.group.coordinator.Find(ctx)
+	if findErr != nil {
+		return findErr
+	}
+	fresh := m.group.cluster.NewConns()
+	defer fresh.Close()
+	if err := fresh.Do(ctx, addr, func(b *sarama.Broker) error {
+		_, err := b.ApiVersions(&sarama.ApiVersionsRequest{})
+		return err
+	}); err != nil {
+		return err
+	}
+	return security.ExplainLater(err)
 }
 
 func (m *Member) hold(ctx context.Context, topics []string, work func(context.Context, Session)) (held bool, err error) {
