@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -86,9 +88,17 @@ func TestRelease1StreamIsContinued(t *testing.T) {
 	kmend.Run(t, 0, command...)
 
 	pipe.holds(t, edited(records, scrambleValue))
-	if todays := offsetMetadata(t, pipe); notes[0] == "" || !maps.Equal(todays, notes) {
+	// The output's id is the one addition.
+	want := fmt.Sprintf(`%s,"ids":{%q:%q}}`, strings.TrimSuffix(notes[0], "}"), pipe.to, pipe.broker.TopicID(t, pipe.to))
+	if todays := offsetMetadata(t, pipe); !maps.Equal(todays, map[int32]string{0: want}) {
 		t.Errorf("the offsets' metadata is %v, and release 1's was %v", todays, notes)
 	}
+
+	t.Log("release 1's handback finds the output by today's metadata")
+	sink := kafka.Name("sink")
+	pipe.broker.Commit(t, sink, pipe.to, 30)
+	runnerOf(old, old)(t, 5, "handback", "--bootstrap-server", pipe.broker.Addr, "--group", pipe.group, "--to-group", sink).
+		Says("has not yet read topic " + pipe.to + " partition 0 offset 30")
 }
 
 // offsetMetadata returns the metadata of the group's committed offsets, by partition.

@@ -99,3 +99,69 @@ func TestPatternLetsGoOfADeletedInput(t *testing.T) {
 	r.must(err)
 	r.expect("out.in", numbered("", 0, 0, 6))
 }
+
+// startIdle returns a stream that has committed all that there is.
+func (r *rig) startIdle() *running {
+	r.Helper()
+	r.options.UntilEnd = false
+	r.produce(numbered("in", 0, 0, 3)...)
+	run := r.start()
+	r.await("the records are committed", func() bool { return r.committed(0) == 3 })
+	return run
+}
+
+func TestIdleStreamNoticesADeletedOutput(t *testing.T) {
+	r := newRig(t, 1)
+	r.timing.gone = 0
+	run := r.startIdle()
+	r.deleteTopic("out")
+	_, err := run.wait()
+	r.expectError(err, "topic out was deleted while")
+}
+
+func TestStopNoticesAMissingOutput(t *testing.T) {
+	r := newRig(t, 1)
+	run := r.startIdle()
+	r.deleteTopic("out")
+	_, err := run.stop()
+	r.expectError(err, "topic out is missing")
+}
+
+func TestNewInputDoesNotBringADeletedOutputBack(t *testing.T) {
+	r := newRig(t, 1)
+	r.options.Config["topics"], r.options.Config["topics.regex"], r.options.Config["output.topic"] = "", "in.*", "out.${topic}"
+	run := r.startIdle()
+	r.deleteTopic("out.in")
+	r.must(r.kafka.CreateTopic("in2", 1, nil))
+	_, err := run.wait()
+	r.expectError(err, "topic out.in is missing")
+}
+
+func TestOutputOfADeletedInputMayGoToo(t *testing.T) {
+	r := newRig(t, 1)
+	r.must(r.kafka.CreateTopic("in2", 1, nil))
+	r.options.Config["topics"], r.options.Config["topics.regex"], r.options.Config["output.topic"] = "", "in.*", "out.${topic}"
+	run := r.startIdle()
+	before := r.kafka.GroupInfo("kmend-test").Epoch
+	r.deleteTopic("in2")
+	r.deleteTopic("out.in2")
+	r.await("the stream joins again", func() bool { return r.kafka.GroupInfo("kmend-test").Epoch > before })
+	_, err := run.stop()
+	r.must(err)
+}
+
+func TestRoutedOutputMayBeRetired(t *testing.T) {
+	r := newRig(t, 1)
+	r.timing.gone = 0
+	r.options.Config["output.topic"] = "out.${topic}"
+	r.options.Chain = fakeChain{each: func(record host.Record) *host.Outcome {
+		record.Topic = "day" + string(record.Value)
+		return changed(record)
+	}}
+	run := r.startIdle()
+	r.deleteTopic("out.day0")
+	r.produce(numbered("in", 0, 3, 4)...)
+	r.await("a later record is committed", func() bool { return r.committed(0) == 4 })
+	_, err := run.stop()
+	r.must(err)
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/kmend/kmend/stream/internal/cutover"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
+	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -25,7 +26,7 @@ type timing struct {
 	stopDrain, rebalanceDrain time.Duration
 	// lastCommit bounds the commit that follows.
 	lastCommit time.Duration
-	// watch is how often new topics and partitions are looked for.
+	// watch is how often new topics and partitions, and deleted outputs, are looked for.
 	watch time.Duration
 	// gone is how long a topic must be missing to count as deleted. It exceeds
 	// watch, so that a pattern lets go of a deleted input first.
@@ -37,7 +38,7 @@ type timing struct {
 	status time.Duration
 }
 
-// A stop takes at most stopDrain, lastCommit and the time to leave the group:
+// A stop takes at most stopDrain, lastCommit, lastLook and the time to leave the group:
 // well within the 30 s that orchestrators allow.
 var defaultTiming = timing{
 	stopDrain:      8 * time.Second,
@@ -85,13 +86,23 @@ func (r *runner) prepare(ctx context.Context, o Options) (err error) {
 	if r.layout, err = s.Inputs.Find(ctx, r.source); err != nil {
 		return err
 	}
+	if s.Delivery.ExactlyOnce {
+		if err := sink.CheckTransactions(ctx, r.target); err != nil {
+			return err
+		}
+	}
 	if err := r.checkSelected(); err != nil {
 		return err
 	}
 	if err := r.source.Authorize(ctx, sarama.AclOperationRead, r.layout.Topics()); err != nil {
 		return fmt.Errorf("cannot read the input: %w", err)
 	}
-	if err := r.checkEarlierSelection(ctx); err != nil {
+	notes, err := r.group.Notes(ctx, r.layout.Partitions())
+	// No record is read without the group's offsets, and the error of that names the ACL.
+	if err != nil && !errors.Is(err, sarama.ErrGroupAuthorizationFailed) {
+		return err
+	}
+	if err := r.checkEarlierSelection(notes); err != nil {
 		return err
 	}
 	if s.StartGroup != "" {
@@ -105,6 +116,9 @@ func (r *runner) prepare(ctx context.Context, o Options) (err error) {
 		}
 	}
 	if err := r.outputs.CheckDeadLetters(); err != nil || s.Output == "" {
+		return err
+	}
+	if err := r.recallOutputs(ctx, notes); err != nil {
 		return err
 	}
 	if err := r.outputs.Prepare(ctx, r.layout); err != nil {
@@ -136,7 +150,7 @@ func (r *runner) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return r.verifyOutputs(ctx)
 }
 
 // runGeneration holds partitions until the group rebalances or the inputs change.
@@ -164,6 +178,11 @@ func (r *runner) runGeneration(ctx context.Context, member *group.Member) error 
 	r.layout = layout
 	// A topic that comes back is another, to which the old offsets mean nothing.
 	maps.DeleteFunc(r.starts, func(p kafka.Partition, _ int64) bool { return layout[p.Topic] == 0 })
+	// Preparing would create a deleted output again.
+	r.outputs.Follow(layout)
+	if err := r.verifyOutputs(ctx); err != nil {
+		return err
+	}
 	r.source.ForgetTopics()
 	r.target.ForgetTopics()
 	if err := unlessStopped(ctx, r.outputs.Prepare(ctx, layout)); err != nil {

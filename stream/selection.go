@@ -2,13 +2,11 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/IBM/sarama"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
@@ -45,18 +43,11 @@ func (r *runner) checkSelected() error {
 // checkEarlierSelection looks for offsets that were committed under another selection.
 // The records before them are not read again, so this run's selection would miss them.
 // The default name is the same for every selection, so its user may not know that the group is shared.
-func (r *runner) checkEarlierSelection(ctx context.Context) error {
-	notes, err := r.group.Notes(ctx, r.layout.Partitions())
-	if errors.Is(err, sarama.ErrGroupAuthorizationFailed) {
-		return nil // no record is read without the group's offsets, and that error names the ACL
-	} else if err != nil {
-		return err
-	}
+func (r *runner) checkEarlierSelection(notes map[kafka.Partition]string) error {
 	s := r.settings
-	own, _ := settings.ReadNote(s.Group.Note) // kmend has just made it
-	differs := slices.ContainsFunc(notes, func(text string) bool {
+	differs := slices.ContainsFunc(slices.Collect(maps.Values(notes)), func(text string) bool {
 		note, ok := settings.ReadNote(text)
-		return ok && note.Selection != own.Selection
+		return ok && note.Selection != s.Note.Selection
 	})
 	switch {
 	case differs && !s.Named:

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"encoding/base64"
 	"errors"
 	"strings"
 	"testing"
@@ -85,7 +86,8 @@ func TestTheOffsetsNoteIsFixedAndCannotConfirmASecret(t *testing.T) {
 			r.runToEnd()
 			offsets, err := kadm.NewClient(r.client).FetchOffsets(r.Context(), "kmend-test")
 			r.must(err)
-			if offset, _ := offsets.Lookup("in", 0); offset.Metadata != `{"kmend":1,"output":"out","selection":"b6de20"}` {
+			id := base64.RawURLEncoding.EncodeToString(r.kafka.TopicInfo("out").TopicID[:])
+			if offset, _ := offsets.Lookup("in", 0); offset.Metadata != `{"kmend":1,"output":"out","selection":"b6de20","ids":{"out":"`+id+`"}}` {
 				t.Errorf("the note is %s", offset.Metadata)
 			}
 		})

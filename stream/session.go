@@ -47,6 +47,7 @@ func (r *runner) runSession(ctx, held context.Context, assigned group.Session) e
 	helpers.Go(func() { abandonAfter(stopping, r.timing.stopDrain, working, abandon) })
 	helpers.Go(func() { abandonAfter(s.reading, r.timing.rebalanceDrain, working, abandon) })
 	helpers.Go(func() { s.note(s.committer.Run(working)) })
+	helpers.Go(func() { s.note(r.watchOutputs(working)) })
 
 	r.log.Info("streaming", "group", r.settings.Group.ID, "generation", assigned.Generation.ID, "partitions", len(assigned.Partitions))
 	defer r.monitor.watch(working, assigned.Partitions, len(r.deal(assigned.Partitions)))()

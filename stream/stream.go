@@ -156,7 +156,8 @@ func (r *runner) connectAndRun(ctx context.Context, o Options) (started bool, er
 	defer r.target.Close()
 	r.source.GoneAfter = r.timing.gone
 	r.target.GoneAfter = r.timing.gone
-	r.group = group.New(r.source, s.Group)
+	r.settings.Group.Note = r.noteOf
+	r.group = group.New(r.source, r.settings.Group)
 	r.outputs = r.newOutputs(o)
 	if err := r.prepare(ctx, o); err != nil {
 		return false, unlessStopped(ctx, err)

@@ -5,6 +5,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,6 +38,14 @@ type Leader struct {
 
 // TopicID tells a topic from an earlier one of its name. It is zero on brokers that have no topic ids.
 type TopicID [16]byte
+
+// String returns the id as Kafka's tools print it, or nothing for zero.
+func (id TopicID) String() string {
+	if id == (TopicID{}) {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
 
 // Topic is what metadata says of a topic.
 type Topic struct {

@@ -13,7 +13,8 @@ import (
 // Requests name topics, so a topic that is deleted and created anew would pass
 // for the old one, and the old offsets would skip its first records.
 var (
-	errDeleted   = errors.New("the topic was deleted while the stream ran; a new run creates a missing output, without the records that it held")
+	// ErrDeleted says that a topic has been missing for [Cluster.GoneAfter].
+	ErrDeleted   = errors.New("the topic was deleted while the stream ran; a new run creates a missing output, without the records that it held")
 	errRecreated = errors.New("the topic was deleted and created anew while the stream ran; a new run reads a new input from its start, and does not refill a new output")
 )
 
@@ -42,7 +43,7 @@ func (c *Cluster) recognise(t *sarama.TopicMetadata) error {
 	case was.missingSince.IsZero():
 		c.seen[t.Name] = identity{was.id, time.Now()}
 	case time.Since(was.missingSince) >= c.GoneAfter:
-		return errDeleted
+		return ErrDeleted
 	}
 	return Code(t.Err)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"encoding/base64"
 	"errors"
 	"slices"
 	"testing"
@@ -33,6 +34,47 @@ func (b *Broker) DeleteTopic(t testing.TB, topic string) {
 	defer client.Close()
 	_, err := kadm.NewClient(client).DeleteTopic(patient(t), topic)
 	suite.Must(t, err)
+}
+
+// TopicID returns a topic's id as Kafka's tools print it.
+func (b *Broker) TopicID(t testing.TB, topic string) string {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	details, err := kadm.NewClient(client).ListTopics(patient(t), topic)
+	suite.Must(t, errors.Join(err, details.Error()))
+	id := details[topic].ID
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+// Commit sets the offset of a group without members on a topic's first partition.
+func (b *Broker) Commit(t testing.TB, group, topic string, offset int64) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, offset, -1)
+	suite.Must(t, kadm.NewClient(client).CommitAllOffsets(patient(t), group, offsets))
+}
+
+// SetQuota limits the clients of one id, by a key such as producer_byte_rate.
+func (b *Broker) SetQuota(t testing.TB, clientID, key string, value float64) {
+	t.Helper()
+	client := b.Client(t)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	altered, err := admin.AlterClientQuotas(patient(t), []kadm.AlterClientQuotaEntry{{
+		Entity: kadm.ClientQuotaEntity{{Type: "client-id", Name: &clientID}}, Ops: []kadm.AlterClientQuotaOp{{Key: key, Value: value}},
+	}})
+	for _, each := range altered {
+		err = errors.Join(err, each.Err)
+	}
+	suite.Must(t, err)
+	suite.Eventually(t, "the quota", func() bool {
+		described, err := admin.DescribeClientQuotas(patient(t), true, []kadm.DescribeClientQuotaComponent{{Type: "client-id", MatchName: &clientID}})
+		suite.Must(t, err)
+		return len(described) > 0
+	})
 }
 
 // DeleteRecords moves the log start of a topic's first partition to an offset.
@@ -104,4 +146,10 @@ func (b *Broker) Lead(t testing.TB, topic string, brokers []int32) {
 		}
 		return led
 	})
+}
+
+// AwaitGone waits until the broker no longer knows a deleted topic.
+func (b *Broker) AwaitGone(t testing.TB, topic string) {
+	t.Helper()
+	suite.Eventually(t, "topic "+topic+" to go", func() bool { return len(b.EndOffsets(t, topic)) == 0 })
 }

@@ -81,7 +81,7 @@ func download(dir string, artifacts []string) error {
 
 	fmt.Fprintf(os.Stderr, "downloading jars into %s\n", dir)
 	_, err := proc.Output(exec.Command("mvn", "-q", "-B", "-U", "-f", filepath.Join(dir, "pom.xml"),
-		"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j"))
+		"dependency:copy-dependencies", "-DoutputDirectory=libs", "-DexcludeArtifactIds=slf4j-reload4j,slf4j-log4j12"))
 	return err
 }
 

@@ -21,8 +21,19 @@ var ErrEvicted = errors.New("the group has given the partitions away")
 type Config struct {
 	ID                                string
 	SessionTimeout, HeartbeatInterval time.Duration
-	// Note is stored with each committed offset.
-	Note string
+	// Note, if set, returns what is stored with each committed offset of a topic.
+	Note func(topic string) string
+}
+
+// Notes returns the note for each topic of the offsets.
+func (c Config) Notes(offsets kafka.Offsets) map[string]string {
+	notes := map[string]string{}
+	for p := range offsets {
+		if _, made := notes[p.Topic]; !made && c.Note != nil {
+			notes[p.Topic] = c.Note(p.Topic)
+		}
+	}
+	return notes
 }
 
 // Generation identifies a member to the group, which refuses a stale one's commits.
@@ -96,9 +107,16 @@ func storedAt(b *sarama.Broker, id string, partitions []kafka.Partition, require
 func fetch(b *sarama.Broker, id string, partitions map[string][]int32, requireStable bool) (*sarama.OffsetFetchResponse, error) {
 	// Version 7 is the last with one group per request, and the first that
 	// can wait for transactional commits.
+	const firstStable = 7
 	request := sarama.NewOffsetFetchRequest(sarama.V2_5_0_0, id, partitions)
 	request.RequireStable = requireStable
 	response, err := b.FetchOffset(request)
+	if request.Version < firstStable && errors.As(err, new(sarama.PacketEncodingError)) {
+		// sarama has lowered the version to that of a broker before Kafka 2.5, and sent nothing.
+		// A stream commits in no transaction there, so it has none of its own to wait for.
+		request.RequireStable = false
+		response, err = b.FetchOffset(request)
+	}
 	if err != nil || response.GroupError() == sarama.ErrGroupIDNotFound {
 		return nil, err
 	}
@@ -117,9 +135,10 @@ func (g *Group) Commit(ctx context.Context, generation Generation, offsets kafka
 			Version: 8, ConsumerGroup: g.config.ID, RetentionTime: -1,
 			ConsumerID: generation.MemberID, ConsumerGroupGeneration: generation.ID,
 		}
+		notes := g.config.Notes(offsets)
 		for p, offset := range offsets {
 			// Epoch 0 would make a Java consumer that inherits the group see truncation.
-			request.AddBlockWithLeaderEpoch(p.Topic, p.ID, offset, -1, 0, g.config.Note)
+			request.AddBlockWithLeaderEpoch(p.Topic, p.ID, offset, -1, 0, notes[p.Topic])
 		}
 		response, err := b.CommitOffset(request)
 		if err != nil {

@@ -43,10 +43,10 @@ func (g *Group) Stored(ctx context.Context) (Stored, error) {
 
 // Notes returns the notes of the group's offsets on some partitions. It does not wait for
 // an open transaction, which may be a dead copy's that only its successor will end.
-func (g *Group) Notes(ctx context.Context, partitions []kafka.Partition) (notes []string, err error) {
+func (g *Group) Notes(ctx context.Context, partitions []kafka.Partition) (notes map[kafka.Partition]string, err error) {
 	err = g.ask(ctx, "read the offsets", func(b *sarama.Broker) error {
 		stored, err := storedAt(b, g.config.ID, partitions, false)
-		notes = slices.Collect(maps.Values(stored.Notes))
+		notes = stored.Notes
 		return err
 	})
 	return notes, err

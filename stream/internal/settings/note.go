@@ -9,13 +9,16 @@ import (
 const noteVersion = 1
 
 // Note is stored with each committed offset, so that a handback can find the output,
-// and a later run can tell that its selection is another.
+// and a later run can tell that its selection is another, or that an output was deleted.
+// Release 1 reads version 1 only, and ignores the members that it does not know.
 type Note struct {
 	Version   int             `json:"kmend"`
 	Output    topics.Template `json:"output"`
 	Elsewhere bool            `json:"elsewhere,omitempty"`
 	// Selection is the tag of the selection under which the offset was committed, if there was one.
 	Selection string `json:"selection,omitempty"`
+	// IDs are those of the topics that have got the input's records, the dead-letter topic among them.
+	IDs topics.IDs `json:"ids,omitempty"`
 }
 
 func (n Note) String() string {

@@ -34,6 +34,7 @@ type Settings struct {
 	Errors        Errors
 	Listen        Listen
 	Group         group.Config
+	Note          Note // for the group's offsets; a run adds its outputs' ids
 	Inputs        topics.Inputs
 	Output        topics.Template
 	Selection     Selection
@@ -74,6 +75,7 @@ func Parse(in Input) (Settings, error) {
 	s.Named = s.Name != "" || strings.TrimSpace(in.Group) != ""
 	s.Name = cmp.Or(s.Name, defaultName(s.Inputs, s.Output))
 	s.Group = p.group(in.Group, s, consumer)
+	s.Note = Note{Output: s.Output, Elsewhere: s.SecondCluster, Selection: p.selectionTag(s.Selection, s.Group.ID)}
 	if !in.FromBeginning {
 		s.StartGroup = p.sinkGroup("--start-from-group", in.StartGroup, s)
 	}
@@ -182,7 +184,6 @@ func (p *parser) group(id string, s Settings, consumer clientconfig.Properties) 
 		ID:             cmp.Or(p.keys.Name("--group", strings.TrimSpace(id)), "kmend-"+s.Name),
 		SessionTimeout: p.millis(sessionKey, consumer[sessionKey], 10*time.Second),
 	}
-	c.Note = Note{Output: s.Output, Elsewhere: s.SecondCluster, Selection: p.selectionTag(s.Selection, c.ID)}.String()
 	c.HeartbeatInterval = p.millis(heartbeatKey, consumer[heartbeatKey], min(time.Second, c.SessionTimeout/3))
 	if c.HeartbeatInterval >= c.SessionTimeout {
 		p.faultf("%s must be less than %s (%d)", heartbeatKey, sessionKey, c.SessionTimeout.Milliseconds())

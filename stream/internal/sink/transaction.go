@@ -15,7 +15,23 @@ import (
 	"github.com/kmend/kmend/stream/internal/group"
 )
 
-const abortTimeout = 2 * time.Second
+const (
+	abortTimeout = 2 * time.Second
+	// fencing is the first version of TxnOffsetCommit that refuses a stale member.
+	fencing = 3
+)
+
+const tooOld = "exactly-once needs Kafka 2.5 or later, as older brokers let a copy commit after it has lost its partitions; " +
+	"run without --exactly-once, which delivers at least once"
+
+// CheckTransactions refuses a cluster on which transactions would not give exactly once.
+func CheckTransactions(ctx context.Context, c *kafka.Cluster) error {
+	newest, err := c.NewestVersion(ctx, kafka.TxnOffsetCommit)
+	if err == nil && newest < fencing {
+		return explain.Usagef(tooOld)
+	}
+	return err
+}
 
 // ErrLost marks a transaction that cannot go on. Whether it was committed, only
 // the group's offsets tell, once a new producer has taken over its id.
@@ -207,23 +223,23 @@ func (p *Producer) commitOffsets(b *sarama.Broker, offsets kafka.Offsets) error 
 	if _, err := p.cluster.StillThere(b, offsets); err != nil {
 		return err
 	}
-	const fencing = 3 // the first version that refuses a stale member
 	t := p.txn
 	request := &sarama.TxnOffsetCommitRequest{
 		Version: fencing, TransactionalID: t.ID, ProducerID: p.identity.id, ProducerEpoch: p.identity.epoch,
 		GroupID: t.Group.ID, GenerationID: t.Generation.ID, MemberID: t.Generation.MemberID,
 		Topics: map[string][]*sarama.PartitionOffsetMetadata{},
 	}
+	notes := t.Group.Notes(offsets)
 	for at, offset := range offsets {
 		request.Topics[at.Topic] = append(request.Topics[at.Topic],
-			&sarama.PartitionOffsetMetadata{Partition: at.ID, Offset: offset, LeaderEpoch: -1, Metadata: &t.Group.Note})
+			&sarama.PartitionOffsetMetadata{Partition: at.ID, Offset: offset, LeaderEpoch: -1, Metadata: new(notes[at.Topic])})
 	}
 	response, err := b.TxnOffsetCommit(request)
 	if err != nil {
 		return err
 	}
-	if request.Version < fencing { // sarama has lowered it to the broker's
-		return errors.New("exactly-once needs Kafka 2.5 or later; run without it")
+	if request.Version < fencing { // sarama has lowered it: this broker is older than the one that was checked
+		return errors.New(tooOld)
 	}
 	for topic, sent := range request.Topics {
 		if len(response.Topics[topic]) != len(sent) {

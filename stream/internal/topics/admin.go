@@ -59,7 +59,7 @@ func (o *Outputs) open(ctx context.Context, wanted []want) error {
 	for _, w := range missing {
 		if o.rules.DryRun {
 			o.target.Log.Info("a real run would create the output", "topic", w.name, "partitions", w.create)
-			o.ready[w.name] = Output{w.name, w.create, defaultMaxBatchBytes, retentionOf(nil)}
+			o.ready[w.name] = Output{Name: w.name, Partitions: w.create, MaxBatchBytes: defaultMaxBatchBytes, retention: retentionOf(nil)}
 			names = slices.DeleteFunc(names, func(name string) bool { return name == w.name })
 		} else if err := o.create(ctx, w); err != nil {
 			return fmt.Errorf("cannot create the output topic %s like %s: %w; create it yourself, with at least %d partitions", w.name, w.model, err, w.need)
@@ -76,7 +76,7 @@ func (o *Outputs) open(ctx context.Context, wanted []want) error {
 		o.target.Log.Warn("a real run could not write the output", "cause", err)
 	}
 	for _, name := range names {
-		if o.ready[name], err = o.describeOutput(ctx, name, len(found.Topics[name].Leaders)); err != nil {
+		if o.ready[name], err = o.describeOutput(ctx, name, found.Topics[name]); err != nil {
 			delete(o.ready, name)
 			return err
 		}
@@ -84,14 +84,14 @@ func (o *Outputs) open(ctx context.Context, wanted []want) error {
 	return nil
 }
 
-func (o *Outputs) describeOutput(ctx context.Context, name string, partitions int) (Output, error) {
+func (o *Outputs) describeOutput(ctx context.Context, name string, topic kafka.Topic) (Output, error) {
 	entries, err := describe(ctx, o.target, name)
 	if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 		o.target.Log.Warn("not allowed to read the output's settings; assuming Kafka's defaults", "topic", name)
 	} else if err != nil {
 		return Output{}, fmt.Errorf("read the settings of topic %s: %w", name, err)
 	}
-	output := Output{name, partitions, defaultMaxBatchBytes, retentionOf(entries)}
+	output := Output{Name: name, Partitions: len(topic.Leaders), MaxBatchBytes: defaultMaxBatchBytes, id: topic.ID.String(), retention: retentionOf(entries)}
 	if n, err := strconv.Atoi(setting(entries, "max.message.bytes")); err == nil {
 		output.MaxBatchBytes = n
 	}

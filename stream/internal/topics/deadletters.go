@@ -47,11 +47,15 @@ func (o *Outputs) DeadLetters(ctx context.Context) (Output, error) {
 	if err != nil {
 		return Output{}, fmt.Errorf("the dead-letter topic %s cannot be used: %w", name, err)
 	}
-	output, err := o.describeOutput(ctx, name, len(found.Topics[name].Leaders))
+	output, err := o.describeOutput(ctx, name, found.Topics[name])
+	if err != nil {
+		return Output{}, err
+	}
+	o.written.setDeadLetters(output)
 	if output.Compacted() {
 		o.target.Log.Warn("the dead-letter topic is compacted, so Kafka keeps only the last failed record of each key", "topic", name)
 	}
-	return output, err
+	return output, nil
 }
 
 // createDeadLetters gives the topic room for any record that an input can hold.

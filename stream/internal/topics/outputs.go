@@ -36,6 +36,7 @@ type Output struct {
 	// MaxBatchBytes is its max.message.bytes.
 	MaxBatchBytes int
 
+	id        string
 	retention retention
 }
 
@@ -68,6 +69,7 @@ type Rules struct {
 type Outputs struct {
 	rules          Rules
 	source, target *kafka.Cluster
+	written        *written
 
 	mu     sync.Mutex // held while a topic is created, so that it is created once
 	layout Layout
@@ -79,8 +81,11 @@ type Outputs struct {
 
 // NewOutputs returns outputs in target that are modelled on the topics of source.
 func NewOutputs(rules Rules, source, target *kafka.Cluster) *Outputs {
-	return &Outputs{rules: rules, source: source, target: target, feeder: map[string]string{}, compared: map[[2]string]bool{}}
+	return &Outputs{rules: rules, source: source, target: target, written: newWritten(), feeder: map[string]string{}, compared: map[[2]string]bool{}}
 }
+
+// Follow stops watching the outputs of topics that are not in the layout.
+func (o *Outputs) Follow(layout Layout) { o.written.follow(layout) }
 
 // Prepare checks all outputs that the inputs' names foretell, and only then
 // creates the missing ones. Call it before For, and whenever the layout changes.
@@ -88,6 +93,7 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.layout, o.ready = layout, map[string]Output{}
+	o.Follow(layout)
 	if o.rules.Routed && !o.rules.Copies && strings.Contains(string(o.rules.Template), placeholder) {
 		return nil
 	}
@@ -122,7 +128,9 @@ func (o *Outputs) Prepare(ctx context.Context, layout Layout) error {
 		return err
 	}
 	for _, input := range layout.Topics() {
-		if err := o.compareRetention(ctx, input, o.rules.Template.Expand(input)); err != nil {
+		name := o.rules.Template.Expand(input)
+		o.written.add(input, o.ready[name], false)
+		if err := o.compareRetention(ctx, input, name); err != nil {
 			return err
 		}
 	}
@@ -178,6 +186,7 @@ func (o *Outputs) For(ctx context.Context, input, topic string) (Output, error) 
 			return Output{}, err
 		}
 	}
+	o.written.add(input, o.ready[name], true)
 	return o.ready[name], o.compareRetention(ctx, input, name)
 }
 
