@@ -230,7 +230,7 @@ func BenchmarkFit(b *testing.B) {
 }
 
 func TestEditedBatchesOfEveryClientStayInPlace(t *testing.T) {
-	outcomes := measureFit(t, map[int]int{1: 4, 5: 2, 50: 1}, 0)
+	outcomes := measureFit(t, map[int]int{1: 4, 5: 2, 50: 1, 500: 1}, 0)
 	for i, e := range fitEdits {
 		for _, s := range fitSources() {
 			if all, _, _ := fitShares(outcomes, i, func(o fitOutcome) bool { return o.fitSource == s }); all == 0 {

@@ -96,6 +96,9 @@ type Batch struct {
 	// a key of its own. No client shows it, but it is on disk, so it is given as
 	// one more record, without a value, at the offset of the last.
 	WrapperKey bool
+	// Unedited, if set, is a copy of Plain from before the edits. With it, [Batch.Encode]
+	// patches the compressed data, which is many times faster than compressing anew.
+	Unedited []byte
 }
 
 // Parse reads the header of a whole batch and checks its CRC. With
@@ -187,15 +190,21 @@ func (b *Batch) Encode(coder *codec.Coder, dst []byte, keepCodec bool) (out []by
 		out, err = b.encode(dst, codec.None, nil)
 		return out, false, err
 	}
-	out, err = b.encode(dst, b.Codec, coder.Fit)
+	out, err = b.encode(dst, b.Codec, fitting(coder, b.Unedited))
 	if !isNoFit(err) || keepCodec || b.Codec == codec.Gzip {
 		return out, false, err
 	}
-	out, gzipErr := b.encode(dst, codec.Gzip, coder.Fit)
+	out, gzipErr := b.encode(dst, codec.Gzip, fitting(coder, nil))
 	if isNoFit(gzipErr) {
 		return nil, false, err
 	}
 	return out, gzipErr == nil, gzipErr
+}
+
+func fitting(coder *codec.Coder, oldPlain []byte) compressor {
+	return func(t codec.Type, dst, plain, old []byte) ([]byte, error) {
+		return coder.Fit(t, dst, plain, old, oldPlain)
+	}
 }
 
 func isNoFit(err error) bool {

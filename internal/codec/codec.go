@@ -57,6 +57,9 @@ type scheme interface {
 	// encodings yields encodings of plain, the cheapest to compute first. Each
 	// is valid until the next. old is the payload that they are to replace.
 	encodings(plain, old []byte) iter.Seq[encoding]
+	// patch reads the sequences of old, and returns a function that makes one attempt
+	// with p's effort, which is valid until the next. It returns nil if old cannot be patched.
+	patch(p *patcher, old []byte) func() encoding
 }
 
 // An encoding is compressed data that is not yet framed.
@@ -122,13 +125,16 @@ func (c *Coder) Decompress(t Type, buf, src []byte, limit int) ([]byte, error) {
 // Fit appends to dst an encoding of plain that is exactly as long as old, the
 // payload that it replaces, or returns a [*NoFitError]. The result has been
 // decoded and compared with plain, and depends on the arguments alone.
-func (c *Coder) Fit(t Type, dst, plain, old []byte) ([]byte, error) {
+//
+// oldPlain is what old decompresses to, or nil. With it, Fit is many times faster
+// where little has changed.
+func (c *Coder) Fit(t Type, dst, plain, old, oldPlain []byte) ([]byte, error) {
 	s, err := c.scheme(t)
 	if err != nil {
 		return nil, err
 	}
 	tightest := -1
-	for e := range s.encodings(plain, old) {
+	for e := range ladder(s, plain, old, oldPlain) {
 		slack := len(old) - e.size()
 		if tightest < 0 || e.size() < tightest {
 			tightest = e.size()

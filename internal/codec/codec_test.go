@@ -38,7 +38,7 @@ func sample(seed uint64, size int) []byte {
 
 func tightest(t *testing.T, c *Coder, typ Type, plain []byte) int {
 	t.Helper()
-	_, err := c.Fit(typ, nil, plain, nil)
+	_, err := c.Fit(typ, nil, plain, nil, nil)
 	noFit, ok := errors.AsType[*NoFitError](err)
 	if !ok {
 		t.Fatalf("fitting into nothing: %v", err)
@@ -56,7 +56,7 @@ func TestFitReachesEveryLength(t *testing.T) {
 				if typ == Snappy && size > 2*len(plain) {
 					break // looser than a literal for each byte
 				}
-				out, err := c.Fit(typ, []byte("x"), plain, make([]byte, size))
+				out, err := c.Fit(typ, []byte("x"), plain, make([]byte, size), nil)
 				aboveStored := size - (lz4Framing + lz4SizeWord + len(plain))
 				if err != nil && typ == LZ4 && least+16 > size-aboveStored && slices.Contains([]int{1, 2, 3, 6, 7, 11}, aboveStored) {
 					continue // data that does not compress leaves these out of reach
@@ -85,6 +85,9 @@ func checkStrictly(t *testing.T, typ Type, payload, plain []byte) {
 			}
 		}
 	case Snappy:
+		if isXerial(payload) {
+			payload = payload[xerialFraming:] // we write one chunk
+		}
 		got, err = snappy.DecodeStrict(nil, payload)
 	case LZ4:
 		checkLZ4Margins(t, payload)
@@ -104,7 +107,7 @@ func checkLZ4Margins(t *testing.T, frame []byte) {
 		if rest = rest[lz4SizeWord+len(block):]; word&lz4Stored != 0 {
 			continue
 		}
-		if s := parseSequences(block); len(s) > 1 {
+		if s, _ := parseSequences(block, len(block)); len(s) > 1 {
 			if tail := s[len(s)-1].literals; tail < lz4LastLiterals || s[len(s)-2].match+tail < lz4MatchMargin {
 				t.Fatalf("an lz4 block ends with %+v", s[len(s)-2:])
 			}
@@ -123,7 +126,8 @@ func TestShaveKeepsMatchesAwayFromTheEnd(t *testing.T) {
 			t.Fatalf("slack %d: claims %d, grew by %d", slack, spent, len(block)-before)
 		}
 		at := 0
-		for _, s := range parseSequences(block) {
+		parsed, _ := parseSequences(block, len(block))
+		for _, s := range parsed {
 			if at += s.literals; s.match > 0 && at > len(plain)-lz4MatchMargin {
 				t.Fatalf("slack %d: a match starts at %d", slack, at)
 			}
@@ -138,7 +142,7 @@ func TestFitLargeData(t *testing.T) {
 		for _, typ := range allTypes {
 			var c Coder
 			for _, target := range []int{size / 4, size/4*3 + 1, size + 102} {
-				out, err := c.Fit(typ, nil, plain, make([]byte, target))
+				out, err := c.Fit(typ, nil, plain, make([]byte, target), nil)
 				if err != nil || len(out) != target {
 					t.Fatalf("%v, %d into %d: %v", typ, size, target, err)
 				}
@@ -158,7 +162,7 @@ func TestSnappyKeepsItsFramingWhileItFits(t *testing.T) {
 	for slack := range 2 * xerialFraming {
 		old := make([]byte, least+slack)
 		copy(old, xerialHeader)
-		out, err := c.Fit(Snappy, nil, plain, old)
+		out, err := c.Fit(Snappy, nil, plain, old, nil)
 		if err != nil || isXerial(out) != (slack >= xerialFraming) {
 			t.Fatalf("slack %d: framed %t, %v", slack, isXerial(out), err)
 		}
@@ -171,8 +175,8 @@ func TestFitDoesNotDependOnEarlierCalls(t *testing.T) {
 		for seed := range uint64(8) {
 			plain := sample(seed, 6000-int(seed)*700)
 			for _, size := range []int{tightest(t, &used, typ, plain), len(plain)} {
-				a, errA := used.Fit(typ, nil, plain, make([]byte, size))
-				b, errB := new(Coder).Fit(typ, nil, plain, make([]byte, size))
+				a, errA := used.Fit(typ, nil, plain, make([]byte, size), nil)
+				b, errB := new(Coder).Fit(typ, nil, plain, make([]byte, size), nil)
 				if errA != nil || errB != nil || !bytes.Equal(a, b) {
 					t.Fatalf("%v, seed %d: the results differ: %v, %v", typ, seed, errA, errB)
 				}
@@ -185,7 +189,7 @@ func TestDecompressStopsAtTheLimitAndAtCuts(t *testing.T) {
 	plain := make([]byte, 1<<20)
 	for _, typ := range allTypes {
 		var c Coder
-		payload, err := c.Fit(typ, nil, plain, make([]byte, 60_000))
+		payload, err := c.Fit(typ, nil, plain, make([]byte, 60_000), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -204,7 +208,7 @@ func TestDecompressStopsAtTheLimitAndAtCuts(t *testing.T) {
 func FuzzDecompress(f *testing.F) {
 	var c Coder
 	for _, typ := range allTypes {
-		payload, _ := c.Fit(typ, nil, sample(7, 200), make([]byte, 240))
+		payload, _ := c.Fit(typ, nil, sample(7, 200), make([]byte, 240), nil)
 		f.Add(byte(typ), payload)
 	}
 	f.Fuzz(func(t *testing.T, typ byte, src []byte) {
@@ -223,7 +227,7 @@ func FuzzFit(f *testing.F) {
 		if len(plain) == 0 {
 			return // an edited batch has a record
 		}
-		out, err := c.Fit(allTypes[typ%4], nil, plain, make([]byte, size))
+		out, err := c.Fit(allTypes[typ%4], nil, plain, make([]byte, size), nil)
 		if _, noFit := errors.AsType[*NoFitError](err); noFit {
 			return
 		}

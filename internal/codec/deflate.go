@@ -57,12 +57,17 @@ func (p *deflatePrices) offset(offset int) int {
 
 func (p *deflatePrices) match(length, _ int) int { return p.lengths[length] }
 
-// parse parses the piece at these prices.
-func (p *deflatePrices) parse(dst []sequence, piece *parser) []sequence {
+// settle sets the prices of the lengths from those of their symbols.
+func (p *deflatePrices) settle() {
 	for length := shortestMatch; length <= deflateMaxMatch; length++ {
 		symbol, extra := lengthSymbol(length)
 		p.lengths[length] = p.literals[symbol] + bit*extra
 	}
+}
+
+// parse parses the piece at these prices.
+func (p *deflatePrices) parse(dst []sequence, piece *parser) []sequence {
+	p.settle()
 	return piece.parse(dst, 0, deflateRules, p)
 }
 
@@ -127,6 +132,7 @@ type deflateEffort struct {
 	blockSize int
 	passes    int  // of parsing at the prices that the last parse suggests
 	thorough  bool // in the search for a code with a short table
+	split     bool // blocks where that is shorter
 }
 
 // appendDeflate appends a deflate stream of plain. Repetitive data takes a few
@@ -139,6 +145,10 @@ func appendDeflate(dst, plain []byte, effort deflateEffort) []byte {
 func finishDeflate(w bitWriter, plain []byte, effort deflateEffort) []byte {
 	p := newParser(plain, deflateWindow)
 	defer p.release()
+	write := deflateBlock.write
+	if effort.split {
+		write = deflateBlock.writeSplit
+	}
 	var open deflateBlock
 	for done, last := 0, false; !last; {
 		p.advanceFrom(done, effort.blockSize)
@@ -149,12 +159,12 @@ func finishDeflate(w bitWriter, plain []byte, effort deflateEffort) []byte {
 		if done == 0 {
 			open = block
 		} else if !open.absorb(block) {
-			open.write(&w, false)
+			write(open, &w, false)
 			open = block
 		}
 		done += len(block.plain)
 	}
-	open.write(&w, true)
+	write(open, &w, true)
 	w.align()
 	return w.out
 }
@@ -281,19 +291,20 @@ func (b deflateBlock) write(w *bitWriter, last bool) {
 		writeBlockHeader(w, dynamicBlock, last)
 		b.code.table.write(w)
 	}
-	literal, offset := symbolWriter(w, b.code.literals), symbolWriter(w, b.code.offsets)
+	literalCodes, offsetCodes := canonicalCodes(b.code.literals), canonicalCodes(b.code.offsets)
 	for _, s := range b.sequences {
 		for _, c := range plain[:s.literals] {
-			literal(int(c))
+			w.write(int(literalCodes[c]), int(b.code.literals[c]))
 		}
 		if plain = plain[s.literals+s.match:]; s.match > 0 {
 			symbol, extra := lengthSymbol(s.match)
-			literal(symbol)
-			w.write((s.match-3)&(1<<extra-1), extra)
+			joined := bitString{int(literalCodes[symbol]), int(b.code.literals[symbol])}
+			joined = joined.and(bitString{(s.match - 3) & (1<<extra - 1), extra})
 			symbol, extra = offsetSymbol(s.offset)
-			offset(symbol)
-			w.write((s.offset-1)&(1<<extra-1), extra)
+			joined = joined.and(bitString{int(offsetCodes[symbol]), int(b.code.offsets[symbol])})
+			joined = joined.and(bitString{(s.offset - 1) & (1<<extra - 1), extra})
+			w.write(joined.value, joined.width)
 		}
 	}
-	literal(endOfBlock)
+	w.write(int(literalCodes[endOfBlock]), int(b.code.literals[endOfBlock]))
 }

@@ -21,19 +21,27 @@ var fixedCode = deflateCode{
 	offsets: bytes.Repeat([]uint8{5}, 32),
 }
 
+// canonicalCodes returns the code of each symbol, in the order in which its bits are written.
+func canonicalCodes(lengths []uint8) []uint16 {
+	var counts, next [deflateMaxCodeLength + 1]uint16
+	for _, length := range lengths {
+		counts[length]++
+	}
+	for length := 2; length < len(next); length++ {
+		next[length] = (next[length-1] + counts[length-1]) << 1
+	}
+	codes := make([]uint16, len(lengths))
+	for s, length := range lengths {
+		codes[s] = bits.Reverse16(next[length]) >> (16 - length)
+		next[length]++
+	}
+	return codes
+}
+
 // symbolWriter returns a function that writes symbols in the canonical code of
 // these lengths.
 func symbolWriter(w *bitWriter, lengths []uint8) func(symbol int) {
-	codes, next := make([]uint16, len(lengths)), uint16(0)
-	for length := uint8(1); length <= deflateMaxCodeLength; length++ {
-		for s := range lengths {
-			if lengths[s] == length {
-				codes[s] = bits.Reverse16(next) >> (16 - length)
-				next++
-			}
-		}
-		next <<= 1
-	}
+	codes := canonicalCodes(lengths)
 	return func(symbol int) { w.write(int(codes[symbol]), int(lengths[symbol])) }
 }
 

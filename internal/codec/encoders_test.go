@@ -191,7 +191,7 @@ func BenchmarkFit(b *testing.B) {
 				old := make([]byte, in.room)
 				b.SetBytes(int64(len(in.plain)))
 				for b.Loop() {
-					if _, err := c.Fit(typ, nil, in.plain, old); (err == nil) != (in.room > 0) {
+					if _, err := c.Fit(typ, nil, in.plain, old, nil); (err == nil) != (in.room > 0) {
 						b.Fatal(err)
 					}
 				}

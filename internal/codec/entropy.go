@@ -16,27 +16,30 @@ func estimate(price, counts []int) {
 	for _, n := range counts {
 		total += n
 	}
+	all := log2(total)
 	for s, n := range counts {
-		price[s] = int(bit * math.Log2(float64(total)/max(float64(n), 0.25)))
+		const unseen = -2 // as if it had occurred a quarter of a time
+		own := float64(unseen)
+		if n > 0 {
+			own = log2(n)
+		}
+		price[s] = int(bit * (all - own))
 	}
 }
 
-// bitWriter packs bits from the lowest of each byte, as deflate and zstd do.
-type bitWriter struct {
-	out     []byte
-	pending uint64
-	count   int
-}
-
-func (w *bitWriter) write(value, width int) {
-	w.pending |= uint64(value) << w.count
-	for w.count += width; w.count >= 8; w.count -= 8 {
-		w.out, w.pending = append(w.out, byte(w.pending)), w.pending>>8
+var smallLogs = func() (logs [513]float64) {
+	for n := range logs {
+		logs[n] = math.Log2(float64(n))
 	}
-}
+	return logs
+}()
 
-// align fills the current byte with zeros.
-func (w *bitWriter) align() { w.write(0, -w.count&7) }
+func log2(n int) float64 {
+	if n < len(smallLogs) {
+		return smallLogs[n]
+	}
+	return math.Log2(float64(n))
+}
 
 // huffmanLengths returns the lengths of the best prefix code that has none above
 // limit, by the package-merge algorithm. The limit must leave room for all

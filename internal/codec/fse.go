@@ -12,6 +12,7 @@ type fseTable struct {
 	log    int     // of the number of states
 	shares []int   // of the states, by symbol; -1 is one state for a rare symbol
 	states [][]int // by symbol
+	all    []int   // the states of one symbol after another
 	header []byte  // describes the table to the decoder
 }
 
@@ -24,8 +25,18 @@ const (
 	fseMinLog = 5
 )
 
-func newFSETable(mode, log int, shares []int) *fseTable {
-	t := &fseTable{mode: mode, log: log, shares: shares, states: make([][]int, len(shares))}
+// newFSETable returns a table that has no header.
+func newFSETable(log int, shares []int) *fseTable {
+	return (&fseTable{log: log, shares: shares}).spread()
+}
+
+// spread gives the symbols their states, unless they have them, and returns t.
+func (t *fseTable) spread() *fseTable {
+	if t.states != nil {
+		return t
+	}
+	log, shares := t.log, t.shares
+	t.states = make([][]int, len(shares))
 	size := 1 << log
 	symbols, free := make([]int, size), size
 	for s, n := range shares {
@@ -43,20 +54,29 @@ func newFSETable(mode, log int, shares []int) *fseTable {
 			}
 		}
 	}
+	t.all = make([]int, size)
+	rest := t.all
+	for s, n := range shares {
+		t.states[s], rest = rest[:0], rest[max(n, -n):]
+	}
 	for state, s := range symbols {
 		t.states[s] = append(t.states[s], state)
-	}
-	switch mode {
-	case fseOneSymbol:
-		t.header = []byte{byte(symbols[0])}
-	case fseDescribed:
-		t.header = describeShares(log, shares)
 	}
 	return t
 }
 
+// describe sets the header.
+func (t *fseTable) describe() {
+	switch t.mode {
+	case fseOneSymbol:
+		t.header = []byte{byte(len(t.shares) - 1)}
+	case fseDescribed:
+		t.header = describeShares(t.log, t.shares)
+	}
+}
+
 func describeShares(log int, shares []int) []byte {
-	var w bitWriter
+	w := bitWriter{out: make([]byte, 0, 64)}
 	w.write(log-fseMinLog, 4)
 	for s, remaining := 0, 1<<log+1; remaining > 1; s++ {
 		width := bits.Len(uint(remaining))
@@ -80,26 +100,66 @@ func describeShares(log int, shares []int) []byte {
 	return w.out
 }
 
-// previous returns the symbol's state from which the decoder gets to next, and
-// the bits that it reads on the way.
-func (t *fseTable) previous(symbol uint8, next int) (state, value, width int) {
-	states := t.states[symbol]
-	next += 1 << t.log
-	if width = t.log + 1 - bits.Len(uint(len(states))); next>>width < len(states) {
-		width--
+// An fseEncoder takes symbols from the last to the first.
+type fseEncoder struct {
+	log    int
+	state  int // plus the number of states
+	states []int
+	// By symbol. Added to the state, toWidth gives the number of bits in its upper half.
+	// What is left of the state without those bits, plus toIndex, is an index of states.
+	symbols [64]struct{ toWidth, toIndex, base, extra int32 }
+}
+
+func (e *fseEncoder) start(t *fseTable, field *zstdField, last uint8) {
+	e.log = t.log
+	e.states = t.all
+	e.state = 1<<t.log + t.states[last][0]
+	first := 0
+	for s, states := range t.states {
+		width := t.log + 1 - bits.Len(uint(len(states)))
+		entry := &e.symbols[s]
+		entry.toWidth = int32(width<<16 - len(states)<<width)
+		entry.toIndex = int32(first - len(states))
+		entry.base, entry.extra = int32(field.base[s]), int32(field.extra[s])
+		first += len(states)
 	}
-	return states[next>>width-len(states)], next & (1<<width - 1), width
+}
+
+// step moves to the symbol's state from which the decoder gets to the current one,
+// and returns the bits that it reads on the way.
+func (e *fseEncoder) step(symbol uint8) bitString {
+	entry, state := &e.symbols[symbol&63], e.state
+	width := (state + int(entry.toWidth)) >> 16 & 15
+	e.state = len(e.states) + e.states[state>>width+int(entry.toIndex)]
+	return bitString{state & (1<<width - 1), width}
+}
+
+// extra returns the bits that tell a value from the others of its symbol.
+func (e *fseEncoder) extra(symbol uint8, value int32) bitString {
+	entry := &e.symbols[symbol&63]
+	return bitString{int(value - entry.base), int(entry.extra)}
 }
 
 // size is that of the table and the symbols, in bits.
-func (t *fseTable) size(symbols []uint8) int {
-	total, state := 8*len(t.header)+t.log, t.states[symbols[len(symbols)-1]][0]
+func (t *fseTable) size(symbols []uint8, field *zstdField) int {
+	var e fseEncoder
+	e.start(t, field, symbols[len(symbols)-1])
+	total := 8*len(t.header) + t.log
 	for _, s := range slices.Backward(symbols[:len(symbols)-1]) {
-		var width int
-		state, _, width = t.previous(s, state)
-		total += width
+		total += e.step(s).width
 	}
 	return total
+}
+
+// likelySize estimates the bits of symbols with these counts, in a table with these shares.
+func likelySize(counts, shares []int, log int) int {
+	total := float64(log)
+	for s, n := range counts {
+		if n > 0 {
+			total += float64(n) * (float64(log) - log2(max(shares[s], 1)))
+		}
+	}
+	return int(total)
 }
 
 // covers reports whether the table can code all symbols that occur.
@@ -114,56 +174,78 @@ func (t *fseTable) covers(counts []int) bool {
 
 // bestFSETable returns the table in which the symbols come out shortest. before
 // is the table of the block before, or nil; steady says that it coded the same
-// symbols.
-func bestFSETable(symbols []uint8, predefined *fseTable, maxLog int, before *fseTable, steady bool) *fseTable {
+// symbols. Unless the search is thorough, the size of many symbols is estimated.
+func bestFSETable(symbols []uint8, field *zstdField, before *fseTable, steady, thorough bool) *fseTable {
 	counts := make([]int, slices.Max(symbols)+1)
 	for _, s := range symbols {
 		counts[s]++
 	}
-	best, least := predefined, predefined.size(symbols)
-	if before != nil && before.covers(counts) {
-		again := *before
-		again.mode, again.header = fseRepeated, nil
-		if size := again.size(symbols); size < least {
-			best, least = &again, size
+	const many = 128
+	estimated := !thorough && len(symbols) >= many
+	var best *fseTable
+	least := math.MaxInt
+	try := func(mode, log int, shares []int) {
+		t := &fseTable{mode: mode, log: log, shares: shares}
+		t.describe()
+		var size int
+		if estimated {
+			size = 8*len(t.header) + likelySize(counts, shares, log)
+		} else {
+			size = t.spread().size(symbols, field)
 		}
-	}
-	try := func(mode, log int) {
-		t := newFSETable(mode, log, shareOut(counts, 1<<log))
-		if size := t.size(symbols); size < least {
+		if size < least {
 			best, least = t, size
 		}
+	}
+	try(fsePredefined, field.predefined.log, field.predefined.shares)
+	if before != nil && before.covers(counts) {
+		try(fseRepeated, before.log, before.shares)
 	}
 	if counts[symbols[0]] == len(symbols) {
 		if steady && least > 0 {
 			least = math.MaxInt // the blocks that follow will have this table for nothing
 		}
-		try(fseOneSymbol, 0)
-		return best
+		try(fseOneSymbol, 0, shareOut(counts, 1))
+		return best.spread()
 	}
 	first := max(fseMinLog, leastLimit(counts))
-	for log := first; log <= min(maxLog, max(first, bits.Len(uint(len(symbols))))); log++ {
-		try(fseDescribed, log)
+	last := min(field.maxLog, max(first, bits.Len(uint(len(symbols)))))
+	if estimated {
+		first = max(first, last-2)
 	}
-	return best
+	for log := first; log <= last; log++ {
+		try(fseDescribed, log, shareOut(counts, 1<<log))
+	}
+	return best.spread()
 }
 
 // shareOut gives each symbol that occurs a state, and each further state to the
 // symbol that gains most from it.
 func shareOut(counts []int, states int) []int {
 	shares, gains := make([]int, len(counts)), make([]float64, len(counts))
-	give := func(s int) {
-		shares[s]++
-		states--
+	give := func(s, n int) {
+		shares[s] += n
+		states -= n
 		gains[s] = float64(counts[s]) / (float64(shares[s]) + 0.5)
+	}
+	total, spare := 0, states
+	for _, n := range counts {
+		total += n
+		spare -= min(n, 1)
 	}
 	for s, n := range counts {
 		if n > 0 {
-			give(s)
+			give(s, max(1, n*spare/total)) // one by one, it would get no fewer
 		}
 	}
 	for states > 0 {
-		give(slices.Index(gains, slices.Max(gains)))
+		most := 0
+		for s, gain := range gains {
+			if gain > gains[most] {
+				most = s
+			}
+		}
+		give(most, 1)
 	}
 	return shares
 }
@@ -173,7 +255,7 @@ func (t *fseTable) charge(price []int) {
 	for s := range price {
 		price[s] = bit * (max(t.log, fseMinLog) + 3) // it would need an entry in the table
 		if s < len(t.states) && len(t.states[s]) > 0 {
-			price[s] = bit*t.log - int(bit*math.Log2(float64(len(t.states[s]))))
+			price[s] = bit*t.log - int(bit*log2(len(t.states[s])))
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (g *gzipScheme) encodings(plain, _ []byte) iter.Seq[encoding] {
 
 		efforts := []deflateEffort{{blockSize: pieceSize, passes: 1}}
 		if len(plain) <= maxPolished {
-			efforts = append(efforts, deflateEffort{blockSize: pieceSize, passes: 6, thorough: true})
+			efforts = append(efforts, deflateEffort{blockSize: pieceSize, passes: 6, thorough: true, split: true})
 		}
 		if len(plain) > deflateWindow { // small blocks suit data whose kind changes
 			efforts = append(efforts, deflateEffort{blockSize: deflateWindow, passes: 3})

@@ -151,13 +151,26 @@ func appendLZ4Blocks(dst []byte, blocks []lz4Block, slack int) ([]byte, bool) {
 		case slack >= b.gain():
 			dst, slack = appendStored(dst, b.plain), slack-b.gain()
 		default:
-			sequences := parseSequences(b.packed)
-			spent := shave(sequences, len(b.plain), slack)
-			dst = binary.LittleEndian.AppendUint32(dst, uint32(len(b.packed)+spent))
-			dst, slack = appendSequences(dst, sequences, b.plain), slack-spent
+			var spent int
+			dst, spent = appendShaved(dst, b, slack)
+			slack -= spent
 		}
 	}
 	return dst, slack == 0
+}
+
+// appendShaved appends a block that has grown by up to slack, and returns the growth.
+// Nearly every sequence can take a byte, so the first few usually do.
+func appendShaved(dst []byte, b lz4Block, slack int) ([]byte, int) {
+	const spare = 8
+	sequences, rest := parseSequences(b.packed, slack+spare)
+	spent := shave(sequences, len(b.plain), slack)
+	if spent < slack && len(rest) > 0 {
+		sequences, rest = parseSequences(b.packed, len(b.packed))
+		spent = shave(sequences, len(b.plain), slack)
+	}
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(b.packed)+spent))
+	return append(appendSequences(dst, sequences, b.plain), rest...), spent
 }
 
 func appendStored(dst, plain []byte) []byte {

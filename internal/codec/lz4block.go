@@ -33,47 +33,75 @@ func compressLZ4(src, dst []byte) (int, error) {
 	return len(appendSequences(dst[:0], sequences, src)), nil
 }
 
-// parseSequences reads a valid block.
-func parseSequences(block []byte) []sequence {
-	length := func(n int) int {
-		for more := n == lz4LongLength; more; block = block[1:] {
-			n, more = n+int(block[0]), block[0] == 255
-		}
-		return n
+// lz4Sequence reads the sequence at a position of a block. Where the block ends inside
+// it, the sequence has no match and next is beyond the block.
+func lz4Sequence(block []byte, at int) (s sequence, next int) {
+	token := int(block[at])
+	at++
+	s.literals = token >> 4
+	if s.literals == lz4LongLength {
+		s.literals, at = lz4Length(block, at)
 	}
-	var sequences []sequence
-	for len(block) > 0 {
-		token := int(block[0])
-		block = block[1:]
-		s := sequence{literals: length(token >> 4)}
-		if block = block[s.literals:]; len(block) > 0 {
-			s.offset, block = int(binary.LittleEndian.Uint16(block)), block[2:]
-			s.match = lz4MinMatch + length(token&lz4LongLength)
+	at += s.literals
+	if at >= len(block) {
+		return s, at
+	}
+	if at+2 > len(block) {
+		return s, at + 2
+	}
+	s.offset = int(block[at]) | int(block[at+1])<<8
+	at += 2
+	s.match = token & lz4LongLength
+	if s.match == lz4LongLength {
+		s.match, at = lz4Length(block, at)
+	}
+	s.match += lz4MinMatch
+	return s, at
+}
+
+func lz4Length(block []byte, at int) (length, next int) {
+	for length = lz4LongLength; at < len(block); at++ {
+		length += int(block[at])
+		if block[at] < 255 {
+			break
 		}
+	}
+	return length, at + 1
+}
+
+// parseSequences reads up to most sequences of a valid block, and returns what follows them.
+func parseSequences(block []byte, most int) (sequences []sequence, rest []byte) {
+	at := 0
+	for at < len(block) && len(sequences) < most {
+		var s sequence
+		s, at = lz4Sequence(block, at)
 		sequences = append(sequences, s)
 	}
-	return sequences
+	return sequences, block[at:]
 }
 
 func appendSequences(dst []byte, sequences []sequence, plain []byte) []byte {
-	length := func(n int) {
-		for n -= lz4LongLength; n >= 0; n -= 255 {
-			dst = append(dst, byte(min(n, 255)))
-		}
-	}
 	for _, s := range sequences {
 		if s.match == dropped {
 			continue
 		}
 		match := max(0, s.match-lz4MinMatch)
 		dst = append(dst, byte(min(s.literals, lz4LongLength)<<4|min(match, lz4LongLength)))
-		length(s.literals)
-		dst = append(dst, plain[:s.literals]...)
+		dst = appendLZ4Length(dst, s.literals)
+		dst = appendShort(dst, plain, s.literals)
 		if s.match > 0 {
 			dst = binary.LittleEndian.AppendUint16(dst, uint16(s.offset))
-			length(match)
+			dst = appendLZ4Length(dst, match)
 		}
 		plain = plain[s.literals+s.match:]
+	}
+	return dst
+}
+
+// appendLZ4Length appends what of a length does not fit in the token.
+func appendLZ4Length(dst []byte, n int) []byte {
+	for n -= lz4LongLength; n >= 0; n -= 255 {
+		dst = append(dst, byte(min(n, 255)))
 	}
 	return dst
 }

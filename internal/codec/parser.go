@@ -31,8 +31,10 @@ type rules struct {
 // shortest path through the positions, whose edges are literals and matches.
 type parser struct {
 	finder
-	steps []step
-	depth int // the number of positions in a row that had a long match
+	// chains, if set, finds the matches, and of the finder only data, start and end count.
+	chains *chains
+	steps  []step
+	depth  int // the number of positions in a row that had a long match
 }
 
 // A step is the last edge of the cheapest path to a position.
@@ -75,6 +77,12 @@ func nextCut(n, length int) int {
 // whether a literal is, and which matches, of which none may run beyond end.
 // They keep the last step within reach.
 func (p *parser) edges(at, end int) (literal bool, matches []match) {
+	if p.chains != nil {
+		if p.steps[at-p.start].cost == math.MaxInt {
+			return false, nil
+		}
+		return p.chains.edges(p.data, at, end)
+	}
 	matches = p.at(at)
 	longest := 0
 	if len(matches) > 0 {
@@ -101,6 +109,14 @@ func (p *parser) edges(at, end int) (literal bool, matches []match) {
 	}
 }
 
+// after returns the next position at which there may be edges.
+func (p *parser) after(at int) int {
+	if p.chains != nil {
+		return max(at+1, p.chains.resume)
+	}
+	return at + 1
+}
+
 // maxExhaustive is the size above which parsers give up a few bits for speed.
 const maxExhaustive = 64 << 10
 
@@ -109,8 +125,9 @@ const maxExhaustive = 64 << 10
 func (p *parser) parse(dst []sequence, literals int, allowed rules, price prices) []sequence {
 	steps := p.begin(literals)
 	lastStart, lastEnd := len(p.data)-allowed.startMargin, min(p.end, len(p.data)-allowed.endMargin)
-	for i, c := range p.data[p.start:p.end] {
-		from, at := steps[i], p.start+i
+	for at := p.start; at < p.end; at = p.after(at) {
+		i := at - p.start
+		from, c := steps[i], p.data[at]
 		literal, matches := p.edges(at, lastEnd)
 		if literal {
 			run := int(from.literals) + 1

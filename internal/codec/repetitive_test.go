@@ -43,7 +43,7 @@ func TestRepetitiveDataFitsAfterAMask(t *testing.T) {
 	} {
 		with := func(secret string) []byte { return slices.Concat(data[:size/3], []byte(secret), data[size/3:]) }
 		old := gzipped(with("48151623"))
-		out, err := new(Coder).Fit(Gzip, nil, with("********"), old)
+		out, err := new(Coder).Fit(Gzip, nil, with("********"), old, nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}

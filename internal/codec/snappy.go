@@ -103,12 +103,19 @@ func (snappyPrices) match(length, offset int) int { return copyWidth(offset, len
 func encodeSnappy(buf, plain []byte) []byte {
 	block := binary.AppendUvarint(buf[:0], uint64(len(plain)))
 	for s := range cheapest(plain, snappyWindow, snappyRules, snappyPrices{}) {
-		if s.literals > 0 {
-			block = appendLiterals(block, plain[:s.literals], literalTagWidth(s.literals))
-		}
-		if plain = plain[s.literals+s.match:]; s.match > 0 {
-			block = appendCopy(block, s.offset, s.match)
-		}
+		block = appendSnappySequence(block, s, plain)
+		plain = plain[s.literals+s.match:]
+	}
+	return block
+}
+
+// appendSnappySequence appends the elements of a sequence that plain starts with.
+func appendSnappySequence(block []byte, s sequence, plain []byte) []byte {
+	if s.literals > 0 {
+		block = appendLiterals(block, plain[:s.literals], literalTagWidth(s.literals))
+	}
+	if s.match > 0 {
+		block = appendCopy(block, s.offset, s.match)
 	}
 	return block
 }

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"math/bits"
 	"slices"
 
@@ -16,6 +17,10 @@ const (
 	zstdRaw        = 0
 	zstdRun        = 1
 	zstdCompressed = 2
+	zstdSameCode   = 3 // literals in the code of an earlier block
+
+	// From this number of sequences on, it takes three bytes.
+	zstdLongCount = 0x7f00
 )
 
 // A sequence has three fields, each written as a symbol and extra bits.
@@ -38,7 +43,7 @@ func newZstdField(extra []int, lastExtra, least, log int, shares []int, maxLog i
 	for extra[len(extra)-1] < lastExtra {
 		extra = append(extra, extra[len(extra)-1]+1)
 	}
-	f := &zstdField{extra: extra, predefined: newFSETable(fsePredefined, log, shares), maxLog: maxLog}
+	f := &zstdField{extra: extra, predefined: newFSETable(log, shares), maxLog: maxLog}
 	for s, width := range extra {
 		f.base = append(f.base, least)
 		for v := least; v < min(least+1<<width, len(f.small)); v++ {
@@ -84,17 +89,21 @@ func (r recentOffsets) choices(afterLiterals bool) recentOffsets {
 // spell returns the value of a sequence's offset field, and the recent offsets
 // after it.
 func (r recentOffsets) spell(offset int32, afterLiterals bool) (int, recentOffsets) {
-	choices := r.choices(afterLiterals)
-	i := slices.Index(choices[:], offset)
+	first := 1 // the value that stands for the first of r
+	if !afterLiterals {
+		first = 0
+	}
 	switch {
-	case i < 0:
-		return int(offset) + len(r), recentOffsets{offset, r[0], r[1]}
-	case afterLiterals && i == 0:
-		return 1, r
-	case afterLiterals && i == 1 || !afterLiterals && i == 0:
-		return i + 1, recentOffsets{offset, r[0], r[2]}
+	case afterLiterals && offset == r[0]:
+		return first, r
+	case offset == r[1]:
+		return first + 1, recentOffsets{offset, r[0], r[2]}
+	case offset == r[2]:
+		return first + 2, recentOffsets{offset, r[0], r[1]}
+	case !afterLiterals && offset == r[0]-1:
+		return first + 3, recentOffsets{offset, r[0], r[1]}
 	default:
-		return i + 1, recentOffsets{offset, r[0], r[1]}
+		return int(offset) + len(r), recentOffsets{offset, r[0], r[1]}
 	}
 }
 
@@ -106,32 +115,54 @@ type zstdBlock struct {
 	rawLiterals bool
 	symbols     [zstdFields][]uint8
 	tables      [zstdFields]*fseTable
+	// code has the Huffman code that the decoder knows after the block, if any.
+	code huff0.Scratch
+
+	// Memory that is reused.
+	values  [][zstdFields]int32
+	scratch huff0.Scratch
 }
 
-// newZstdBlock encodes the block that follows before, the last compressed one.
-func newZstdBlock(plain []byte, sequences []sequence, before *zstdBlock) zstdBlock {
-	b := zstdBlock{recent: before.recent}
-	var values [][zstdFields]int
+// forget makes b stand for the start of a frame.
+func (b *zstdBlock) forget() {
+	b.recent = firstOffsets
+	clear(b.tables[:])
+	b.code.TransferCTable(&noHuffmanCode)
+	for i := range b.symbols {
+		b.symbols[i] = b.symbols[i][:0]
+	}
+}
+
+var noHuffmanCode huff0.Scratch
+
+// encode makes b the block that follows before, the last compressed one. A thorough
+// search tries more codes and tables, which gains a few bytes.
+func (b *zstdBlock) encode(plain []byte, sequences []sequence, before *zstdBlock, thorough bool) {
+	b.forget()
+	recent, literals, values := before.recent, b.literals[:0], b.values[:0]
 	for _, s := range sequences {
-		b.literals = append(b.literals, plain[:s.literals]...)
+		literals = appendShort(literals, plain, s.literals)
 		if plain = plain[s.literals+s.match:]; s.match > 0 {
 			var offset int
-			offset, b.recent = b.recent.spell(int32(s.offset), s.literals > 0)
-			values = append(values, [zstdFields]int{s.literals, offset, s.match - zstdMinMatch})
+			offset, recent = recent.spell(int32(s.offset), s.literals > 0)
+			values = append(values, [zstdFields]int32{int32(s.literals), int32(offset), int32(s.match - zstdMinMatch)})
 		}
 	}
-	w := bitWriter{out: zstdLiterals(b.literals)}
-	b.rawLiterals = w.out[0]&3 == zstdRaw
-	b.writeSequences(&w, values, before)
+	b.recent, b.literals, b.values = recent, literals, values
+	b.encodeLiterals(before, thorough)
+	w := bitWriter{out: b.content}
+	b.writeSequences(&w, before, thorough)
 	b.content = w.out
-	return b
 }
 
-// zstdLiterals returns the shortest literals section.
-func zstdLiterals(literals []byte) []byte {
-	var w bitWriter
-	n := len(literals)
-	switch w.write(zstdRaw, 2); {
+// encodeLiterals sets the content to the shortest literals section.
+func (b *zstdBlock) encodeLiterals(before *zstdBlock, thorough bool) {
+	n, kind, stored := len(b.literals), zstdRaw, b.literals
+	if n > 1 && bytes.Count(stored, stored[:1]) == n {
+		kind, stored = zstdRun, stored[:1]
+	}
+	w := bitWriter{out: b.content[:0]}
+	switch w.write(kind, 2); {
 	case n < 1<<5:
 		w.write(n<<1, 6)
 	case n < 1<<12:
@@ -139,7 +170,9 @@ func zstdLiterals(literals []byte) []byte {
 	default:
 		w.write(n<<2|3, 22)
 	}
-	best := append(w.out, literals...)
+	b.content = append(w.out, stored...)
+	b.rawLiterals = kind == zstdRaw
+	b.code.TransferCTable(&before.code)
 
 	compress, format, width := huff0.Compress1X, 0, 10
 	if n >= 1<<14 {
@@ -147,68 +180,80 @@ func zstdLiterals(literals []byte) []byte {
 	} else if n >= 1<<10 {
 		compress, format, width = huff0.Compress4X, 2, 14
 	}
-	scratch := huff0.Scratch{Reuse: huff0.ReusePolicyNone}
-	for scratch.TableLog = 11; scratch.TableLog >= 7; scratch.TableLog-- {
-		packed, _, err := compress(literals, &scratch)
-		if err != nil { // they do not compress
+	try := func(kind int) (compresses bool) {
+		packed, _, err := compress(b.literals, &b.scratch)
+		if err == nil && (4+2*width)/8+len(packed) < len(b.content) {
+			w := bitWriter{out: b.content[:0]}
+			w.write(format<<2|kind, 4)
+			w.write(n, width)
+			w.write(len(packed), width)
+			b.content = append(w.out, packed...)
+			b.rawLiterals = false
+			b.code.TransferCTable(&b.scratch)
+		}
+		return err == nil
+	}
+	b.scratch.TransferCTable(&before.code)
+	b.scratch.Reuse = huff0.ReusePolicyMust
+	try(zstdSameCode)
+	b.scratch.Reuse = huff0.ReusePolicyNone
+	for b.scratch.TableLog = 11; b.scratch.TableLog >= 7; b.scratch.TableLog-- {
+		if !try(zstdCompressed) || !thorough {
 			break
 		}
-		var w bitWriter
-		w.write(format<<2|zstdCompressed, 4)
-		w.write(n, width)
-		w.write(len(packed), width)
-		if len(w.out)+len(packed) < len(best) {
-			best = append(w.out, packed...)
-		}
 	}
-	return best
 }
 
-func (b *zstdBlock) writeSequences(w *bitWriter, values [][zstdFields]int, before *zstdBlock) {
-	const longCount = 0x7f00
+func (b *zstdBlock) writeSequences(w *bitWriter, before *zstdBlock, thorough bool) {
+	values := b.values
 	switch n := len(values); {
 	case n < 0x80:
 		w.write(n, 8)
-	case n < longCount:
+	case n < zstdLongCount:
 		w.out = append(w.out, byte(n>>8|0x80), byte(n))
 	default:
-		w.write((n-longCount)<<8|0xff, 24)
+		w.write((n-zstdLongCount)<<8|0xff, 24)
 	}
 	if len(values) == 0 {
 		return
 	}
 
-	symbols := &b.symbols
-	var states [zstdFields]int
-	modes, last := 0, len(values)-1
+	modes := 0
 	for i, field := range zstdFieldOf {
-		for _, v := range values {
-			symbols[i] = append(symbols[i], field.symbol(v[i]))
+		symbols := resize(b.symbols[i], len(values))
+		for n := range values {
+			symbols[n] = field.symbol(int(values[n][i]))
 		}
-		b.tables[i] = bestFSETable(symbols[i], field.predefined, field.maxLog, before.tables[i], slices.Equal(symbols[i], before.symbols[i]))
-		modes, states[i] = (modes|b.tables[i].mode)<<2, b.tables[i].states[symbols[i][last]][0]
+		b.symbols[i] = symbols
+		b.tables[i] = bestFSETable(symbols, field, before.tables[i], slices.Equal(symbols, before.symbols[i]), thorough)
+		modes = (modes | b.tables[i].mode) << 2
 	}
 	w.write(modes, 8)
 	for _, table := range b.tables {
 		w.out = append(w.out, table.header...)
 	}
 
-	// The decoder reads what follows from its end.
-	for n, v := range slices.Backward(values) {
+	// The decoder reads what follows from its end. The bits of several fields are
+	// joined here, as each write has a cost.
+	var l, o, m fseEncoder
+	last := len(values) - 1
+	literals, offsets, matches := b.symbols[literalsField], b.symbols[offsetField], b.symbols[matchField]
+	l.start(b.tables[literalsField], zstdFieldOf[literalsField], literals[last])
+	o.start(b.tables[offsetField], zstdFieldOf[offsetField], offsets[last])
+	m.start(b.tables[matchField], zstdFieldOf[matchField], matches[last])
+	for n := last; n >= 0; n-- {
+		var joined bitString
 		if n < last {
-			for _, i := range [...]int{offsetField, matchField, literalsField} {
-				state, value, width := b.tables[i].previous(symbols[i][n], states[i])
-				states[i] = state
-				w.write(value, width)
-			}
+			joined = joined.and(o.step(offsets[n])).and(m.step(matches[n])).and(l.step(literals[n]))
 		}
-		for _, i := range [...]int{literalsField, matchField, offsetField} {
-			field, s := zstdFieldOf[i], symbols[i][n]
-			w.write(v[i]-field.base[s], field.extra[s])
-		}
+		v := &values[n]
+		joined = joined.and(l.extra(literals[n], v[literalsField]))
+		w.write(joined.value, joined.width)
+		joined = m.extra(matches[n], v[matchField]).and(o.extra(offsets[n], v[offsetField]))
+		w.write(joined.value, joined.width)
 	}
-	for _, i := range [...]int{matchField, offsetField, literalsField} {
-		w.write(states[i], b.tables[i].log)
+	for _, e := range [...]*fseEncoder{&m, &o, &l} {
+		w.write(e.state-1<<e.log, e.log)
 	}
 	w.write(1, 1)
 	w.align()

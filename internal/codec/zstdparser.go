@@ -8,24 +8,23 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 	p := zstdParser{parser: newParser(plain, zstdWindow-1)}
 	defer p.release()
 	var price zstdPrices
-	price.charge(zstdBlock{literals: plain[:min(len(plain), zstdMaxBlock)]})
+	price.charge(&zstdBlock{literals: plain[:min(len(plain), zstdMaxBlock)]})
 	var sequences []sequence
-	w, before := bitWriter{out: dst}, zstdBlock{recent: firstOffsets}
-	for last := 0; last == 0; {
-		if p.advance(zstdMaxBlock); p.end == len(plain) {
-			last = 1
-		}
+	w, before := bitWriter{out: dst}, &zstdBlock{recent: firstOffsets}
+	for last := false; !last; {
+		p.advance(zstdMaxBlock)
+		last = p.end == len(plain)
 		piece := plain[p.start:p.end]
 		// Decoders before zstd 1.4.4 can refuse a run as the first block.
 		if p.start > 0 && bytes.Count(piece, piece[:1]) == len(piece) {
-			w.write(len(piece)<<3|zstdRun<<1|last, 24)
-			w.out = append(w.out, piece[0])
+			writeZstdBlock(&w, zstdRun, len(piece), piece[:1], last)
 			continue
 		}
-		kind, best := zstdRaw, zstdBlock{content: piece}
+		kind, best := zstdRaw, &zstdBlock{content: piece}
 		for pass, size := 0, -1; pass < passes; pass++ {
 			sequences = p.parse(sequences[:0], before.recent, &price)
-			block := newZstdBlock(piece, sequences, &before)
+			block := new(zstdBlock)
+			block.encode(piece, sequences, before, true)
 			if price.charge(block); len(block.content) < len(best.content) {
 				kind, best = zstdCompressed, block
 			}
@@ -34,12 +33,21 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 			}
 			size = len(block.content)
 		}
-		w.write(len(best.content)<<3|kind<<1|last, 24)
-		if w.out = append(w.out, best.content...); kind == zstdCompressed {
+		writeZstdBlock(&w, kind, len(best.content), best.content, last)
+		if kind == zstdCompressed {
 			before = best
 		}
 	}
 	return w.out
+}
+
+func writeZstdBlock(w *bitWriter, kind, size int, content []byte, last bool) {
+	header := size<<3 | kind<<1
+	if last {
+		header |= 1
+	}
+	w.write(header, 24)
+	w.out = append(w.out, content...)
 }
 
 type zstdPrices struct {
@@ -47,18 +55,23 @@ type zstdPrices struct {
 	symbols  [zstdFields][64]int
 }
 
-func (p *zstdPrices) charge(b zstdBlock) {
+func (p *zstdPrices) charge(b *zstdBlock) {
 	var counts [len(p.literals)]int
 	for _, c := range b.literals {
 		counts[c]++
 	}
+	p.set(&counts, b.rawLiterals, b.tables)
+}
+
+// set takes the counts of the literals. The predefined table stands in for one that is nil.
+func (p *zstdPrices) set(counts *[256]int, rawLiterals bool, tables [zstdFields]*fseTable) {
 	estimate(p.literals[:], counts[:])
 	for c, price := range p.literals {
-		if p.literals[c] = max(price, bit); b.rawLiterals {
+		if p.literals[c] = max(price, bit); rawLiterals {
 			p.literals[c] = 8 * bit
 		}
 	}
-	for i, table := range b.tables {
+	for i, table := range tables {
 		if table == nil {
 			table = zstdFieldOf[i].predefined
 		}
@@ -88,8 +101,9 @@ func (p *zstdParser) parse(dst []sequence, recent recentOffsets, price *zstdPric
 		end    int
 	}
 	spare := 64 * len(steps) // bytes to compare beyond the usual length, since offsets can evict each other
-	for i, c := range p.data[p.start:p.end] {
-		from, at := steps[i], p.start+i
+	for at := p.start; at < p.end; at = p.after(at) {
+		i := at - p.start
+		from, c := steps[i], p.data[at]
 		literal, matches := p.edges(at, p.end)
 		if !literal && matches == nil {
 			continue

@@ -14,6 +14,8 @@ import (
 // fit encodes a batch whose edited records have these marks. Unless it is then
 // among the chunk's edits in place, it has grown or its records have been left.
 func (w *worker) fit(ctx context.Context, b *segment.Batch, marks []journal.Mark) (inPlace bool, err error) {
+	b.Unedited = w.unedited
+	defer func() { b.Unedited = nil }() // the memory goes to the next batch
 	err = w.encodeInPlace(b, marks, nil)
 	noFit, ok := errors.AsType[*codec.NoFitError](err)
 	if !ok {

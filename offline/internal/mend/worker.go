@@ -42,6 +42,8 @@ type worker struct {
 	edited  []int
 	encoded []byte
 	scratch []byte
+	// unedited is the current batch's decompressed data, as it was read.
+	unedited []byte
 }
 
 // Visit gives each record of a chunk its fate. Those that were edited stay pending
@@ -91,9 +93,10 @@ func (w *worker) release() {
 	clear(w.edits.Details)
 	w.edits = Edits{Batches: w.edits.Batches[:0], Details: w.edits.Details[:0], Marks: w.edits.Marks[:0]}
 	w.encoded = w.encoded[:0]
-	if cap(w.encoded)+cap(w.scratch) > keptMemory {
+	if cap(w.encoded)+cap(w.scratch)+cap(w.unedited) > keptMemory {
 		w.encoded = nil
 		w.scratch = nil
+		w.unedited = nil
 	}
 }
 
@@ -142,6 +145,10 @@ func (w *worker) editBatches(ctx context.Context, outcomes []host.Outcome) error
 		b := w.chunk.BatchOf(outcomes[0].Index)
 		firstMark := len(w.edits.Marks)
 		w.edited = w.edited[:0]
+		w.unedited = w.unedited[:0]
+		if len(b.Plain) <= codec.MaxPatched {
+			w.unedited = append(w.unedited, b.Plain...)
+		}
 		for len(outcomes) > 0 && outcomes[0].Index < b.To {
 			w.editRecord(&outcomes[0])
 			outcomes = outcomes[1:]
