@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -20,20 +21,37 @@ func listedAddress(n int64) string {
 	return fmt.Sprintf("x%08x@example.com", uint32(n%denseAddresses+1)*2654435761)
 }
 
-// listed gives a dirty row one of the listed addresses, in place of its NUL.
-func (r row) listed() []byte {
+// vocabulary makes the hard case. On the few words of the usual rows, Go's quick encoders beat
+// liblz4 and libzstd, so an edited batch fits at the first try. On these they just miss.
+var vocabulary = func() (all []string) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		word := make([]byte, 3+random.IntN(6))
+		for i := range word {
+			word[i] = byte('a' + random.IntN(26))
+		}
+		all = append(all, string(word))
+	}
+	return all
+}()
+
+// dense gives a row a note from the vocabulary, and a dirty one the address in place of its NUL.
+func (r row) dense(address string) []byte {
+	random := rand.New(rand.NewPCG(uint64(r.id), 2))
+	note := make([]string, 15)
+	for i := range note {
+		note[i] = vocabulary[random.IntN(len(vocabulary))]
+	}
+	r.note = strings.Join(note, " ")
 	if r.dirty {
-		r.email = listedAddress(r.id)
+		r.email = address
 	}
 	return r.cleaned().json()
 }
 
-func (r row) listedAndMasked() []byte {
-	if r.dirty {
-		r.email = strings.Repeat("*", len(listedAddress(r.id)))
-	}
-	return r.cleaned().json()
-}
+func (r row) listed() []byte { return r.dense(listedAddress(r.id)) }
+
+func (r row) listedAndMasked() []byte { return r.dense(strings.Repeat("*", len(listedAddress(r.id)))) }
 
 // With 1% of the rows listed, about seven batches in ten must be compressed again to their old length.
 func BenchmarkDiskDenseRewrite(b *testing.B) {
