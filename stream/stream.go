@@ -77,7 +77,6 @@ func (o Options) settings(parts wiring.Parts) (settings.Settings, error) {
 // it first delivers what it was mending and commits what was acknowledged. The
 // end of ctx is no error if that succeeds. The summary is valid even with an error.
 func Run(ctx context.Context, o Options) (Summary, error) {
-	defer slackenHeap()()
 	return runWith(ctx, o, defaultTiming)
 }
 

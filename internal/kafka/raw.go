@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -21,6 +22,8 @@ const (
 	MaxResponseSize = batch.MaxSize + 1<<20
 	// readStep is how much of a response must arrive within one timeout.
 	readStep = 256 << 10
+	// maxKeptRequest is the size above which the memory for requests is not kept for reuse.
+	maxKeptRequest = 8 << 20
 )
 
 // ErrResponseTooLarge says that a response was not read, as it is above [MaxResponseSize].
@@ -30,7 +33,7 @@ var errMalformed = errors.New("the broker's response is malformed")
 
 // Raw exchanges frames of its own over connections that sarama has opened and
 // logged in. sarama's request types decode and copy every record, and cannot
-// hand over a batch as it is stored.
+// take or hand over a batch as it is stored.
 //
 // This assumes that sarama neither reads nor writes a connection while none of
 // its own requests is open, and it reads one private field of sarama's.
@@ -44,6 +47,8 @@ type Raw struct {
 	conns     Conns
 	formatter *kmsg.RequestFormatter
 	request   []byte
+	// smallResponse is the memory for responses of which the caller keeps no bytes.
+	smallResponse []byte
 	// throttledUntil says, by address, when a quota allows the next request.
 	throttledUntil map[string]time.Time
 	// redirected says that a leader has once named a follower in place of sending records.
@@ -79,40 +84,61 @@ type versionRange struct{ oldest, newest int16 }
 // speaks, and returns the response. The response's bytes lie in *buffer, which is
 // replaced if it is too small. After an error the next call connects afresh.
 func (r *Raw) roundTrip(ctx context.Context, addr string, request kmsg.Request, versions versionRange, buffer *[]byte) (kmsg.Response, error) {
+	responses, err := r.roundTrips(ctx, addr, []kmsg.Request{request}, versions, buffer)
+	if err != nil {
+		return nil, err
+	}
+	return responses[0], nil
+}
+
+// roundTrips is roundTrip for several requests of one kind, which it sends without
+// waiting in between. Only the last response may point into *buffer.
+func (r *Raw) roundTrips(ctx context.Context, addr string, requests []kmsg.Request, versions versionRange, buffer *[]byte) ([]kmsg.Response, error) {
 	if wait := time.Until(r.throttledUntil[addr]); wait > 0 {
 		if err := Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
 	r.dropExpiring(addr)
-	var response kmsg.Response
+	key := requests[0].Key()
+	var responses []kmsg.Response
 	err := r.conns.do(ctx, addr, func(c *conn) error {
 		if err := r.takeOver(c); err != nil {
 			return err
 		}
-		spoken, known := c.raw.versions[request.Key()]
+		spoken, known := c.raw.versions[key]
 		version := min(versions.newest, spoken.MaxVersion)
 		if !known || version < max(versions.oldest, spoken.MinVersion) {
 			return nil // the connection is still good
 		}
-		request.SetVersion(version)
+		for _, request := range requests {
+			request.SetVersion(version)
+		}
 		var err error
-		response, err = r.exchange(c, request, buffer)
+		responses, err = r.exchange(c, requests, buffer)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if response == nil {
-		return nil, fmt.Errorf("%s: %w", kmsg.NameForKey(request.Key()), ErrUnsupported)
+	if responses == nil {
+		return nil, fmt.Errorf("%s: %w", kmsg.NameForKey(key), ErrUnsupported)
 	}
+	if wait := throttleOf(responses[len(responses)-1]); wait > 0 {
+		r.throttledUntil[addr] = time.Now().Add(wait)
+	}
+	return responses, nil
+}
+
+// throttleOf returns how long after a response the broker reads no further request.
+func throttleOf(response kmsg.Response) time.Duration {
 	if throttled, ok := response.(kmsg.ThrottleResponse); ok {
 		// Older versions say how long the broker has already held the response back.
 		if millis, clientWaits := throttled.Throttle(); clientWaits && millis > 0 {
-			r.throttledUntil[addr] = time.Now().Add(time.Duration(millis) * time.Millisecond)
+			return time.Duration(millis) * time.Millisecond
 		}
 	}
-	return response, nil
+	return 0
 }
 
 // dropExpiring closes a connection whose SASL session is about to end. sarama
@@ -153,25 +179,64 @@ func (r *Raw) takeOver(c *conn) error {
 	return nil
 }
 
-func (r *Raw) exchange(c *conn, request kmsg.Request, buffer *[]byte) (kmsg.Response, error) {
+func (r *Raw) exchange(c *conn, requests []kmsg.Request, buffer *[]byte) ([]kmsg.Response, error) {
 	socket := c.dialer.socket
-	c.raw.correlationID++
-	r.request = r.formatter.AppendRequest(r.request[:0], request, c.raw.correlationID)
-	if r.request == nil {
-		return nil, fmt.Errorf("a %s request is too large to encode", kmsg.NameForKey(request.Key()))
+	firstID := c.raw.correlationID + 1
+	frames := r.request[:0]
+	for _, request := range requests {
+		c.raw.correlationID++
+		if frames = r.formatter.AppendRequest(frames, request, c.raw.correlationID); frames == nil {
+			return nil, fmt.Errorf("a %s request is too large to encode", kmsg.NameForKey(request.Key()))
+		}
 	}
-	if err := socket.SetDeadline(time.Now().Add(r.Timeout)); err != nil {
+	if cap(frames) <= maxKeptRequest {
+		r.request = frames
+	}
+	if len(requests) == 1 {
+		if err := socket.SetWriteDeadline(time.Now().Add(r.Timeout)); err != nil {
+			return nil, err
+		}
+		if _, err := socket.Write(frames); err != nil {
+			return nil, err
+		}
+		return r.readResponses(socket, requests, firstID, buffer)
+	}
+
+	// A broker reads the next request only once it has sent its response, so both
+	// could wait for ever if we read nothing while we write. The reads' deadlines bound the write.
+	if err := socket.SetWriteDeadline(time.Time{}); err != nil {
 		return nil, err
 	}
-	if _, err := socket.Write(r.request); err != nil {
-		return nil, err
-	}
-	frame, err := r.readFrame(socket, buffer)
+	written := make(chan error, 1)
+	go func() {
+		_, err := socket.Write(frames)
+		written <- err
+	}()
+	responses, err := r.readResponses(socket, requests, firstID, buffer)
 	if err != nil {
-		return nil, err
+		c.cut()
 	}
-	response := request.ResponseKind()
-	return response, decodeResponse(frame, c.raw.correlationID, response)
+	return responses, cmp.Or(err, <-written)
+}
+
+func (r *Raw) readResponses(socket net.Conn, requests []kmsg.Request, firstID int32, buffer *[]byte) ([]kmsg.Response, error) {
+	responses := make([]kmsg.Response, len(requests))
+	var throttle time.Duration
+	for i, request := range requests {
+		if err := socket.SetReadDeadline(time.Now().Add(throttle + r.Timeout)); err != nil {
+			return nil, err
+		}
+		frame, err := r.readFrame(socket, buffer)
+		if err != nil {
+			return nil, err
+		}
+		responses[i] = request.ResponseKind()
+		if err := decodeResponse(frame, firstID+int32(i), responses[i]); err != nil {
+			return nil, err
+		}
+		throttle = throttleOf(responses[i])
+	}
+	return responses, nil
 }
 
 // readFrame returns the bytes that follow a frame's length.

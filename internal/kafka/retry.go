@@ -116,8 +116,9 @@ func (o *Outage) Over() {
 // Retry repeats attempt while it fails with a transient error and ctx lasts.
 func (c *Cluster) Retry(ctx context.Context, doing string, attempt func() error) error {
 	outage := Outage{Log: c.Log, Doing: doing}
+	var lasting Lasting
 	for {
-		err := attempt()
+		err := lasting.Check(attempt())
 		if err == nil {
 			outage.Over()
 			return nil

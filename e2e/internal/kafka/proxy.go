@@ -1,11 +1,14 @@
 package kafka
 
 import (
+	"encoding/binary"
 	"io"
 	"net"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
@@ -15,6 +18,8 @@ type Proxy struct {
 	Addr string
 	// Served counts the bytes that the broker has sent through it.
 	Served atomic.Int64
+	// OnProduce, if set before the broker starts, may write into the batches of each Produce request.
+	OnProduce func(*kmsg.ProduceRequest)
 }
 
 // Proxy makes a broker that is not yet started advertise a proxy in place of one of its listeners.
@@ -46,9 +51,39 @@ func (p *Proxy) relay(client net.Conn, target string) {
 	}
 	go func() {
 		defer broker.Close()
+		if p.OnProduce != nil {
+			p.relayRequests(broker, client)
+			return
+		}
 		_, _ = io.Copy(broker, client)
 	}()
 	_, _ = io.Copy(client, io.TeeReader(broker, counter{&p.Served}))
+}
+
+// relayRequests knows only the flexible header of Produce, which is that of version 9 and later.
+func (p *Proxy) relayRequests(broker io.Writer, client io.Reader) {
+	const sizeWidth, clientIDAt = 4, 14
+	for {
+		frame := make([]byte, sizeWidth)
+		if _, err := io.ReadFull(client, frame); err != nil {
+			return
+		}
+		frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+		if _, err := io.ReadFull(client, frame[sizeWidth:]); err != nil {
+			return
+		}
+		if key := kmsg.Key(binary.BigEndian.Uint16(frame[4:])); key == kmsg.Produce {
+			request := kmsg.ProduceRequest{Version: int16(binary.BigEndian.Uint16(frame[6:]))}
+			tagsAt := clientIDAt + int(binary.BigEndian.Uint16(frame[clientIDAt-2:]))
+			if request.ReadFrom(frame[tagsAt+1:]) != nil {
+				return
+			}
+			p.OnProduce(&request)
+		}
+		if _, err := broker.Write(frame); err != nil {
+			return
+		}
+	}
 }
 
 type counter struct{ bytes *atomic.Int64 }

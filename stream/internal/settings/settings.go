@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/IBM/sarama"
-
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/kafka/clientconfig"
 	"github.com/kmend/kmend/stream/internal/group"
@@ -39,7 +38,7 @@ type Settings struct {
 	Output        topics.Template
 	Selection     Selection
 	// Codec compresses the output; nil keeps the source's.
-	Codec *sarama.CompressionCodec
+	Codec *codec.Type
 	// RegisterSchemas adds the records' schemas to the outputs' subjects.
 	RegisterSchemas bool
 	// Sink is nil unless the stream stands in front of one.
@@ -166,17 +165,19 @@ func (p *parser) output(optional bool) topics.Template {
 	return template
 }
 
-func (p *parser) codec() *sarama.CompressionCodec {
+func (p *parser) codec() *codec.Type {
 	const key = "producer.override.compression.type"
 	value := p.take(key)
 	if value == "" {
 		return nil
 	}
-	codec := new(sarama.CompressionCodec)
-	if codec.UnmarshalText([]byte(strings.ToLower(value))) != nil {
-		p.faultf("%s: %q is not none, gzip, snappy, lz4 or zstd", key, value)
+	for t := codec.None; t <= codec.Zstd; t++ {
+		if strings.EqualFold(value, t.String()) {
+			return &t
+		}
 	}
-	return codec
+	p.faultf("%s: %q is not none, gzip, snappy, lz4 or zstd", key, value)
+	return nil
 }
 
 func (p *parser) group(id string, s Settings, consumer clientconfig.Properties) group.Config {

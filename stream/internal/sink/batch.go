@@ -3,127 +3,123 @@ package sink
 import (
 	"fmt"
 	"math"
-	"math/bits"
-	"slices"
 	"time"
 
-	"github.com/IBM/sarama"
-
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
 const (
-	batchOverhead = 61
 	// maxBatchBytes caps batches before compression, whatever the topic allows.
 	maxBatchBytes = 1 << 20
-	// maxRecordBytes leaves room under the 100 MiB that sarama and brokers allow a request.
+	// maxRecordBytes leaves room under the 100 MiB that brokers allow a request.
 	maxRecordBytes = 96 << 20
-	// maxTimestamp is in the year 2262; sarama's encoding silently overflows beyond it.
+	// maxTimestamp is in the year 2262. Beyond it, readers that count nanoseconds overflow.
 	maxTimestamp = math.MaxInt64/int64(time.Millisecond) - 1
+	// maxKeptBytes is the size above which the memory for batches is not kept for reuse.
+	maxKeptBytes = 8 << 20
 )
+
+// pending is a batch that is not yet acknowledged. Every repeat has the same records.
+type pending struct {
+	raw              []byte
+	count, plainSize int
+	// reused says that it is a batch of the input.
+	reused bool
+	// unsure says that it may have been written. Another batch with its
+	// sequence would then be acknowledged as its duplicate, and lost.
+	unsure bool
+}
 
 // builder makes batches, reusing its memory after each reset.
 type builder struct {
-	records    []sarama.Record
-	recordPtrs []*sarama.Record
-	headers    []sarama.RecordHeader
-	headerPtrs []*sarama.RecordHeader
+	batch batch.Builder
+	reuse reusePolicy
+	built []byte // the batches since the last reset
 }
 
+// reset may be called when no batch is pending.
 func (b *builder) reset() {
-	clear(b.records)
-	clear(b.headers)
-	clear(b.recordPtrs)
-	clear(b.headerPtrs)
-	*b = builder{b.records[:0], b.recordPtrs[:0], b.headers[:0], b.headerPtrs[:0]}
+	if cap(b.built) > maxKeptBytes {
+		b.built = nil
+		b.batch.Begin(nil, codec.None)
+	}
+	b.built = b.built[:0]
 }
 
 // build makes a batch of the first messages that fit together, at least one. It
 // has no producer id or sequence yet. An error is about the first message.
-func (b *builder) build(messages []Message, indexes []int) (*sarama.RecordBatch, error) {
-	first := &messages[indexes[0]]
-	room := min(first.MaxBatchBytes, maxBatchBytes)
-	if first.Codec != sarama.CompressionNone {
-		room -= room/128 + 64 // incompressible data grows
+func (b *builder) build(messages []Message, indexes []int, mayReuse bool) (pending, error) {
+	if mayReuse && b.reuses(messages, indexes) {
+		stored := messages[indexes[0]].Stored
+		return pending{raw: stored.Raw, count: stored.Count, plainSize: stored.PlainSize, reused: true}, nil
 	}
-	room -= batchOverhead
-	base, latest := first.Record.Timestamp, first.Record.Timestamp
-	start := len(b.recordPtrs)
-	b.records = slices.Grow(b.records, len(indexes))
-	for n, i := range indexes {
-		m := &messages[i]
-		r := m.Record
-		size := recordSize(r, r.Timestamp-base, n)
-		err := check(r, size)
-		if n == 0 && err != nil {
-			return nil, err
-		}
-		// A lone record may exceed the room: compressed it may fit, and the broker is the judge.
-		if room -= size; n > 0 && (err != nil || room < 0 || m.Codec != first.Codec) {
+	first := &messages[indexes[0]]
+	if !hasWritableTimestamp(first.Record) {
+		return pending{}, fmt.Errorf("its timestamp %d is not between 1970 and 2262, and cannot be written unchanged", first.Record.Timestamp)
+	}
+	b.batch.Begin(b.built, first.Codec)
+	// A lone record may exceed the room: compressed it may fit, and the broker is the judge.
+	if !b.batch.Add(first.Record, maxRecordBytes) {
+		return pending{}, fmt.Errorf("it is too large: kmend writes at most %d MiB in one record", maxRecordBytes>>20)
+	}
+	room := roomFor(first)
+	for n := 1; n < len(indexes); n++ {
+		m := &messages[indexes[n]]
+		if m.Stored != nil && mayReuse && b.reuses(messages, indexes[n:]) {
 			break
 		}
-		latest = max(latest, r.Timestamp)
-		b.records = append(b.records, sarama.Record{
-			OffsetDelta: int64(n), TimestampDelta: time.Duration(r.Timestamp-base) * time.Millisecond,
-			Key: r.Key, Value: r.Value, Headers: b.convert(r.Headers),
-		})
-		b.recordPtrs = append(b.recordPtrs, &b.records[len(b.records)-1])
-	}
-	records := b.recordPtrs[start:]
-	return &sarama.RecordBatch{
-		Version: 2, PartitionLeaderEpoch: -1, Codec: first.Codec, CompressionLevel: level(first.Codec),
-		FirstTimestamp: instant(base), MaxTimestamp: instant(latest),
-		Records: records, LastOffsetDelta: int32(len(records) - 1),
-	}, nil
-}
-
-func (b *builder) convert(headers []wire.Header) []*sarama.RecordHeader {
-	start := len(b.headerPtrs)
-	for _, h := range headers {
-		if h.Name == nil { // Kafka has no null names
-			h.Name = []byte{}
+		if m.Codec != first.Codec || !hasWritableTimestamp(m.Record) || !b.batch.Add(m.Record, room) {
+			break
 		}
-		b.headers = append(b.headers, sarama.RecordHeader{Key: h.Name, Value: h.Value})
-		b.headerPtrs = append(b.headerPtrs, &b.headers[len(b.headers)-1])
 	}
-	return b.headerPtrs[start:]
+	return b.finish(first)
 }
 
-func check(r *wire.Record, size int) error {
-	if r.Timestamp < wire.NoTimestamp || r.Timestamp > maxTimestamp {
-		return fmt.Errorf("its timestamp %d is not between 1970 and 2262, and cannot be written unchanged", r.Timestamp)
+func (b *builder) finish(first *Message) (pending, error) {
+	start := len(b.built)
+	built, err := b.batch.Finish()
+	// The record's producer may have compressed better than our quick encoders do.
+	// Far beyond the limit, the slow search would only hold up the verdict.
+	if size := len(built) - start; first.Codec != codec.None && size > first.MaxBatchBytes && size <= 2*first.MaxBatchBytes {
+		built, err = b.batch.FinishTightly()
 	}
-	if size > maxRecordBytes {
-		return fmt.Errorf("it has %d bytes, and kmend writes at most %d", size, maxRecordBytes)
+	if err != nil {
+		return pending{}, fmt.Errorf("it cannot be compressed: %w", err)
 	}
-	return nil
+	b.built = built
+	return pending{raw: built[start:], count: b.batch.Count(), plainSize: b.batch.Size()}, nil
 }
 
-// level picks zstd's fastest, since its default would be most of a stream's work.
-func level(codec sarama.CompressionCodec) int {
-	if codec == sarama.CompressionZSTD {
-		return 1
+// reuses reports whether the first of the messages are to be sent in their stored batch.
+func (b *builder) reuses(messages []Message, indexes []int) bool {
+	first := &messages[indexes[0]]
+	stored := first.Stored
+	if stored == nil || stored.Count > len(indexes) || len(stored.Raw) > min(first.MaxBatchBytes, maxRecordBytes) {
+		return false
 	}
-	return sarama.CompressionLevelDefault
+	// Above the room, only the stored batch is known to be small enough.
+	if stored.PlainSize+batch.MaxHeaderSize <= roomFor(first) && !b.reuse.wins(stored.PlainSize) {
+		return false
+	}
+	for _, i := range indexes[:stored.Count] {
+		if !hasWritableTimestamp(messages[i].Record) {
+			return false
+		}
+	}
+	return true
 }
 
-func instant(millis int64) time.Time {
-	if millis == wire.NoTimestamp {
-		return time.Time{}
+// roomFor returns the length before compression that a batch which begins with m may have.
+func roomFor(m *Message) int {
+	room := min(m.MaxBatchBytes, maxBatchBytes)
+	if m.Codec != codec.None {
+		room -= room/128 + 64 // incompressible data grows
 	}
-	return time.UnixMilli(millis)
+	return room
 }
 
-// recordSize is the exact length of r in an uncompressed batch.
-func recordSize(r *wire.Record, timestampDelta int64, offsetDelta int) int {
-	size := 1 + varintSize(timestampDelta) + varintSize(int64(offsetDelta)) +
-		bytesSize(r.Key) + bytesSize(r.Value) + varintSize(int64(len(r.Headers)))
-	for _, h := range r.Headers {
-		size += bytesSize(h.Name) + bytesSize(h.Value)
-	}
-	return varintSize(int64(size)) + size
+func hasWritableTimestamp(r *wire.Record) bool {
+	return wire.NoTimestamp <= r.Timestamp && r.Timestamp <= maxTimestamp
 }
-
-func bytesSize(b []byte) int { return varintSize(int64(len(b))) + len(b) }
-
-func varintSize(n int64) int { return (bits.Len64(uint64(n<<1^n>>63)|1) + 6) / 7 }

@@ -1,18 +1,18 @@
 // Package sink writes records as whole idempotent batches, in transactions if
-// asked. A partition has one batch in flight, which is repeated until it is
-// acknowledged, so order is strict.
+// asked. A batch is repeated until it is acknowledged, and a broker refuses those
+// behind one that it has not written, so order is strict.
 package sink
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
-	"github.com/IBM/sarama"
-
+	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -22,9 +22,12 @@ import (
 type Message struct {
 	Record *wire.Record
 	To     kafka.Partition
-	Codec  sarama.CompressionCodec
+	Codec  codec.Type
 	// MaxBatchBytes is the topic's limit.
 	MaxBatchBytes int
+	// Stored, if not nil, is a batch of exactly this message and those that follow it,
+	// which all go to one partition. The producer may write into it, and send it.
+	Stored *batch.Reusable
 }
 
 // Result says which messages, by index, were not acknowledged.
@@ -34,6 +37,8 @@ type Result struct {
 	// Rejected are those that can never be written. Unless the producer skips
 	// them, each holds back the later messages to its partition.
 	Rejected []Rejection
+	// Throttle is the longest that a broker's quota has told the producer to wait.
+	Throttle time.Duration
 }
 
 // NoneSent is the result of messages that were not even tried.
@@ -56,48 +61,39 @@ type identity struct {
 	epoch int16
 }
 
-// partition is the producer's state for one target.
-type partition struct {
-	name     kafka.Partition
-	leader   string
-	identity *identity // nil until the next batch takes the producer's
-	sequence int32
-	// unsure says that a batch with this sequence may have been written. Another
-	// with it would then be acknowledged as its duplicate, and lost.
-	unsure bool
-
-	// Within one Send:
-	queue   []int               // messages not yet acknowledged
-	batch   *sarama.RecordBatch // the head of the queue, once built
-	atMost  int                 // records per batch; lowered to close in on a rejected one
-	blocked bool                // by a rejected message
-}
-
 // Producer is not safe for concurrent use.
 type Producer struct {
 	// SkipRejected lets a partition go on behind a rejected message.
 	SkipRejected bool
 
 	txn        *transaction // nil unless it is transactional
-	rejected   []Rejection  // within one Send
+	result     Result       // within one Send
+	throttled  bool         // in the last round
 	cluster    *kafka.Cluster
-	conns      *kafka.Conns
+	conns      *kafka.Conns // to coordinators
+	leaders    map[string]*kafka.Raw
 	identity   *identity
 	partitions map[kafka.Partition]*partition
 	builder    builder
+	indexes    []int // 0, 1, 2 and so on, of which the queues are parts where they can be
 	outage     kafka.Outage
 }
 
 // NewProducer returns a producer that connects when it first sends.
 func NewProducer(c *kafka.Cluster) *Producer {
 	return &Producer{
-		cluster: c, conns: c.NewConns(), partitions: map[kafka.Partition]*partition{},
+		cluster: c, conns: c.NewConns(), leaders: map[string]*kafka.Raw{}, partitions: map[kafka.Partition]*partition{},
 		outage: kafka.Outage{Log: c.Log, Doing: "produce records"},
 	}
 }
 
 // Close closes the producer's connections.
-func (p *Producer) Close() { p.conns.Close() }
+func (p *Producer) Close() {
+	p.conns.Close()
+	for _, raw := range p.leaders {
+		raw.Close()
+	}
+}
 
 // Send writes messages, in order for each partition, and waits out outages for
 // as long as ctx lasts. The result is valid even with an error.
@@ -108,14 +104,14 @@ func (p *Producer) Send(ctx context.Context, messages []Message) (Result, error)
 	}
 	targets := p.enqueue(messages)
 	err := p.drain(ctx, messages, slices.Clone(targets))
-	result := Result{Rejected: p.rejected}
-	p.rejected = nil
+	result := p.result
+	p.result = Result{}
 	for _, t := range targets {
 		result.Unsent = append(result.Unsent, t.queue...)
-		if t.unsure && p.txn == nil { // a transaction ends with the error
+		if t.unsure() && p.txn == nil { // a transaction ends with the error
 			p.retire(t)
 		}
-		t.queue, t.batch, t.blocked = nil, nil, false
+		t.endSend()
 	}
 	slices.Sort(result.Unsent)
 	slices.SortFunc(result.Rejected, func(a, b Rejection) int { return cmp.Compare(a.Index, b.Index) })
@@ -124,6 +120,10 @@ func (p *Producer) Send(ctx context.Context, messages []Message) (Result, error)
 
 func (p *Producer) enqueue(messages []Message) []*partition {
 	var targets []*partition
+	p.indexes = p.indexes[:0]
+	for i := range messages {
+		p.indexes = append(p.indexes, i)
+	}
 	for from, to := 0, 0; from < len(messages); from = to {
 		name := messages[from].To
 		for to < len(messages) && messages[to].To == name {
@@ -135,11 +135,11 @@ func (p *Producer) enqueue(messages []Message) []*partition {
 			p.partitions[name] = t
 		}
 		if len(t.queue) == 0 {
-			targets, t.atMost = append(targets, t), math.MaxInt
-		}
-		t.queue = slices.Grow(t.queue, to-from)
-		for i := from; i < to; i++ {
-			t.queue = append(t.queue, i)
+			targets = append(targets, t)
+			t.atMost = math.MaxInt
+			t.queue = p.indexes[from:to:to]
+		} else {
+			t.queue = append(t.queue, p.indexes[from:to]...)
 		}
 	}
 	return targets
@@ -165,13 +165,16 @@ func (p *Producer) drain(ctx context.Context, messages []Message, targets []*par
 	}
 }
 
-// round tries one batch for each target, and returns the worst error.
+// round tries the first batches of each target, and returns the worst error.
 func (p *Producer) round(ctx context.Context, messages []Message, targets []*partition) error {
 	worst := p.findLeaders(ctx, targets)
 	if worst != nil && !retriable(worst) {
 		return worst
 	}
-	byLeader := map[string][]*partition{}
+	if !slices.ContainsFunc(targets, func(t *partition) bool { return len(t.pending) > 0 }) {
+		p.builder.reset()
+	}
+	byLeader := map[string]*exchange{}
 	for _, t := range targets {
 		if t.leader == "" {
 			continue
@@ -179,13 +182,20 @@ func (p *Producer) round(ctx context.Context, messages []Message, targets []*par
 		if err := p.prepare(ctx, messages, t); err != nil {
 			return err
 		}
-		if t.batch != nil {
-			byLeader[t.leader] = append(byLeader[t.leader], t)
+		if t.sending == 0 {
+			continue
 		}
+		if byLeader[t.leader] == nil {
+			byLeader[t.leader] = &exchange{}
+		}
+		byLeader[t.leader].add(t, p.txn != nil)
 	}
-	for _, reply := range p.produce(ctx, byLeader) {
-		for _, t := range reply.targets {
-			if err := p.settle(t, reply.verdict(t.name)); err != nil {
+	began := time.Now()
+	p.produce(ctx, byLeader)
+	p.noteRound(byLeader, began)
+	for _, e := range byLeader {
+		for _, t := range e.targets {
+			if err := p.settle(t, e.takeVerdicts(t)); err != nil {
 				worst = worse(worst, fmt.Errorf("cannot write to %v: %w", t.name, err))
 			}
 		}
@@ -193,73 +203,23 @@ func (p *Producer) round(ctx context.Context, messages []Message, targets []*par
 	return worst
 }
 
-// prepare builds the next batch of t, unless one waits to be repeated.
-func (p *Producer) prepare(ctx context.Context, messages []Message, t *partition) error {
-	if t.identity == nil {
-		if err := p.identify(ctx); err != nil {
-			return err
+// noteRound learns how fast the brokers take batches, before these are settled.
+func (p *Producer) noteRound(byLeader map[string]*exchange, began time.Time) {
+	p.throttled = false
+	plainSize, queued := 0, false
+	for _, e := range byLeader {
+		p.result.Throttle = max(p.result.Throttle, e.produced.Throttle)
+		p.throttled = p.throttled || e.produced.Throttle > 0
+		for _, t := range e.targets {
+			count, small := 0, false
+			for _, b := range t.pending[:t.sending] {
+				plainSize += b.plainSize
+				count += b.count
+				small = small || b.reused && b.plainSize < alwaysReused
+			}
+			queued = queued || small && count < len(t.queue)
 		}
-		t.identity, t.sequence = p.identity, 0
 	}
-	if t.batch == nil {
-		var err error
-		if t.batch, err = p.builder.build(messages, t.queue[:min(len(t.queue), t.atMost)]); err != nil {
-			p.reject(t, err)
-			return nil
-		}
-	}
-	t.batch.IsTransactional = p.txn != nil
-	t.batch.ProducerID, t.batch.ProducerEpoch, t.batch.FirstSequence = t.identity.id, t.identity.epoch, t.sequence
-	return nil
-}
-
-func (p *Producer) reject(t *partition, why error) {
-	p.rejected, t.batch = append(p.rejected, Rejection{t.queue[0], why}), nil
-	if t.blocked = !p.SkipRejected; p.SkipRejected {
-		t.queue = t.queue[1:]
-	}
-}
-
-// settle acts on the broker's verdict about the batch of t.
-func (p *Producer) settle(t *partition, verdict error) error {
-	count := len(t.batch.Records)
-	switch blamed := blamesRecords(verdict); {
-	case verdict == nil, errors.Is(verdict, sarama.ErrDuplicateSequenceNumber):
-		t.queue, t.batch, t.unsure = t.queue[count:], nil, false
-		t.sequence, t.atMost = nextSequence(t.sequence, count), max(t.atMost, 2*count)
-	case p.txn != nil && (endsTransaction(verdict) || blamed && t.unsure):
-		return fmt.Errorf("%w: %s", ErrLost, verdict.Error()) // not wrapped, or it would be tried again
-	case blamed && t.unsure:
-		p.retire(t)
-	case blamed && count > 1:
-		t.atMost, t.batch = count/2, nil
-	case errors.Is(verdict, sarama.ErrMessageSizeTooLarge):
-		p.reject(t, errors.New("it is too large; raise that topic's max.message.bytes"))
-	case blamed:
-		p.reject(t, verdict)
-	case forgotProducer(verdict):
-		p.cluster.Log.Warn("the output has lost track of this producer, as after an idle day or an unclean leader election; continuing under a new id",
-			"topic", t.name.Topic, "partition", t.name.ID)
-		p.retire(t)
-		return verdict
-	default:
-		p.cluster.Shun(t.leader)
-		t.leader, t.unsure = "", t.unsure || !kafka.Busy(verdict)
-		return kafka.Needs(verdict, "Write", t.name.Topic)
-	}
-	return nil
-}
-
-// retire makes t start again under an id that it has never used. Other
-// partitions keep theirs, so their repeats are still recognised.
-func (p *Producer) retire(t *partition) {
-	if p.identity == t.identity {
-		p.identity = nil
-	}
-	t.identity, t.unsure = nil, false
-}
-
-// nextSequence wraps to 0 as Kafka does; brokers refuse a negative sequence.
-func nextSequence(sequence int32, count int) int32 {
-	return int32((int64(sequence) + int64(count)) & math.MaxInt32)
+	now := time.Now()
+	p.builder.reuse.note(now, now.Sub(began), plainSize, queued)
 }

@@ -9,63 +9,79 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/internal/kafka"
 )
 
-const produceTimeoutMillis = 30_000
-
-// reply is one leader's answer about its targets' batches.
-type reply struct {
-	targets  []*partition
-	response *sarama.ProduceResponse
+// exchange is what one leader is sent in a round, and its answer.
+type exchange struct {
+	targets []*partition
+	// requests[i] has the batch pending[i] of each target whose window reaches that far, in their order.
+	requests [][]kafka.ProduceBatch
+	produced kafka.Produced
 	err      error
 }
 
-func (r *reply) verdict(p kafka.Partition) error {
-	if r.err != nil {
-		return r.err
+// add stamps the batches in the window of t, and puts them in the requests.
+func (e *exchange) add(t *partition, transactional bool) {
+	e.targets = append(e.targets, t)
+	sequence := t.sequence
+	for i, b := range t.pending[:t.sending] {
+		batch.Stamp(b.raw, batch.Producer{ID: t.identity.id, Epoch: t.identity.epoch, Sequence: sequence, Transactional: transactional})
+		sequence = nextSequence(sequence, b.count)
+		if i == len(e.requests) {
+			e.requests = append(e.requests, nil)
+		}
+		e.requests[i] = append(e.requests[i], kafka.ProduceBatch{Partition: t.name, Raw: b.raw})
 	}
-	block := r.response.GetBlock(p.Topic, p.ID)
-	if block == nil {
-		return sarama.ErrIncompleteResponse
-	}
-	if block.Err == sarama.ErrInvalidRecord {
-		return fmt.Errorf("%w (a compacted topic needs a key in every record)", block.Err)
-	}
-	if block.Err == sarama.ErrInvalidTimestamp {
-		return fmt.Errorf("%w (see that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms)", block.Err)
-	}
-	return kafka.Code(block.Err)
 }
 
-// produce sends each leader its targets' batches, all leaders at once.
-func (p *Producer) produce(ctx context.Context, byLeader map[string][]*partition) []*reply {
-	var replies []*reply
-	var wg sync.WaitGroup
-	for leader, targets := range byLeader {
-		r := &reply{targets: targets}
-		replies = append(replies, r)
-		send := func() {
-			request := &sarama.ProduceRequest{Version: 11, RequiredAcks: sarama.WaitForAll, Timeout: produceTimeoutMillis}
-			if p.txn != nil {
-				request.TransactionalID = &p.txn.ID
-			}
-			for _, t := range targets {
-				request.AddBatch(t.name.Topic, t.name.ID, t.batch)
-			}
-			r.err = p.conns.Do(ctx, leader, func(b *sarama.Broker) (err error) {
-				r.response, err = b.Produce(request)
-				return err
-			})
+// takeVerdicts returns those about the batches of the next target, which is t.
+func (e *exchange) takeVerdicts(t *partition) []error {
+	verdicts := make([]error, t.sending)
+	for i := range verdicts {
+		if e.err != nil {
+			verdicts[i] = e.err
+			continue
 		}
-		if len(replies) == len(byLeader) {
+		verdicts[i] = withHint(e.produced.Verdicts[i][0])
+		e.produced.Verdicts[i] = e.produced.Verdicts[i][1:]
+	}
+	return verdicts
+}
+
+func withHint(verdict error) error {
+	switch {
+	case errors.Is(verdict, sarama.ErrInvalidRecord):
+		return fmt.Errorf("%w (a compacted topic needs a key in every record)", verdict)
+	case errors.Is(verdict, sarama.ErrInvalidTimestamp):
+		return fmt.Errorf("%w (see that topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms)", verdict)
+	}
+	return verdict
+}
+
+// produce sends each leader its requests, all leaders at once.
+func (p *Producer) produce(ctx context.Context, byLeader map[string]*exchange) {
+	var transactionalID string
+	if p.txn != nil {
+		transactionalID = p.txn.ID
+	}
+	var wg sync.WaitGroup
+	left := len(byLeader)
+	for leader, e := range byLeader {
+		raw := p.leaders[leader]
+		if raw == nil {
+			raw = p.cluster.NewRaw()
+			p.leaders[leader] = raw
+		}
+		send := func() { e.produced, e.err = raw.Produce(ctx, leader, transactionalID, e.requests) }
+		if left--; left == 0 {
 			send()
 		} else {
 			wg.Go(send)
 		}
 	}
 	wg.Wait()
-	return replies
 }
 
 // findLeaders gives a leader to the targets that lack one, where it can.
@@ -119,7 +135,16 @@ func (p *Producer) identify(ctx context.Context) error {
 // blamesRecords reports whether a batch was refused, unwritten, for what it holds.
 func blamesRecords(err error) bool {
 	return isAny(err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge,
-		sarama.ErrInvalidRecord, sarama.ErrInvalidTimestamp, sarama.ErrInvalidMessage)
+		sarama.ErrInvalidRecord, sarama.ErrInvalidTimestamp)
+}
+
+// unwritten reports whether the broker has certainly not written the batch that it gave this verdict.
+func unwritten(verdict error) bool {
+	return blamesRecords(verdict) || forgotProducer(verdict) || kafka.Busy(verdict) || errors.Is(verdict, kafka.ErrCorrupt)
+}
+
+func acknowledges(verdict error) bool {
+	return verdict == nil || errors.Is(verdict, sarama.ErrDuplicateSequenceNumber)
 }
 
 // forgotProducer reports whether the partition no longer accepts our id and sequence.
@@ -127,7 +152,9 @@ func forgotProducer(err error) bool {
 	return isAny(err, sarama.ErrUnknownProducerID, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrInvalidProducerEpoch)
 }
 
-func retriable(err error) bool { return kafka.Transient(err) || forgotProducer(err) }
+func retriable(err error) bool {
+	return kafka.Transient(err) || forgotProducer(err) || errors.Is(err, kafka.ErrCorrupt)
+}
 
 // worse prefers an error that must end the run to one that can be waited out.
 func worse(a, b error) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kmend/kmend/internal/batch"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -64,11 +65,16 @@ func TestSizesAreThoseOnTheWire(t *testing.T) {
 	data := func() []byte { return make([]byte, random.IntN(1<<random.IntN(10))) }
 	for range 20 {
 		var messages []Message
-		size := batchOverhead
+		size := batch.MaxHeaderSize
 		for i := range 2 + random.IntN(200) {
 			m := message(wire.Record{Timestamp: random.Int64N(1 << 42), Value: data(), Headers: []wire.Header{{Name: data()}}}, 0)
 			messages = append(messages, m)
-			size += recordSize(m.Record, m.Record.Timestamp-messages[0].Record.Timestamp, i)
+			r := kmsg.Record{
+				TimestampDelta64: m.Record.Timestamp - messages[0].Record.Timestamp, OffsetDelta: int32(i),
+				Value: m.Record.Value, Headers: []kmsg.Header{{Key: string(m.Record.Headers[0].Name)}},
+			}
+			r.Length = int32(len(r.AppendTo(nil)) - 1)
+			size += len(r.AppendTo(nil))
 		}
 		for limit, batches := range map[int]int{size: 1, size - 1: 2} {
 			messages[0].MaxBatchBytes = limit
@@ -112,7 +118,7 @@ func TestBuildingABatchAllocatesNothingPerRecord(t *testing.T) {
 	var b builder
 	indexes := NoneSent(messages).Unsent
 	if n := testing.AllocsPerRun(5, func() {
-		if batch, err := b.build(messages, indexes); err != nil || len(batch.Records) != len(messages) {
+		if built, err := b.build(messages, indexes, true); err != nil || built.count != len(messages) {
 			t.Fatal("the batch is incomplete:", err)
 		}
 		b.reset()

@@ -14,7 +14,7 @@ import (
 const (
 	// targetWeight is the memory that a chunk should take. At maxWeight it takes
 	// no further batch, and the rest of the response is fetched again.
-	targetWeight = 2 << 20
+	targetWeight = 1 << 20
 	maxWeight    = targetWeight * 3 / 2
 	// maxPartWeight bounds what goes through the chain at once, since its results take as much again.
 	maxPartWeight = 2 * maxWeight

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/IBM/sarama"
-
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/selection"
@@ -23,6 +22,7 @@ import (
 type parcel struct {
 	chunk    *source.Chunk
 	outcomes []host.Outcome
+	results  host.Results // their memory
 	messages []sink.Message
 	origins  []int // for each message, its record's index in the chunk
 	failures []*Failure
@@ -43,7 +43,7 @@ var parcels = sync.Pool{New: func() any { return new(parcel) }}
 func (p *parcel) release() {
 	p.chunk.Release()
 	clear(p.messages)
-	*p = parcel{messages: p.messages[:0], origins: p.origins[:0], fates: p.fates[:0]}
+	*p = parcel{results: p.results, messages: p.messages[:0], origins: p.origins[:0], fates: p.fates[:0]}
 	parcels.Put(p)
 }
 
@@ -88,7 +88,7 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 		return p, nil
 	}
 	if t.Selection == nil {
-		p.outcomes, err = t.runChain(reading, ctx, chunk.Records)
+		p.outcomes, err = t.runChain(reading, ctx, chunk.Records, &p.results)
 	} else {
 		err = t.mendSelected(reading, ctx, p)
 	}
@@ -101,11 +101,37 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 			return nil, err
 		}
 	}
+	t.offerStored(p)
 	return p, nil
 }
 
-func (t *Task) runChain(reading, ctx context.Context, records []host.Record) ([]host.Outcome, error) {
-	outcomes, err := t.Chain.Mend(ctx, records)
+// offerStored gives the sink each stored batch whose records all go unchanged to one partition.
+func (t *Task) offerStored(p *parcel) {
+	for i := range p.chunk.Batches {
+		b := &p.chunk.Batches[i]
+		first, found := slices.BinarySearch(p.origins, b.From)
+		if !found || first+b.Count > len(p.messages) || t.Codec != nil && *t.Codec != b.Codec {
+			continue
+		}
+		messages := p.messages[first:][:b.Count]
+		unchanged := true
+		for n := 0; n < len(messages) && unchanged; n++ {
+			// A changed record lies in its outcome, and not in the chunk.
+			unchanged = messages[n].Record == &p.chunk.Records[b.From+n] && messages[n].To == messages[0].To
+		}
+		if unchanged {
+			messages[0].Stored = &b.Reusable
+		}
+	}
+}
+
+func (t *Task) runChain(reading, ctx context.Context, records []host.Record, results *host.Results) (outcomes []host.Outcome, err error) {
+	// Not an interface: a type that embeds the host's chain may have a Mend of its own.
+	if chain, isHosts := t.Chain.(*host.Chain); isHosts {
+		outcomes, err = chain.MendInto(ctx, records, results)
+	} else {
+		outcomes, err = t.Chain.Mend(ctx, records)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -123,11 +149,11 @@ func (p *parcel) failureOf(index int, outcome *host.Outcome) *Failure {
 	return p.withheld[index]
 }
 
-func (t *Task) codec(span source.Span) sarama.CompressionCodec {
+func (t *Task) codec(span source.Span) codec.Type {
 	if t.Codec != nil {
 		return *t.Codec
 	}
-	return sarama.CompressionCodec(span.Codec)
+	return span.Codec
 }
 
 // address turns a span's records into messages, as far as the first that stops it.

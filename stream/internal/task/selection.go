@@ -54,7 +54,7 @@ func (t *Task) mendSelected(reading, ctx context.Context, p *parcel) error {
 	if len(s.records) == 0 {
 		return nil
 	}
-	outcomes, err := t.runChain(reading, ctx, s.records)
+	outcomes, err := t.runChain(reading, ctx, s.records, &p.results)
 	if err != nil {
 		return err
 	}

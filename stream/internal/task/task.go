@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/IBM/sarama"
-
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/codec"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
@@ -71,7 +70,7 @@ type Task struct {
 	Errors      Errors
 	Log         *slog.Logger
 	// Codec compresses the output; nil keeps the source's.
-	Codec *sarama.CompressionCodec
+	Codec *codec.Type
 	// ByKey places records by the hash of their key, not by their input's partition.
 	ByKey bool
 	// Gate is passed before each call of the chain. It returns false if it waited until ctx ended.
