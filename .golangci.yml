@@ -25,10 +25,10 @@ linters:
             - "${base-path}/sdk/**"
             - "${base-path}/plugins/**"
             - "${base-path}/examples/**"
-          allow: [github.com/kmend/kmend/sdk]
+          allow: [github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/bytescan]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, the SDK, plugins and examples import only sdk
+              desc: of our packages, the SDK, plugins and examples import only sdk, which also uses internal/bytescan
         host:
           list-mode: lax
           files: ["${base-path}/host/**"]

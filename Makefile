@@ -84,7 +84,7 @@ generate-protocol: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc
 
 # A new plugin's project requires what the SDK does, at this module's versions.
 generate-scaffold:
-	tmp=$$(mktemp -d) && cp -R go.mod go.sum sdk "$$tmp" && find "$$tmp" -name '*_test.go' -delete && (cd "$$tmp" && $(GO) mod tidy) && \
+	tmp=$$(mktemp -d) && cp -R --parents go.mod go.sum sdk internal/bytescan "$$tmp" && find "$$tmp" -name '*_test.go' -delete && (cd "$$tmp" && $(GO) mod tidy) && \
 		cp "$$tmp/go.mod" sdk/scaffold/go/kmend/go.mod.txt && cp "$$tmp/go.sum" sdk/scaffold/go/go.sum.txt && rm -rf "$$tmp"
 
 generate-reference:

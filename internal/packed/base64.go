@@ -7,67 +7,26 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"regexp"
-	"strings"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 const (
-	// minBase64 is the shortest text that is looked at. The least zlib of four bytes has one digit more. nextRunAVX2 has this number built in.
-	minBase64 = 15
+	// minBase64 is the shortest text that is looked at. The least zlib of four bytes has one digit more.
+	minBase64 = bytescan.LeastPacked
 	// minBlindBase64 is the shortest text that is decoded although it does not begin as compressed data does.
 	minBlindBase64 = 44
 	// minLine is the shortest line of wrapped base64.
-	minLine = 60
-	// firstReach is how much of a run of digits and escapes is looked at first.
-	firstReach = 256
-	notDigit   = 0xff
+	minLine  = 60
+	notDigit = 0xff
 )
 
 // digits has the value of each character of the two alphabets.
-var digits = func() (values [256]byte) {
-	for c := range values {
-		values[c] = byte(strings.IndexByte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", byte(c)))
-	}
-	values['-'] = values['+']
-	values['_'] = values['/']
-	return values
-}()
-
-// nextText returns where base64 or hex that is worth decoding starts, at from or later, or len(data).
-// If there is none, it has seen all bytes. It then reports whether [hasBinary] holds for them, and whether a run has a percent sign.
-func nextText(data []byte, from int) (start int, binary, percent bool) {
-	for {
-		skipped, passedBinary := nextRun(data[from:])
-		binary = binary || passedBinary
-		start = from + skipped
-		if start == len(data) {
-			return start, binary, percent
-		}
-		from = start + minBase64
-		// Escapes can join many texts in one run. To measure all of it for each would take quadratic time.
-		for reach := firstReach; ; reach *= 2 {
-			limit := min(len(data), start+reach)
-			for from < limit && mayBeInBase64[data[from]] {
-				from++
-			}
-			run := data[start:from]
-			hasPercent := bytes.IndexByte(run, '%') >= 0
-			percent = percent || hasPercent
-			if hasPercent || bytes.IndexByte(run, '\\') >= 0 {
-				if first, ok := worthDecoding(run); ok {
-					return start + first, binary, percent
-				}
-			} else if startsPackedBase64(run) || len(run) >= minBlindBase64 && hasCapital(run) || packedHexIn(run) >= 0 {
-				return start, binary, percent
-			}
-			if from < start+reach {
-				break
-			}
-		}
-	}
-}
+var digits = bytescan.Digit
 
 // hasCapital tells base64 from hex and from names. Of texts of [minBlindBase64] digits, one in 10^10 has none.
 func hasCapital(text []byte) bool {
+	const wordSize, everyByte, highBits = 8, 0x0101010101010101, 0x8080808080808080
 	// The text is ASCII, so a sum sets a byte's high bit without carrying into the next.
 	for len(text) >= wordSize {
 		word := binary.LittleEndian.Uint64(text)

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kmend/kmend/internal/bytescan"
 	"github.com/kmend/kmend/sdk/match"
 )
 
@@ -43,6 +44,7 @@ var (
 	errTooMany  = fmt.Errorf("it has more than %d compressed parts", maxLayers)
 
 	errTooManyTexts   = fmt.Errorf("it is encoded more than %d times over, which may hide such data", maxText)
+	errTooManyStarts  = errors.New("too many of its bytes look like the start of a block")
 	errPercentEncoded = errors.New("its bytes are percent-encoded, a form that kmend does not open")
 )
 
@@ -184,8 +186,9 @@ func (l *layer) visible() []byte {
 // Search reports whether any view of data matches. If none does, the error says
 // that some of data could not be opened.
 func Search(data []byte, secrets *match.Matcher) (bool, error) {
-	if !mayBePacked(data) {
-		return secrets.Match(data), nil
+	seen := bytescan.ScreenOf(secrets).Look(data, packedRuns)
+	if !seenMayBePacked(data, seen) {
+		return bytescan.MatchSeen(secrets, data, seen), nil
 	}
 	opened, err := open(data, false)
 	if opened == nil {

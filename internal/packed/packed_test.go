@@ -129,7 +129,7 @@ func TestMasksInsideAtTheOldLength(t *testing.T) {
 	for _, c := range codecForms {
 		for _, w := range wrappings {
 			if c.name == rawForm.name && w.name == "bytes field" {
-				continue // it has no magic number
+				continue // it needs its true length before it, which another test gives
 			}
 			t.Run(c.name+" in "+w.name, func(t *testing.T) {
 				const count = 40

@@ -6,7 +6,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 // search is the opening of one key, value or header.
@@ -35,12 +36,16 @@ func (s *search) layersIn(data []byte, d depth) []*layer {
 	if s.wholeOnly {
 		return s.wholeLayer(data, d)
 	}
-	if l := s.rawSnappy(data, d); l != nil {
+	if l := s.rawSnappy(data, 0, d); l != nil {
 		return []*layer{l}
 	}
 	var found []*layer
 	done := 0
-	for _, c := range candidatesIn(data) {
+	candidates, complete := candidatesIn(data)
+	if !complete {
+		s.fail(rawSnappyFormat.name, errTooManyStarts)
+	}
+	for _, c := range candidates {
 		if c.start < done || s.exhausted() {
 			continue
 		}
@@ -54,7 +59,7 @@ func (s *search) layersIn(data []byte, d depth) []*layer {
 }
 
 func (s *search) wholeLayer(data []byte, d depth) []*layer {
-	l := s.rawSnappy(data, d)
+	l := s.rawSnappy(data, 0, d)
 	if f := formatAtStart(data); l == nil && f != nil {
 		l = s.compressed(data, candidate{format: f}, d)
 	}
@@ -71,36 +76,6 @@ func (s *search) wholeLayer(data []byte, d depth) []*layer {
 	return []*layer{l}
 }
 
-// candidate is a place at which a format's magic number stands.
-type candidate struct {
-	start  int
-	format *format
-}
-
-func candidatesIn(data []byte) []candidate {
-	var all []candidate
-	if f := formatAtStart(data); f != nil {
-		all = append(all, candidate{format: f})
-	}
-	if !hasBinary(data) {
-		return all
-	}
-	for _, f := range formats {
-		for at := 1; at < len(data); at++ {
-			skipped := bytes.Index(data[at:], f.magic)
-			if skipped < 0 {
-				break
-			}
-			at += skipped
-			if f != zlibFormat || startsZlib(data[at:]) {
-				all = append(all, candidate{start: at, format: f})
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b candidate) int { return a.start - b.start })
-	return all
-}
-
 // attemptCost is charged for setting up a decoder, so that many false starts use up the budget too.
 const attemptCost = 256
 
@@ -109,6 +84,9 @@ const shortPrefix = 32
 
 // compressed returns nil if the candidate is none, or cannot be opened.
 func (s *search) compressed(data []byte, c candidate, d depth) *layer {
+	if c.format == rawSnappyFormat {
+		return s.rawSnappy(data[:c.end], c.start, d)
+	}
 	stored := data[c.start:]
 	content, err := c.format.read(stored, s.budget)
 	s.budget -= attemptCost + max(len(content.plain), content.size) + content.searched
@@ -145,9 +123,10 @@ func (s *search) descend(l *layer, d depth) *layer {
 	return l
 }
 
-// rawSnappy has no magic number and no checksum to go by. So it must be all of data, and
+// rawSnappy has no magic number and no checksum to go by. So it must be all of parent from start on, and
 // unless it decodes to something that chance would not give, the stored bytes stay in sight.
-func (s *search) rawSnappy(data []byte, d depth) *layer {
+func (s *search) rawSnappy(parent []byte, start int, d depth) *layer {
+	data := parent[start:]
 	if !startsRawSnappy(data) || !isRawSnappy(data) {
 		return nil
 	}
@@ -163,7 +142,7 @@ func (s *search) rawSnappy(data []byte, d depth) *layer {
 	if !certain && isText(data) {
 		return nil
 	}
-	return s.descend(&layer{data: plain, end: len(data), format: rawSnappyFormat, hidden: certain}, d)
+	return s.descend(&layer{data: plain, start: start, end: len(parent), format: rawSnappyFormat, hidden: certain}, d)
 }
 
 // appendTextLayers appends the layers of base64 and hex that begin in data at from or later.
@@ -172,7 +151,7 @@ func (s *search) appendTextLayers(found []*layer, data []byte, from int, d depth
 		s.fail(f.name, errPercentEncoded)
 	}
 	for !s.exhausted() {
-		start, _, _ := nextText(data, from)
+		start, _ := nextText(data, from)
 		if start == len(data) {
 			break
 		}
@@ -270,6 +249,39 @@ func mayBePacked(data []byte) bool {
 	if len(data) < minPacked {
 		return false
 	}
-	start, binary, percent := nextText(data, 0)
-	return start < len(data) || binary || startsZlib(data) || startsRawSnappy(data) || percent && percentEncodedFormat(data) != nil
+	start, seen := nextText(data, 0)
+	return start < len(data) || seen&bytescan.Marked != 0 && percentEncodedFormat(data) != nil || mayHaveCompressedBytes(data, seen)
+}
+
+// seenMayBePacked is [mayBePacked] for data at which a screen has looked.
+func seenMayBePacked(data []byte, seen bytescan.Seen) bool {
+	switch {
+	case len(data) < minPacked:
+		return false
+	case seen == 0:
+		return asciiMayBeCompressed(data)
+	case seen&bytescan.PackedRun != 0:
+		return true
+	// The screen's runs end at escapes, which base64 may have in it.
+	case seen&bytescan.Marked != 0 && hasEscapeSign(data):
+		return mayBePacked(data)
+	}
+	return mayHaveCompressedBytes(data, seen)
+}
+
+// mayHaveCompressedBytes is about what is in data as it is, and not as base64 or hex.
+func mayHaveCompressedBytes(data []byte, seen bytescan.Seen) bool {
+	if seen&bytescan.Binary == 0 {
+		return asciiMayBeCompressed(data)
+	}
+	candidates, complete := candidatesIn(data)
+	return len(candidates) > 0 || !complete || startsRawSnappy(data) && isRawSnappy(data)
+}
+
+// asciiMayBeCompressed takes data that is not binary. Only a few bytes of zlib or raw snappy can be that.
+func asciiMayBeCompressed(data []byte) bool {
+	// The size of such a block has one byte. Its first literal ends it, or a copy follows whose tag is a control character.
+	afterLiteral := 3 + int(data[1]>>2)
+	mayBeSnappy := afterLiteral == len(data) || afterLiteral < len(data) && data[afterLiteral] < ' '
+	return startsZlib(data) || mayBeSnappy && startsRawSnappy(data) && isRawSnappy(data)
 }

@@ -46,40 +46,51 @@ func startsRawSnappy(data []byte) bool {
 	return n > 0 && n < len(data) && size >= minRawSnappy && size < 1<<32 && data[n]&3 == 0 && uint64(min(data[n]>>2, 59)) < size
 }
 
-// isRawSnappy reports whether the elements are valid, and add up to the stated length just where data ends.
+// isRawSnappy reports whether data is one valid block.
 func isRawSnappy(data []byte) bool {
+	length, _ := rawSnappyLength(data)
+	return length > 0 && length == len(data)
+}
+
+// rawSnappyLength returns where the elements add up to the stated size, or 0 if they do not
+// or one is not valid. It also returns how many it has read.
+func rawSnappyLength(data []byte) (length, elements int) {
 	stated, at := binary.Uvarint(data)
 	if at <= 0 {
-		return false
+		return 0, 0
 	}
 	var size uint64
-	for at < len(data) {
+	for ; at < len(data) && size < stated; elements++ {
 		tag := data[at]
-		length := uint64(tag>>2) + 1
-		width := [...]int{max(0, int(length)-60), 1, 2, 4}[tag&3]
+		produced := uint64(tag>>2) + 1
+		width := [...]int{max(0, int(produced)-maxShortLiteral), 1, 2, 4}[tag&3]
 		if at+1+width > len(data) {
-			return false
+			return 0, elements
 		}
-		var bytesOfField [8]byte
-		copy(bytesOfField[:], data[at+1:at+1+width])
-		field := binary.LittleEndian.Uint64(bytesOfField[:])
+		var field uint64
+		for i := width; i > 0; i-- {
+			field = field<<8 | uint64(data[at+i])
+		}
 		at += 1 + width
 		switch tag & 3 {
 		case 0:
 			if width > 0 {
-				length = field + 1
+				produced = field + 1
 			}
-			at += int(min(length, uint64(len(data))))
+			at += int(min(produced, uint64(len(data))))
 		case 1:
-			length = uint64(tag>>2&7) + 4
+			produced = uint64(tag>>2&7) + 4
 			field |= uint64(tag>>5) << 8
 		}
 		if isCopy := tag&3 != 0; isCopy && (field == 0 || field > size) {
-			return false
+			return 0, elements
 		}
-		size += length
+		size += produced
 	}
-	return at == len(data) && size == stated
+	if at > len(data) || size != stated {
+		return 0, elements
+	}
+	return at, elements
 }
 
 // readXerial reads blocks while they are valid, as the format has no end mark. What then looks like

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 // block is a part of a text that may be in an encoding which, unlike a [layer],
@@ -44,91 +46,44 @@ var nibbles = func() (t [256]int8) {
 }()
 
 // eachBlock calls visit for each way to read a part of text that could hide something.
-// It stops, and reports so, when visit returns true.
-func (m *Matcher) eachBlock(text []byte, in scope, visit func(block) bool) bool {
+// It stops, and reports so, when visit returns true. seen is what the screen makes of text.
+func (m *Matcher) eachBlock(text []byte, seen bytescan.Seen, in scope, visit func(block) bool) bool {
 	if in.depth >= maxLayers {
 		return false
 	}
-	leastDigits := (8*m.shortest + 5) / 6
-	for from, to := nextRun(text, 0, leastDigits); from < to; from, to = nextRun(text, to, leastDigits) {
-		// A run may start with characters that are no part of the base64, such as a path.
-		for skip := range 4 {
-			b := block{encoding: inBase64, from: from, to: to, skipBits: 6 * skip % 8}
-			if 6*(to-from)-b.skipBits < 8*m.shortest {
-				continue
-			}
-			if (in.evidence > 0 || decodesToASCII(text[from+skip:to], m.leastASCII)) && visit(b) {
+	if seen&bytescan.SecretRun != 0 && m.eachBlockOfRuns(text, in, visit) {
+		return true
+	}
+	mayBeUTF16 := len(m.wide) > 0 || seen&bytescan.Marked != 0 && has(text, 0)
+	return mayBeUTF16 && in.literals && !in.origin.unwrapped && m.eachUTF16Block(text, visit)
+}
+
+func (m *Matcher) eachBlockOfRuns(text []byte, in scope, visit func(block) bool) bool {
+	var runs [12]bytescan.Run
+	for start := 0; ; start += int(runs[len(runs)-1].To) {
+		count, _ := m.screen.Runs.Find(text[start:], runs[:])
+		for _, run := range runs[:count] {
+			if m.eachBlockOfRun(text, start+int(run.From), start+int(run.To), in, visit) {
 				return true
 			}
 		}
-		if in.literals && m.eachHexBlock(text, from, to, visit) {
+		if count < len(runs) {
+			return false
+		}
+	}
+}
+
+// eachBlockOfRun is [Matcher.eachBlock] for a run of base64's characters.
+func (m *Matcher) eachBlockOfRun(text []byte, from, to int, in scope, visit func(block) bool) bool {
+	readings := m.screen.Readings(text[from:to])
+	// A run may start with characters that are no part of the base64, such as a path.
+	for skip := 0; readings&bytescan.AsBase64 != 0 && skip < 4; skip++ {
+		b := block{encoding: inBase64, from: from, to: to, skipBits: 6 * skip % 8}
+		if 6*(to-from)-b.skipBits >= 8*m.shortest && decodesToASCII(text[from+skip:to], m.leastASCII) && visit(b) {
 			return true
 		}
 	}
-	return in.literals && !in.origin.unwrapped && (len(m.wide) > 0 || has(text, 0)) && m.eachUTF16Block(text, visit)
-}
-
-// nextRun returns the first run of at least least base64 characters from start on,
-// or an empty range.
-//
-// Each such run covers one of the probes, so most of the text is not read.
-func nextRun(text []byte, start, least int) (from, to int) {
-	width := min(least, 8)
-	stride := least - width + 1
-	for i := start + stride - 1; ; i += stride {
-		if width == 8 {
-			i = nextProbe(text, i, stride)
-		}
-		if i+width > len(text) {
-			return 0, 0
-		}
-		to = i
-		for to < len(text) && sextets[text[to]] >= 0 {
-			to++
-		}
-		if to-i >= width {
-			from = i
-			for from > start && sextets[text[from-1]] >= 0 {
-				from--
-			}
-			if to-from >= least {
-				return from, to
-			}
-		}
-		i = to
-	}
-}
-
-// nextProbe passes over the probes of eight bytes that are in no run of stride+7 base64 characters.
-//
-// Every record goes through this loop, which is written for the fewest instructions.
-func nextProbe(text []byte, i, stride int) int {
-	text = text[:len(text):len(text)]
-	for ; i >= 0 && i <= len(text)-8; i += stride {
-		if hasLowByte(text[i : i+8]) {
-			continue
-		}
-		// Such a run goes on for half a stride on one side at least.
-		if (eightDigitsAt(text, i-stride/2) || eightDigitsAt(text, i+stride/2)) && eightDigitsAt(text, i) {
-			break
-		}
-	}
-	return i
-}
-
-// hasLowByte is true if one of eight bytes lies below +, the lowest base64 character, as
-// spaces and quotes do: subtracting sets its top bit. It is false if all are base64.
-func hasLowByte(b []byte) bool {
-	const each = 0x0101010101010101
-	return (little.Uint64(b)-'+'*each)&(0x80*each) != 0
-}
-
-func eightDigitsAt(text []byte, i int) bool {
-	if i < 0 || i > len(text)-8 {
-		return false
-	}
-	p := (*[8]byte)(text[i:])
-	return !hasLowByte(p[:]) && sextets[p[0]]|sextets[p[1]]|sextets[p[2]]|sextets[p[3]]|sextets[p[4]]|sextets[p[5]]|sextets[p[6]]|sextets[p[7]] >= 0
+	return readings&bytescan.AsHex != 0 && in.literals && m.eachHexBlock(text, from, to, visit)
 }
 
 // decodesToASCII reports whether base64 that starts with a whole group of four may
@@ -187,11 +142,13 @@ func (m *Matcher) eachUTF16Block(text []byte, visit func(block) bool) bool {
 // start at an even place of text, and whether at an odd one.
 func utf16Starts(text []byte) (at [2]bool) {
 	for i := 1; i+3 < len(text); i++ {
-		skip := bytes.IndexByte(text[i:len(text)-3], 0)
-		if skip < 0 {
-			break
+		if text[i] != 0 {
+			skip := bytes.IndexByte(text[i:len(text)-3], 0)
+			if skip < 0 {
+				break
+			}
+			i += skip
 		}
-		i += skip
 		if text[i+2] == 0 && isPrintable(text[i-1]) && isPrintable(text[i+1]) && isPrintable(text[i+3]) {
 			at[(i-1)%2] = true
 		}

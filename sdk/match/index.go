@@ -3,6 +3,8 @@ package match
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 const (
@@ -14,6 +16,9 @@ const (
 	// the cost of a long list. onStep has a bit for each of their places.
 	gramStep = 4
 	onStep   = 0x11111111
+	// With so few needles and so short a stride, vector code reads all of the text faster than it can be sampled.
+	maxSievedNeedles = 16
+	maxSievedStride  = 12
 )
 
 var little = binary.LittleEndian
@@ -35,6 +40,8 @@ type index struct {
 	grams   filter // of the first stride q-grams of each needle; empty unless there are many
 	starts  filter // the digest of each needle
 	needles table
+	// sieve takes the place of the sampling, if it is not nil.
+	sieve *bytescan.Sieve
 }
 
 // newIndexes groups needles by length, so that a short one does not slow the rest.
@@ -88,6 +95,13 @@ func newIndex(needles []needle, window, q int) *index {
 			grams = grams[:0]
 		}
 	}
+	if len(needles) <= maxSievedNeedles && x.stride <= maxSievedStride && bytescan.HasVectors() {
+		var shapes []shape
+		for _, n := range needles {
+			shapes = append(shapes, blindShapeOf(n.text[:window]))
+		}
+		x.sieve = newSieve(shapes)
+	}
 	x.needles = newTable(needles)
 	return x
 }
@@ -96,6 +110,14 @@ func newIndex(needles []needle, window, q int) *index {
 // of position. It stops, and reports so, when found returns true.
 func (x *index) search(text []byte, found func(at int, n *needle) bool) bool {
 	if len(text) < x.window {
+		return false
+	}
+	if x.sieve != nil {
+		for at := x.sieve.Next(text, 0); at >= 0 && at+x.window <= len(text); at = x.sieve.Next(text, at+1) {
+			if x.searchAt(text, at, found) {
+				return true
+			}
+		}
 		return false
 	}
 	for i := x.stride - 1; ; i += x.stride {
@@ -113,11 +135,17 @@ func (x *index) search(text []byte, found func(at int, n *needle) bool) bool {
 			if at+x.window > len(text) {
 				return false
 			}
-			if digest := x.digest(text[at:]); x.starts.has(digest) && x.needles.find(hashOf(digest), text, at, found) {
+			if x.searchAt(text, at, found) {
 				return true
 			}
 		}
 	}
+}
+
+// searchAt is [index.search] for the needles that start at a place, behind which text has a window.
+func (x *index) searchAt(text []byte, at int, found func(at int, n *needle) bool) bool {
+	digest := x.digest(text[at:])
+	return x.starts.has(digest) && x.needles.find(hashOf(digest), text, at, found)
 }
 
 func (x *index) many() bool { return x.grams.words != nil }

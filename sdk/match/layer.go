@@ -27,10 +27,6 @@ const (
 // introducers holds the byte that starts an escape of each layer.
 var introducers = [numLayers]string{`\`, "%", "%+", "\n"}
 
-func (m *Matcher) mayDecode(b []byte) bool {
-	return has(b, '\\') || has(b, '%') || has(b, '\n') || m.spaces && has(b, '+')
-}
-
 func has(b []byte, c byte) bool { return bytes.IndexByte(b, c) >= 0 }
 
 // applies reports whether l is worth taking off b, which lies under depth layers.

@@ -141,7 +141,7 @@ func (m *Matcher) locateIn(f *findings, v view, in scope) {
 		if !p.counts(in) {
 			continue
 		}
-		for _, at := range findAll(p.regexp, v.text) {
+		for _, at := range p.findAll(v.text) {
 			f.addMatch(escapedMatch{view: v, depth: in.depth, from: at[0], to: at[1], byRegex: true})
 		}
 	}
@@ -164,7 +164,7 @@ func (m *Matcher) locateIn(f *findings, v view, in scope) {
 
 func (m *Matcher) locateBlocks(f *findings, v view, in scope) {
 	foundInUTF16 := false
-	m.eachBlock(v.text, in, func(b block) bool {
+	m.eachBlock(v.text, m.screen.Look(v.text, nil), in, func(b block) bool {
 		// UTF-16 reads much the same in the other byte order, one byte on. To mask both
 		// readings would harm the characters next to a secret; a later round finds what is left.
 		if b.encoding == inUTF16 && foundInUTF16 {

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 const (
@@ -27,18 +29,21 @@ const (
 type Matcher struct {
 	literals []string
 	indexes  []*index
+	// only is set if there is one needle, and text without escapes and blocks can hold nothing else.
+	only *bytescan.Literal
 	// wide finds, in UTF-16, the literals that have too little ASCII to tell UTF-16 by.
 	wide     []*index
-	patterns []pattern
+	patterns []*pattern
 	// shortest is the fewest bytes in which anything can be found inside base64.
 	shortest int
-	// Each needle has at least leastASCII bytes of ASCII in a row, in every spelling.
+	// Each needle and each match of a regex has at least leastASCII bytes of ASCII in a row, in every spelling.
 	leastASCII int
 	spaces     bool         // a literal holds a space, which a form writes as +
 	blanks     []byte       // what to mask with if the caller's blank spells a secret
 	sightings  []sighting   // by the needles' ids
 	sources    []int32      // by the needles' ids: the index of the literal
 	lines      func() []int // see [linesOf]
+	screen     *bytescan.Screen
 	scratch    sync.Pool
 }
 
@@ -63,6 +68,7 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 		p := newPattern(re)
 		m.patterns = append(m.patterns, p)
 		m.shortest = min(m.shortest, p.shortest)
+		m.leastASCII = min(m.leastASCII, p.leastASCII)
 	}
 	needles, sources := needlesOf(literals)
 	m.sources = sources
@@ -88,8 +94,12 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 			break
 		}
 	}
+	m.screen = bytescan.NewScreen(m.shortest, m.leastASCII)
 	m.indexes = newIndexes(needles)
 	m.wide = newIndexes(wide)
+	if len(needles) == 1 && len(wide)+len(patterns) == 0 && !m.spaces && bytescan.HasVectors() {
+		m.only = newLiteral(needles[0].text)
+	}
 	return m, nil
 }
 
@@ -140,14 +150,32 @@ func mayBeEmpty(re *syntax.Regexp) bool {
 //
 // Match does not allocate, except to tell such a mask, or a near miss, from a secret.
 func (m *Matcher) Match(b []byte) bool {
-	if len(b) < m.shortest && len(m.patterns) == 0 || len(b) == 0 {
+	return m.mayFitIn(b) && m.matchSeen(b, m.screen.Look(b, nil))
+}
+
+func init() {
+	bytescan.ScreenOf = func(matcher any) *bytescan.Screen { return matcher.(*Matcher).screen }
+	bytescan.MatchSeen = func(matcher any, b []byte, seen bytescan.Seen) bool {
+		m := matcher.(*Matcher)
+		return m.mayFitIn(b) && m.matchSeen(b, seen)
+	}
+}
+
+func (m *Matcher) mayFitIn(b []byte) bool {
+	return len(b) >= m.shortest || len(m.patterns) > 0 && len(b) > 0
+}
+
+func (m *Matcher) matchSeen(b []byte, seen bytescan.Seen) bool {
+	// Most records have nothing to decode and no sign of a secret, and so need no search to be set up.
+	if seen&(bytescan.SecretRun|bytescan.Marked) == 0 && m.only != nil && !m.only.MayBeIn(b) {
 		return false
 	}
 	var s search // a literal would be built elsewhere and copied, which shows in a scan
 	s.matcher = m
 	s.sights = true
-	s.run(b, m.outermost())
-	if slices.ContainsFunc(s.near, func(n *needle) bool { return !m.sightings[n.id].near.Load() }) {
+	s.visitSeen(b, seen, m.outermost())
+	s.release()
+	if len(s.near) > 0 && slices.ContainsFunc(s.near, func(n *needle) bool { return !m.sightings[n.id].near.Load() }) {
 		for _, n := range m.nearAfterMask(b, &s) {
 			m.sightings[n.id].near.Store(true)
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 // Any word, id or hash can be decoded as base64, and gives noise in which a regex
@@ -22,13 +24,28 @@ type pattern struct {
 	evidence int
 	// shortest is the fewest bytes of decoded text in which a match can count.
 	shortest int
+	// leastASCII is how many bytes of ASCII every match has in a row.
+	leastASCII int
+
+	// Every match holds one of the shapes, if there are any, and has only bytes of the alphabet.
+	shapes   *shapeFinder
+	alphabet *bytescan.Set
+	// plainLetters is as in [outliner].
+	plainLetters bool
 }
 
-func newPattern(re *regexp.Regexp) pattern {
-	p := pattern{regexp: re}
+func newPattern(re *regexp.Regexp) *pattern {
+	p := &pattern{regexp: re}
 	if tree, err := syntax.Parse(re.String(), syntax.Perl); err == nil { // POSIX syntax adds no evidence
 		p.evidence = int(leastOver(tree, characterEvidence))
 		p.shortest = int(leastOver(tree, func(int) float64 { return 1 }))
+		p.leastASCII = leastASCII(tree, p.shortest)
+		x := outliner{plainLetters: true}
+		if shapes := x.outline(tree).oneOf; len(shapes) > 0 {
+			p.shapes = newShapeFinder(shapes)
+			p.alphabet = &x.alphabet
+			p.plainLetters = x.leftOutLetters
+		}
 	}
 	p.shortest = max(p.shortest, minSecret, (enoughEvidence-p.evidence)/2)
 	return p
@@ -97,20 +114,62 @@ func leadingText(b []byte) (size, evidence int) {
 }
 
 // counts reports whether a match would be believed in a text of this scope.
-func (p pattern) counts(in scope) bool {
+func (p *pattern) counts(in scope) bool {
 	return in.evidence > 0 && in.evidence+p.evidence >= enoughEvidence
 }
 
 func (m *Matcher) anyPatternCounts(in scope) bool {
-	return slices.ContainsFunc(m.patterns, func(p pattern) bool { return p.counts(in) })
+	return slices.ContainsFunc(m.patterns, func(p *pattern) bool { return p.counts(in) })
 }
 
-func (p pattern) matches(text []byte) bool {
-	return p.regexp.Match(text) && (bytes.IndexByte(text, '*') < 0 || len(findAll(p.regexp, text)) > 0)
+// nextStretch returns the next part of text that may hold a match, or an empty range. The search goes
+// on from end. The part has the byte on either side that no match can have, so that \b and $ see it.
+func (p *pattern) nextStretch(text []byte, start int) (from, to, end int) {
+	if start == len(text) {
+		return 0, 0, 0
+	}
+	if p.shapes == nil || start == 0 && p.plainLetters && hasWideLetter(text) {
+		return 0, len(text), len(text)
+	}
+	from = p.shapes.next(text, start)
+	if from < 0 {
+		return 0, 0, 0
+	}
+	end = from
+	for from > 0 && p.alphabet[text[from]] {
+		from--
+	}
+	for end < len(text) && p.alphabet[text[end]] {
+		end++
+	}
+	return from, min(end+1, len(text)), end
 }
 
-// findAll returns the matches of re that are not masks.
-func findAll(re *regexp.Regexp, text []byte) [][]int {
+func hasWideLetter(text []byte) bool {
+	return bytes.Contains(text, []byte(string(longS))) || bytes.Contains(text, []byte(string(kelvin)))
+}
+
+func (p *pattern) matches(text []byte) bool {
+	for from, to, end := p.nextStretch(text, 0); from < to; from, to, end = p.nextStretch(text, end) {
+		part := text[from:to]
+		if p.regexp.Match(part) && (!has(part, '*') || len(findUnmasked(p.regexp, part)) > 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// findAll returns the matches that are not masks.
+func (p *pattern) findAll(text []byte) (all [][]int) {
+	for from, to, end := p.nextStretch(text, 0); from < to; from, to, end = p.nextStretch(text, end) {
+		for _, at := range findUnmasked(p.regexp, text[from:to]) {
+			all = append(all, []int{from + at[0], from + at[1]})
+		}
+	}
+	return all
+}
+
+func findUnmasked(re *regexp.Regexp, text []byte) [][]int {
 	return slices.DeleteFunc(re.FindAllIndex(text, -1), func(at []int) bool {
 		return len(bytes.TrimLeft(text[at[0]:at[1]], "*")) == 0
 	})

@@ -3,6 +3,8 @@ package match
 import (
 	"hash/maphash"
 	"slices"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 // scope says where a text lies, and so what is searched for in it.
@@ -84,6 +86,10 @@ type search struct {
 
 func (s *search) run(b []byte, in scope) {
 	s.visit(b, in)
+	s.release()
+}
+
+func (s *search) release() {
 	if s.scratch != nil {
 		clear(s.scratch.searched)
 		s.matcher.scratch.Put(s.scratch)
@@ -100,11 +106,20 @@ func (s *search) memory() *scratch {
 
 // visit searches text and what lies beneath it, and reports whether the search is over.
 func (s *search) visit(text []byte, in scope) bool {
+	return s.visitSeen(text, s.matcher.screen.Look(text, nil), in)
+}
+
+func (s *search) visitSeen(text []byte, seen bytescan.Seen, in scope) bool {
 	m := s.matcher
-	if s.visitAsItIs(text, in) || m.eachBlock(text, in, func(b block) bool { return s.visitBlock(text, b, in) }) {
+	if s.visitAsItIs(text, in) {
 		return true
 	}
-	if in.origin.unwrapped || !m.mayDecode(text) {
+	mayHaveBlocks := seen&(bytescan.SecretRun|bytescan.Marked) != 0 || len(m.wide) > 0
+	if mayHaveBlocks && m.eachBlock(text, seen, in, func(b block) bool { return s.visitBlock(text, b, in) }) {
+		return true
+	}
+	mayHaveEscapes := seen&bytescan.Marked != 0 || m.spaces && has(text, '+')
+	if in.origin.unwrapped || !mayHaveEscapes {
 		return false
 	}
 	for l := range numLayers {

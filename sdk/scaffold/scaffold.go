@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kmend/kmend/internal/bytescan"
 	_ "github.com/kmend/kmend/sdk" // sets source.Files
 	"github.com/kmend/kmend/sdk/internal/source"
 )
@@ -74,12 +75,19 @@ func copySDK(dir string, language Language) error {
 	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte(own), 0o644); err != nil {
 		return err
 	}
-	return copyFiles(source.Files, ".", filepath.Join(dir, "kmend", "sdk"), same, func(file string) string {
-		if path.Ext(file) != ".go" || strings.HasSuffix(file, "_test.go") || file == "source.go" {
-			return ""
-		}
-		return file
-	})
+	if err := copyFiles(source.Files, ".", filepath.Join(dir, "kmend", "sdk"), same, compiledOnly); err != nil {
+		return err
+	}
+	return copyFiles(bytescan.Source, ".", filepath.Join(dir, "kmend", "internal", "bytescan"), same, compiledOnly)
+}
+
+// compiledOnly keeps the files that a plugin is built from. A source.go only embeds the others.
+func compiledOnly(file string) string {
+	isCode := path.Ext(file) == ".go" || path.Ext(file) == ".s"
+	if !isCode || strings.HasSuffix(file, "_test.go") || file == "source.go" {
+		return ""
+	}
+	return file
 }
 
 // copyFiles passes names and contents through fill. It leaves out a file that rename gives no name.

@@ -23,10 +23,6 @@ func (c *Case) plantSecret() {
 	at := pick(c.random, topLevel, nested, inList, inString)
 	inField := part == "value" && c.format.name != plainText
 	inBytes := inField && c.format.binary() && at.name != inString.name && (c.layers.binary() || c.oneIn(4))
-	// The manual says that bare snappy, which has no magic number, is not opened in a bytes field.
-	if inBytes && c.layers.binary() && c.layers[len(c.layers)-1].name == "bare snappy" {
-		inBytes = false
-	}
 	if inField && !inBytes && c.layers.binary() {
 		c.layers = append(c.layers, base64Layer(c.random))
 	}
