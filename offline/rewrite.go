@@ -56,9 +56,12 @@ type outcome struct {
 	plan             *walk.Plan // nil until the files are listed
 	batchesRecovered int
 	cleanerHolds     []CleanerHold
+	// skipped estimates how long the steps that a dry run leaves out would take.
+	skipped time.Duration
 }
 
 func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
+	started := time.Now()
 	r, err := newRewrite(d, o)
 	if err != nil {
 		return Summary{}, err
@@ -70,6 +73,9 @@ func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
 	var done outcome
 	err = r.run(ctx, &done)
 	summary, err := endWithReceipt(r.walker, done.plan, receipt, err)
+	if parts := wiring.Attached(&o.Source); err == nil && o.DryRun && parts != nil && parts.Estimate != nil {
+		parts.Estimate(time.Since(started) + done.skipped)
+	}
 	summary.DryRun = o.DryRun
 	summary.BatchesRecovered = done.batchesRecovered
 	summary.CleanerHolds = done.cleanerHolds
@@ -247,9 +253,19 @@ func (r *rewrite) mend(ctx context.Context, progress *journal.Progress, done *ou
 		err = r.mendStopped(ctx, job, done.plan)
 	}
 	if err != nil || job.DryRun {
+		done.skipped = r.estimateSkipped(&job.Work)
 		return err
 	}
 	return r.finishProgress(progress)
+}
+
+// estimateSkipped adds to the writes the check that follows a live run, or one for secrets.
+func (r *rewrite) estimateSkipped(work *mend.Work) time.Duration {
+	skipped := work.Writing(r.disk.groupSize)
+	if r.brokers != nil || r.walker.Source.Run.Selector.Secrets() != nil {
+		skipped += work.ReadingAgain(r.walker.Mode.Workers)
+	}
+	return skipped
 }
 
 // recoverFirst finishes the writes of an interrupted run. It syncs the dirs even

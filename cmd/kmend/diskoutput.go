@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kmend/kmend/internal/findings"
@@ -11,7 +12,8 @@ func (p *printer) printDiskSummaryJSON(s offline.Summary) {
 	p.out.printJSON(struct {
 		summaryHead
 		offline.Summary
-	}{p.summaryHead(findings.Disk), s})
+		EstimatedSeconds float64 `json:"estimated_seconds,omitempty"`
+	}{p.summaryHead(findings.Disk), s, math.Ceil(p.estimate.Seconds())})
 }
 
 func (p *printer) readWholeLogDirs() bool {

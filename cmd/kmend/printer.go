@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,8 @@ type printer struct {
 	problems       map[findings.Reason]int
 	hiddenProblems int
 	result         findings.Result
+	// estimate is how long a real rewrite would take, after a dry run.
+	estimate time.Duration
 }
 
 func registerSummary(cmd *cobra.Command, summaryOnly *bool) {

@@ -101,7 +101,7 @@ func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
 		return err
 	}
 	p := a.newPrinter(f.summaryOnly)
-	parts := wiring.Parts{Selector: selector, Listener: p.listener()}
+	parts := wiring.Parts{Selector: selector, Listener: p.listener(), Estimate: func(d time.Duration) { p.estimate = d }}
 	if !f.yes && a.asksBeforeRewrite(selector) {
 		parts.Review = func(trial findings.Result) (bool, error) { return a.askToRewrite(cmd.Context(), trial) }
 	}

@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
@@ -59,6 +61,7 @@ func (p *printer) printAfterRewrite(s offline.Summary, ifNoFit offline.NoFit, r 
 	case s.DryRun:
 		a.printf("This was a dry run: nothing was written.\n")
 		if s.Changed > 0 {
+			a.printf("%s\n", estimateLine(p.estimate, s.BrokerRunning))
 			write := r.typed.without("dry-run")
 			steps = append(steps, step{onTerminal: toRun("To write these changes, with the broker stopped or else with --live, run", write)})
 		}
@@ -66,6 +69,23 @@ func (p *printer) printAfterRewrite(s offline.Summary, ifNoFit offline.NoFit, r 
 		steps = append(steps, p.stepsAfterWriting(s, r)...)
 	}
 	p.printSteps(steps)
+}
+
+// estimateLine rounds up, and to no more digits than the estimate deserves.
+func estimateLine(d time.Duration, brokerRunning bool) string {
+	var about string
+	switch {
+	case d <= 90*time.Second:
+		about = counted(max(1, int(math.Ceil(d.Seconds()))), "second", "seconds")
+	case d <= 90*time.Minute:
+		about = counted(int(math.Ceil(d.Minutes())), "minute", "minutes")
+	default:
+		about = fmt.Sprintf("%.1f hours", math.Ceil(10*d.Hours())/10)
+	}
+	if brokerRunning {
+		about += ", or longer with --live"
+	}
+	return "A real run would take about " + about + "."
 }
 
 func (p *printer) printBlockedByPath(s offline.Summary) {

@@ -4,6 +4,8 @@
 package wiring
 
 import (
+	"time"
+
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
@@ -17,6 +19,8 @@ type Parts struct {
 	Dump scan.DumpOutput
 	// Review, if set, gets the result of a dry run before a rewrite writes, and says whether it may.
 	Review func(trial findings.Result) (bool, error)
+	// Estimate, if set, gets how long a real rewrite would take, at the end of a dry run.
+	Estimate func(time.Duration)
 	// OnlySelected has a stream leave out the records that are not selected.
 	OnlySelected bool
 }

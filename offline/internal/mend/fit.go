@@ -56,6 +56,7 @@ func (w *worker) encodeInPlace(b *segment.Batch, marks []journal.Mark, blanked [
 		return err
 	}
 	w.encoded = encoded
+	w.work.edited += int64(len(b.Raw))
 	w.warnOfBlanking(blanked)
 	effect := w.effectOf(marks)
 	effect.Fitting.RecordsBlanked = int64(len(blanked))

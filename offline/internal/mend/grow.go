@@ -50,8 +50,7 @@ func (w *worker) grow(ctx context.Context, b *segment.Batch, marks []journal.Mar
 	return g.batches.Add(grown, w.file.Unit.Topic, w.file.Unit.Partition, marks)
 }
 
-// EndFile rebuilds the segment, if any of its batches has grown.
-func (w *worker) EndFile(ctx context.Context, file *walk.File) error {
+func (w *worker) commitGrowth(ctx context.Context, file *walk.File) error {
 	g := w.growth
 	w.growth = growth{}
 	if g.batches == nil {

@@ -6,6 +6,7 @@ package mend
 import (
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
@@ -40,13 +41,15 @@ type Job struct {
 	DryRun    bool
 	// LeaveAll leaves every selected record, for a reason that the caller reports once.
 	LeaveAll bool
+	// Work is what the workers have measured.
+	Work Work
 
 	assumedPolicyWarning sync.Once
 }
 
 // NewWorker returns one of the job's workers.
 func (j *Job) NewWorker() walk.Visitor {
-	return &worker{job: j, picker: scan.NewPicker(j.Run)}
+	return &worker{job: j, picker: scan.NewPicker(j.Run), readingSince: time.Now()}
 }
 
 // OffLimits reports whether a topic is Kafka's own and was not named, so that it must not be written.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/locate"
@@ -27,7 +28,12 @@ const keptMemory = 8 << 20
 type worker struct {
 	job    *Job
 	picker *scan.Picker
-	growth growth // of the current file
+
+	// These are of the current file.
+	growth growth
+	work   fileWork
+	// readingSince is when the worker last went back to reading.
+	readingSince time.Time
 
 	// These are of the current chunk. fates has an element for each of its records.
 	file  *walk.File
@@ -63,6 +69,8 @@ func (w *worker) Visit(ctx context.Context, file *walk.File, chunk *segment.Chun
 	if err != nil {
 		return err
 	}
+	w.work.reading += time.Since(w.readingSince)
+	defer func() { w.readingSince = time.Now() }()
 	w.fates = picked.Fates
 	keyOutcomes := w.reviewResumed(earlier)
 	outcomes, err := w.runChain(ctx, picked)
@@ -83,6 +91,19 @@ func (w *worker) Visit(ctx context.Context, file *walk.File, chunk *segment.Chun
 		return nil
 	}
 	return w.job.Committer.Commit(ctx, &w.edits)
+}
+
+// EndFile rebuilds the segment, if any of its batches has grown.
+func (w *worker) EndFile(ctx context.Context, file *walk.File) error {
+	w.work.reading += time.Since(w.readingSince)
+	if w.growth.written.Fitting.SegmentsGrown > 0 {
+		w.work.rebuilt = file.Opened.Size()
+	}
+	w.job.Work.add(w.work)
+	w.work = fileWork{}
+	err := w.commitGrowth(ctx, file)
+	w.readingSince = time.Now()
+	return err
 }
 
 // release lets go of the chunk, whose memory the worker would otherwise keep alive.
