@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 )
@@ -50,16 +51,16 @@ func (c *chains) reset(window, maxMatch int, effort patchEffort) {
 	c.entered, c.sequence, c.sequenceAt = 0, 0, 0
 }
 
-func (c *chains) hash(data []byte, at int) uint32 {
-	return binary.LittleEndian.Uint32(data[at:]) * 0x9e3779b1 >> (c.shift & 31)
+func hashAt(data []byte, at, shift int) uint32 {
+	return binary.LittleEndian.Uint32(data[at:at+hashedLength]) * 0x9e3779b1 >> (shift & 31)
 }
 
-// enter links the positions of a range that are not yet behind.
-func (c *chains) enter(data []byte, start, end int) {
-	heads, links, ring := c.heads, c.links, len(c.links)-1
+// enter links the positions before end that are not yet behind.
+func (c *chains) enter(data []byte, end int) {
+	heads, links, ring, shift := c.heads, c.links, len(c.links)-1, c.shift
 	end = min(end, len(data)-hashedLength+1)
-	for at := max(start, c.entered); at < end; at++ {
-		head := &heads[c.hash(data, at)]
+	for at := c.entered; at < end; at++ {
+		head := &heads[hashAt(data, at, shift)]
 		links[at&ring] = *head
 		*head = int32(at + 1)
 	}
@@ -70,38 +71,39 @@ func (c *chains) enter(data []byte, start, end int) {
 // The inside of a long match is left out, as the same bytes are in a chain already.
 func (c *chains) catchUp(data []byte, old []sequence, start int) {
 	if !c.ready {
-		reach := bits.Len(uint(min(c.window, len(data))))
-		hashBits := min(max(reach-3, 10), 17)
+		windowBits := bits.Len(uint(min(c.window, len(data))))
+		hashBits := min(max(windowBits-3, 10), 17)
 		c.shift = 32 - hashBits
 		c.heads = resize(c.heads, 1<<hashBits)
 		clear(c.heads)
-		c.links = resize(c.links, 1<<reach)
+		c.links = resize(c.links, 1<<windowBits)
 		c.ready = true
 	}
 	c.nextHint, c.inLong, c.resume = 0, 0, 0
-	c.entered = max(c.entered, start-c.window)
+	c.entered = max(c.entered, start-cmp.Or(c.reach, c.window))
 	for ; !c.whole && c.sequence < len(old); c.sequence++ {
 		s := old[c.sequence]
 		end := c.sequenceAt + s.literals + s.match
 		if end > start {
 			break
 		}
-		if s.match >= sufficientLength {
-			c.enter(data, 0, end-s.match+2*sufficientHead)
+		if end > c.entered && s.match >= sufficientLength {
+			c.enter(data, end-s.match+2*sufficientHead)
 			c.entered = max(c.entered, end-2*sufficientTail)
 		}
 		c.sequenceAt = end
 	}
-	c.enter(data, 0, start)
+	c.enter(data, start)
 }
 
 // edges is [parser.edges] for a position that has been reached.
 func (c *chains) edges(data []byte, at, end int) (literal bool, matches []match) {
 	if c.whole {
-		c.enter(data, 0, at)
+		c.enter(data, at)
 	}
 	matches = c.search(data, at, min(end, at+c.maxMatch))
-	c.enter(data, at, at+1)
+	c.entered = max(c.entered, at)
+	c.enter(data, at+1)
 	if len(matches) == 0 || matches[len(matches)-1].length < sufficientLength {
 		c.inLong = 0
 		return true, matches
@@ -126,7 +128,7 @@ func (c *chains) search(data []byte, at, end int) []match {
 		links, ring := c.links, len(c.links)-1
 		// The ring's older half may have been overwritten by positions after this one.
 		oldest := max(0, at-c.window, c.entered-ring)
-		other := int(c.heads[c.hash(data, at)]) - 1
+		other := int(c.heads[hashAt(data, at, c.shift)]) - 1
 		for left := c.depth; left > 0 && other >= oldest && longest < len(here); left-- {
 			if other < at && data[other+longest] == here[longest] {
 				if n := sharedPrefix(here, data[other:]); n > longest {

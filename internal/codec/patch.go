@@ -26,6 +26,8 @@ const (
 // A patchEffort says how hard an attempt tries.
 type patchEffort struct {
 	depth int // of the search at one position
+	// reach, if set, is how far before a piece the search looks. The producer's own matches can reach further.
+	reach int
 	// whole searches all sequences, and not only enough to pay for the edits.
 	whole bool
 	// keepCopies keeps a match that is still valid and has no end inside an edit.
@@ -34,7 +36,7 @@ type patchEffort struct {
 }
 
 var (
-	firstPatches = []patchEffort{{depth: 16}, {depth: 32}, {depth: 64}, {depth: 64, whole: true}}
+	firstPatches = []patchEffort{{depth: 16, reach: 8 << 10}, {depth: 32}, {depth: 64}, {depth: 64, whole: true}}
 	// In near-identical records a producer can hit on offsets that no search finds again.
 	lastPatches = []patchEffort{{depth: 256, keepCopies: true}, {depth: 256, keepCopies: true, whole: true}}
 )
