@@ -14,7 +14,8 @@ func (b deflateBlock) writeSplit(w *bitWriter, last bool) {
 }
 
 func (b deflateBlock) split(parts []deflateBlock, levels int) []deflateBlock {
-	if levels == 0 || len(b.sequences) < 2 {
+	const leastBits = 8 * 512 // a smaller block cannot pay for a second table
+	if levels == 0 || len(b.sequences) < 2 || b.bits < leastBits {
 		return append(parts, b)
 	}
 	head, tail := b.cut(b.bestCut(), true)

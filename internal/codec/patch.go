@@ -21,6 +21,7 @@ const (
 	// So many bytes are searched at once: of untouched sequences, and of touched ones.
 	shortStretch = 384
 	longStretch  = 16 << 10
+	grain        = 64
 )
 
 // A patchEffort says how hard an attempt tries.
@@ -58,6 +59,8 @@ type patcher struct {
 	chains  chains
 	oldData []byte
 	edits   []span
+	// near says of each grain whether an edit lies in it or in the next.
+	near []bool
 
 	// Memory that is reused.
 	old, revised, before, after []sequence
@@ -130,6 +133,13 @@ func (p *patcher) enter(part span, window, maxMatch int) {
 	p.parser.chains = &p.chains
 	p.oldData = p.oldPlain[part.start:part.end]
 	p.edits = appendEdits(p.edits[:0], p.parser.data, p.oldData)
+	p.near = resize(p.near, len(p.oldData)/grain+1)
+	clear(p.near)
+	for _, edit := range p.edits {
+		for i := max(0, edit.start/grain-1); i <= edit.end/grain; i++ {
+			p.near[i] = true
+		}
+	}
 	p.chains.reset(window, maxMatch, p.patchEffort)
 }
 
@@ -234,10 +244,12 @@ func (p *patcher) revise(old []sequence, at int, newSpeller func() speller) []se
 
 // untouched counts the first sequences that can stay, and returns where they end.
 func (p *patcher) untouched(old []sequence, at int) (n, end int) {
-	first := p.editAfter(0).start
+	near, nextEdit := p.near, p.editAfter(at).start
 	for _, s := range old {
 		next := at + s.literals + s.match
-		if next >= first && p.touched(at, s) {
+		// This runs for every sequence of a batch, and clears most without a search of the edits.
+		suspect := next >= nextEdit || s.match > grain || near[uint(next-s.match-s.offset)/grain]
+		if suspect && p.touched(at, s) {
 			break
 		}
 		n++
