@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -169,4 +170,33 @@ func TestRelease1RedactMasksInsideCompressedValues(t *testing.T) {
 	if got, err := zstdReader.DecodeAll(l.records(t)[0].Value, nil); err != nil || !bytes.Equal(got, packedDocument(7, packedMask)) {
 		t.Errorf("the value is %s, %v", got, err)
 	}
+}
+
+func TestCompressedValuesOverTheProtocolAndInAStream(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, 1)
+	var stored bytes.Buffer
+	writer := gzip.NewWriter(&stored)
+	_, err := writer.Write(packedDocument(1, packedSecret))
+	testlog.Must(t, errors.Join(err, writer.Close()))
+	records := orders(p.from, 0, 0, 4)
+	records[1].Value = stored.Bytes()
+	records[2].Value = []byte(base64.StdEncoding.EncodeToString(stored.Bytes()))
+	p.broker.Produce(t, records)
+	secrets := writeFile(t, "leak.txt", packedSecret+"\n")
+	scan := func(code int, topic string) kmend.Result {
+		return kmend.Run(t, code, "scan", "--json", "--bootstrap-server", p.broker.Addr, "--topic", topic, "--secret-file", secrets)
+	}
+	if matches := scan(3, p.from).Lines("match"); len(matches) != 2 {
+		t.Errorf("got %+v", matches)
+	}
+
+	kmend.Run(t, 0, p.stream("--secret-file", secrets, "--until-end")...)
+	got := p.broker.Consume(t, p.to)
+	decoded, err := base64.StdEncoding.DecodeString(string(got[2].Value))
+	testlog.Must(t, err)
+	if want := string(packedDocument(1, packedMask)); gunzipped(t, got[1].Value) != want || gunzipped(t, decoded) != want {
+		t.Errorf("got %q and %q", gunzipped(t, got[1].Value), gunzipped(t, decoded))
+	}
+	scan(0, p.to)
 }
