@@ -32,10 +32,10 @@ linters:
         host:
           list-mode: lax
           files: ["${base-path}/host/**"]
-          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/packed]
+          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/packed, github.com/kmend/kmend/internal/fieldname]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, host imports only sdk and internal/packed
+              desc: of our packages, host imports only sdk, internal/packed and internal/fieldname
         internal:
           list-mode: lax
           files: ["${base-path}/internal/**"]

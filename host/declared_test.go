@@ -243,6 +243,7 @@ func TestPathsSaysHowEachFared(t *testing.T) {
 		mial  host.PathUse
 	}{
 		{`{"note":"a","mail":"b"}`, host.PathUse{Step: step, Setting: "fields", Path: "mial", Nearest: []string{"mail"}}},
+		{`{"to":{"a@x.test":{"mail":"b"}}}`, host.PathUse{Step: step, Setting: "fields", Path: "mial", Nearest: []string{"mail", "to.*.mail"}}},
 		{`{"mial":"b"}`, host.PathUse{Step: step, Setting: "fields", Path: "mial", Matched: true}},
 	} {
 		mend(t, chain, records(c.value))

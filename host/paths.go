@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/fieldname"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
 
@@ -106,7 +107,11 @@ func (u *pathUses) add(reported []*pb.PathUse) {
 		use := u.find(r.GetSetting(), r.GetPath())
 		use.matched = use.matched || r.GetMatched()
 		if len(r.GetNearest()) > len(use.nearest) {
-			use.nearest = r.GetNearest()
+			use.nearest = nil
+			for _, path := range r.GetNearest() {
+				use.nearest = append(use.nearest, fieldname.ShownPath(path))
+			}
+			use.nearest = slices.Compact(use.nearest)
 		}
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/kmend/kmend/host"
+	"github.com/kmend/kmend/internal/fieldname"
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
 )
@@ -194,7 +194,7 @@ func samplePaths(decoded *sdk.Record) []string {
 		case map[string]any:
 			for name, member := range v {
 				if len(paths) < maxSamplePaths {
-					path := prefix + shownName(name)
+					path := prefix + fieldname.Shown(name)
 					paths = append(paths, path)
 					add(path+".", member)
 				}
@@ -208,22 +208,4 @@ func samplePaths(decoded *sdk.Record) []string {
 	value, _, _ := payload.Value(decoded).Get("") // it has just been read
 	add("", value)
 	return paths
-}
-
-// shownName returns * for a member's name that looks like data, such as an address, an id
-// or a token that is the key of a map, since suggestions are printed and logged.
-func shownName(name string) string {
-	const maxSize, maxDigits = 40, 2
-	digits := 0
-	for _, r := range name {
-		if unicode.IsDigit(r) {
-			digits++
-		} else if !unicode.IsLetter(r) && !strings.ContainsRune("_-$", r) {
-			return "*"
-		}
-	}
-	if len(name) > maxSize || digits > maxDigits {
-		return "*"
-	}
-	return name
 }
