@@ -3,6 +3,7 @@ package sdk
 import (
 	"time"
 
+	"github.com/kmend/kmend/sdk/internal/scratch"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -17,6 +18,11 @@ type Record struct {
 	origin  Origin
 	topic   string
 	dropped bool
+	memory  *scratch.Memory // for edited keys and values; nil outside a plugin's process
+}
+
+func init() {
+	scratch.Of = func(record any) **scratch.Memory { return &record.(*Record).memory }
 }
 
 // Header is one of a record's headers.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kmend/kmend/sdk/internal/scratch"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -20,7 +21,8 @@ type workspace struct {
 	record   Record
 
 	schemas map[uint32]*wire.Schema
-	scratch []byte
+	copies  []byte
+	edits   scratch.Memory
 	headers []Header
 	names   []string // of the last record's headers, which the next one likely shares
 
@@ -47,10 +49,10 @@ func (w *workspace) load(request *wire.Request, i int, st *step) error {
 	if err != nil {
 		return err
 	}
-	if size := wire.Size(in); size > cap(w.scratch) {
-		w.scratch = make([]byte, 0, size+size/4)
+	if size := wire.Size(in); size > cap(w.copies) {
+		w.copies = make([]byte, 0, size+size/4)
 	}
-	w.scratch, w.headers = w.scratch[:0], w.headers[:0]
+	w.copies, w.headers = w.copies[:0], w.headers[:0]
 	for j, h := range in.Headers {
 		if j == len(w.names) {
 			w.names = append(w.names, "")
@@ -64,6 +66,8 @@ func (w *workspace) load(request *wire.Request, i int, st *step) error {
 	r := &w.record
 	r.Key, r.Value, r.Headers = w.copyOf(in.Key), w.copyOf(in.Value), w.headers
 	r.topic, r.dropped = in.Topic, false
+	w.edits.Reset()
+	r.memory = &w.edits
 	r.origin = Origin{
 		Topic: originTopic, Partition: in.Partition, Offset: in.Offset,
 		KeyFormat: st.keyFormat, ValueFormat: st.valueFormat,
@@ -82,9 +86,9 @@ func (w *workspace) copyOf(b []byte) Data {
 	if b == nil {
 		return Data{}
 	}
-	start := len(w.scratch)
-	w.scratch = append(w.scratch, b...)
-	return Data{w.scratch[start:len(w.scratch):len(w.scratch)]}
+	start := len(w.copies)
+	w.copies = append(w.copies, b...)
+	return Data{w.copies[start:len(w.copies):len(w.copies)]}
 }
 
 // change returns what Mend did to the loaded record, or nil if nothing.
@@ -150,7 +154,7 @@ func (w *workspace) headersChanged() bool {
 
 // release lets go of the memory that a rare huge record needed.
 func (w *workspace) release() {
-	if cap(w.scratch) > keptScratch {
+	if cap(w.copies) > keptScratch {
 		*w = workspace{schemas: w.schemas}
 	}
 }

@@ -1,7 +1,11 @@
 // Command kmend-plugin-redact masks secrets in a record, and changes no length.
 package main
 
-import "github.com/kmend/kmend/sdk"
+import (
+	"runtime"
+
+	"github.com/kmend/kmend/sdk"
+)
 
 var spec = sdk.Spec{
 	Name: "redact", Version: "1.0.0",
@@ -15,4 +19,7 @@ var eraseSpec = sdk.Spec{
 	New:     func() sdk.Plugin { return new(erase) },
 }
 
-func main() { sdk.Serve(spec, eraseSpec) }
+func main() {
+	runtime.GOMAXPROCS(1) // calls never overlap, and waking idle threads costs more than a call's work
+	sdk.Serve(spec, eraseSpec)
+}

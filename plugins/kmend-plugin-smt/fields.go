@@ -22,12 +22,17 @@ type maskField struct {
 	Defaults    bool           `key:"replace.null.with.default" help:"Ignored: a null always stays null."`
 
 	side side
+	// A function or a value that is made for each record would be allocated for each, so these are made once.
+	edit func(*payload.Field) error
+	text any // Replacement
 }
 
 func (p *maskField) Validate() error {
 	if pathsOf(p.Fields) == "*" || pathsOf(p.Fields) == "" {
 		return errors.New("fields must name some fields; to blank all, use the plugin erase")
 	}
+	p.edit = p.mask
+	p.text = p.Replacement
 	return nil
 }
 
@@ -36,22 +41,24 @@ func (p *maskField) ValidateFormats(empty *sdk.Record) error {
 }
 
 func (p *maskField) Mend(_ context.Context, r *sdk.Record) error {
-	return p.side(r).EditFields(p.Fields, func(f *payload.Field) error {
-		if p.Replacement == "" {
-			f.Clear()
-			return nil
-		}
-		old := f.Value()
-		if old == nil {
-			return nil
-		}
-		value, err := p.replacementOf(old)
-		if err != nil {
-			return fmt.Errorf("%s: %w", p.describe(f), err)
-		}
-		f.Set(value)
+	return p.side(r).EditFields(p.Fields, p.edit)
+}
+
+func (p *maskField) mask(f *payload.Field) error {
+	if p.Replacement == "" {
+		f.Clear()
 		return nil
-	})
+	}
+	old := f.Value()
+	if old == nil {
+		return nil
+	}
+	value, err := p.replacementOf(old)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.describe(f), err)
+	}
+	f.Set(value)
+	return nil
 }
 
 // describe gives a field's path only if the settings spell it out, as the names that a * matches can be data.
@@ -65,7 +72,7 @@ func (p *maskField) describe(f *payload.Field) string {
 func (p *maskField) replacementOf(old any) (value any, err error) {
 	switch old.(type) {
 	case string:
-		return p.Replacement, nil
+		return p.text, nil
 	case int64, uint64:
 		value, err = strconv.ParseInt(p.Replacement, 10, 64)
 	case float64:

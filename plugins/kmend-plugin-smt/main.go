@@ -3,6 +3,8 @@
 package main
 
 import (
+	"runtime"
+
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
 )
@@ -41,4 +43,7 @@ func specs() []sdk.Spec {
 	)
 }
 
-func main() { sdk.Serve(specs()...) }
+func main() {
+	runtime.GOMAXPROCS(1) // calls never overlap, and waking idle threads costs more than a call's work
+	sdk.Serve(specs()...)
+}

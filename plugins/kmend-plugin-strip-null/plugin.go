@@ -75,13 +75,16 @@ func (p *stripNull) clean(ctx context.Context, r *sdk.Record, name string, part 
 	if !p.stripper.mayBeIn(part, fields) {
 		return nil
 	}
-	verbose := sdk.Logger(ctx).Enabled(ctx, slog.LevelDebug)
-	err := part.EditStrings(fields, func(s *payload.String) error {
-		if p.stripper.strip(s.Text(), s.Replace) && verbose {
-			logger(ctx, r).Debug("replaced the target", "part", name, "path", s.Path())
+	edit := p.stripper.edit
+	if sdk.Logger(ctx).Enabled(ctx, slog.LevelDebug) {
+		edit = func(s *payload.String) error {
+			if p.stripper.stripString(s) {
+				logger(ctx, r).Debug("replaced the target", "part", name, "path", s.Path())
+			}
+			return nil
 		}
-		return nil
-	})
+	}
+	err := part.EditStrings(fields, edit)
 	if err != nil || p.Target != 0 || !p.stripper.mayBeIn(part, fields) {
 		return err
 	}
@@ -91,10 +94,7 @@ func (p *stripNull) clean(ctx context.Context, r *sdk.Record, name string, part 
 	}
 	// Only NUL leaves names too: a sink refuses it there as well, while a change to
 	// any other character would rename fields that consumers look for.
-	return part.EditNames(fields, func(s *payload.String) error {
-		p.stripper.strip(s.Text(), s.Replace)
-		return nil
-	})
+	return part.EditNames(fields, p.stripper.edit)
 }
 
 func logger(ctx context.Context, r *sdk.Record) *slog.Logger {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf16"
+	"unsafe"
 
 	"github.com/kmend/kmend/sdk/payload"
 )
@@ -24,6 +25,9 @@ type stripper struct {
 	cases  [][]string // each \uxxxx of those, in every mix of cases
 	stem   string     // what the letters start with in any case
 
+	// edit calls stripString. A function that is made for each record would be allocated for each.
+	edit func(*payload.String) error
+
 	out     []byte
 	escaped []bool // for each byte of out: it follows an odd number of backslashes
 	cuts    []cut
@@ -35,6 +39,10 @@ type cut struct{ start, end, outStart, outEnd int }
 
 func newStripper(target rune, with string, escapes bool) *stripper {
 	s := &stripper{target: string(target), with: with}
+	s.edit = func(text *payload.String) error {
+		s.stripString(text)
+		return nil
+	}
 	if utf16.RuneLen(target) == 2 {
 		for _, half := range utf16.AppendRune(nil, target) {
 			s.halves += string([]byte{0xed, 0x80 | byte(half>>6&0x3f), 0x80 | byte(half&0x3f)})
@@ -82,6 +90,12 @@ func (s *stripper) mayBeIn(part payload.Part, fields payload.Fields) bool {
 		}
 	}
 	return true
+}
+
+// stripString reports whether it changed the string.
+func (s *stripper) stripString(text *payload.String) bool {
+	b := text.Bytes()
+	return s.strip(unsafe.String(unsafe.SliceData(b), len(b)), text.Replace) // strip keeps no part of its text
 }
 
 // strip calls replace for each range of text that must change, from left to

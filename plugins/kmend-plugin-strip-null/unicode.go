@@ -33,10 +33,10 @@ func (p *fixUnicode) Mend(_ context.Context, r *sdk.Record) error {
 }
 
 func (p *fixUnicode) repair(s *payload.String) error {
-	text := s.Text()
-	if utf8.ValidString(text) {
+	if utf8.Valid(s.Bytes()) {
 		return nil
 	}
+	text := s.Text()
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
 		if r == utf8.RuneError && size == 1 {

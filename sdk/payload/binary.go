@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
@@ -28,7 +29,7 @@ func (d binaryDocument) parse(withAbsent bool) (*tree.Tree, error) {
 	return t, nil
 }
 
-func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
+func (d binaryDocument) walk(fields *Fields, v *visitor) ([]byte, error) {
 	if v.token != nil {
 		return nil, errNoTokens
 	}
@@ -37,14 +38,21 @@ func (d binaryDocument) walk(fields Fields, v visitor) ([]byte, error) {
 		return nil, err
 	}
 	defer t.Release()
-	if v.reshape != nil {
+	if v.reshape {
 		return nil, errNewSchema(d.name)
 	}
-	w := binaryWalker{Tree: t, selection: new(selection), visitor: v}
-	if err := w.value(t.Root(), w.begin(fields)); err != nil {
+	w, _ := binaryWalkers.Get().(*binaryWalker)
+	w.Tree = t
+	w.visitor = *v
+	w.inside = typedRecord{}
+	err = w.value(t.Root(), w.begin(fields))
+	if len(d.data) <= keptText {
+		binaryWalkers.Put(w)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return t.Edited(), nil
+	return t.Edited(v.memory), nil
 }
 
 func encodingName(e wire.Encoding) string { return string(e[:1]) + strings.ToLower(string(e[1:])) }
@@ -84,11 +92,17 @@ func (d binaryDocument) mayContain(fields Fields, text string) bool {
 
 type binaryWalker struct {
 	*tree.Tree
-	*selection
+	selection
 	visitor
-	current String
-	inside  typedRecord
+	inside typedRecord
+
+	current      String
+	currentField Field
+	edited       []byte // the text of current, after its changes
 }
+
+// binaryWalkers spares each walk an allocation, as all that it hands to a visitor has to be on the heap.
+var binaryWalkers = sync.Pool{New: func() any { return new(binaryWalker) }}
 
 func (w *binaryWalker) value(n *tree.Node, at scope) error {
 	if at.named && w.field != nil {
@@ -148,14 +162,21 @@ func (w *binaryWalker) record(n *tree.Node, at scope) error {
 	}
 	for child := w.First(n); child != nil; child = w.Next(child) {
 		name := unsafe.Slice(unsafe.StringData(child.Field.Name), len(child.Field.Name)) // only ever read
-		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1, Aliases: n.Type.Aliases[child.Field.Name]}); err != nil {
+		var aliases []string
+		if n.Type.Aliases != nil {
+			aliases = n.Type.Aliases[child.Field.Name]
+		}
+		if w.passesOver(at, name, aliases) {
+			continue
+		}
+		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1, Aliases: aliases}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *binaryWalker) entries(n *tree.Node, at scope) (err error) {
+func (w *binaryWalker) entries(n *tree.Node, at scope) error {
 	var names []rename
 	for entry := w.First(n); entry != nil; entry = w.Next(entry) {
 		key, value := w.Entry(entry)
@@ -166,8 +187,12 @@ func (w *binaryWalker) entries(n *tree.Node, at scope) (err error) {
 				return err
 			}
 		} else if w.name != nil && member.covered && key.Type.Kind == wire.KindString && !key.Absent {
-			if r.to, err = w.editString(key, w.name); err != nil {
+			changed, err := w.editString(key, w.name)
+			if err != nil {
 				return err
+			}
+			if changed {
+				r.to = slices.Clone(w.edited)
 			}
 		}
 		if w.name != nil {
@@ -184,18 +209,25 @@ func (w *binaryWalker) entries(n *tree.Node, at scope) (err error) {
 	return nil
 }
 
-// editString returns the text after the edit.
-func (w *binaryWalker) editString(n *tree.Node, edit func(*String) error) ([]byte, error) {
+// editString leaves the new text in w.edited, if there is one.
+func (w *binaryWalker) editString(n *tree.Node, edit func(*String) error) (changed bool, err error) {
 	if changed, err := w.current.offer(w.Bytes(n), w.place, edit); !changed {
-		return w.Bytes(n), err
+		return false, err
 	}
-	text := w.current.edited()
-	w.SetText(n, text)
-	return text, nil
+	w.edited = w.current.appendEdited(w.edited[:0])
+	w.SetText(n, w.edited)
+	return true, nil
 }
 
 func (w *binaryWalker) offer(n *tree.Node, edit func(*Field) error) error {
-	f := Field{place: w.place, read: func() any { return w.Value(n) }, logical: n.Type.Logical, scale: n.Type.Scale, narrow: n.Type.Kind == wire.KindFloat}
+	f := &w.currentField
+	*f = Field{}
+	f.place = w.place
+	f.tree = w.Tree
+	f.node = n
+	f.logical = n.Type.Logical
+	f.scale = n.Type.Scale
+	f.narrow = n.Type.Kind == wire.KindFloat
 	f.encrypted = n.Type.Encrypted
 	value, changed, err := f.offer(edit)
 	switch {

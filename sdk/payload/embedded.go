@@ -50,7 +50,7 @@ func (t *track) refuseBroken(at reach, depth int, text []byte, position int, cau
 		return nil
 	}
 	for _, i := range t.live[at.from:at.to] {
-		path := t.fields.paths[i]
+		path := t.paths[i]
 		throughWildcard := depth > 0 && path[depth-1:depth].Wildcards() > 0
 		if !throughWildcard || jsontext.StartsNested(text) {
 			return fmt.Errorf("the path %s leads into the string at byte %d, which starts like JSON and is unreadable (%w); "+
@@ -66,9 +66,13 @@ func walkEmbedded(text []byte, s *selection, at scope, v visitor, padded bool) (
 		return nil, fmt.Errorf("strings hold JSON within each other beyond the limit of %d levels", maxEmbedding)
 	}
 	v.embedding++
-	w := jsonWalker{Cursor: jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, selection: s, visitor: v, padded: padded}
+	w := newJSONWalker(jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, &v)
+	w.selection = s
+	w.padded = padded
 	at.named = false
-	return w.run(at, nil)
+	edited, err := w.run(at, nil)
+	w.release()
+	return edited, err
 }
 
 // marksJSON reports whether a schema says that the string at the cursor holds JSON.
@@ -121,8 +125,8 @@ func (w *jsonWalker) replaceEmbedded(start int, spelled, text, edited []byte) er
 
 // respell returns the inside of a string whose text has become edited. What remains keeps its spelling.
 func respell(spelled, text, edited []byte) ([]byte, error) {
-	s := String{text: string(text)}
-	s.Set(string(edited))
+	s := String{text: jsontext.View(text)}
+	s.Set(jsontext.View(edited))
 	return jsontext.Splice(nil, spelled, s.edits)
 }
 
@@ -131,7 +135,7 @@ func (w *binaryWalker) editEmbedded(n *tree.Node, at scope) (entered bool, err e
 	if entered, err = w.entersString(w.Bytes(n), at, n.Type.Logical == "json", n.Position()); !entered {
 		return false, err
 	}
-	edited, err := walkEmbedded(w.Bytes(n), w.selection, at, w.visitor, true)
+	edited, err := walkEmbedded(w.Bytes(n), &w.selection, at, w.visitor, true)
 	if edited != nil {
 		w.SetText(n, edited)
 	}
@@ -147,7 +151,7 @@ func (r *reshaper) embedded(at scope) error {
 		r.out = append(r.out, r.Text[position:r.Pos]...)
 		return r.selection.out.refuseBroken(at.out, len(r.place), text, position, err)
 	}
-	inner := reshaper{Cursor: jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, selection: r.selection, reshaping: r.reshaping}
+	inner := reshaper{Cursor: jsontext.Cursor{Text: text, Pos: jsontext.Start(text)}, selection: r.selection, renames: r.renames}
 	if err := inner.value(at, nil); err != nil {
 		return err
 	}

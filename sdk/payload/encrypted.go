@@ -19,14 +19,14 @@ func (p Part) mayReachCiphertext(fields Fields) bool {
 	return fields.paths != nil && p.schema() != nil && p.schema().Encrypted
 }
 
-// refuseCiphertext fails if the visit would take ciphertext for a field's value: a
+// refuseCiphertext is for data with encrypted fields. It fails if the visit would take ciphertext for a field's value: a
 // comparison would find nothing, and after an edit no consumer could decrypt the record.
 func (p Part) refuseCiphertext(doc document, fields Fields, v visitor) error {
 	schema := p.schema()
-	if schema == nil || !schema.Encrypted || v.name != nil || v.reshape != nil || fields.paths == nil && !v.erase {
+	if v.name != nil || v.reshape || fields.paths == nil && !v.erase {
 		return nil
 	}
-	_, err := doc.walk(Fields{}, visitor{scalar: func(f *Field) error {
+	_, err := doc.walk(&Fields{}, &visitor{scalar: func(f *Field) error {
 		if !f.encrypted && !isEncryptedMember(f, schema.EncryptedMembers) || fields.excepts(f.place) {
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/internal/logical"
 	"github.com/kmend/kmend/sdk/payload/internal/blank"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
@@ -77,9 +78,9 @@ func typeWithin(parent string, step fieldpath.Step) string {
 	return logical.OfMember(parent, step.Name)
 }
 
-// blankText returns the blank of a string of a type: n stars, if any text will do.
+// blankText returns the blank of a string of a type: n stars, if any text will do. It may share the memory of old.
 func blankText(typ blank.Type, old []byte, n int) (string, error) {
-	text, ok, err := typ.Text(string(old))
+	text, ok, err := typ.Text(jsontext.View(old))
 	if !ok {
 		return blank.Stars(n), err
 	}

@@ -66,7 +66,8 @@ func (w *binaryWalker) blank(n *tree.Node, typ blank.Type) error {
 		if typ.Logical == logical.EnumSet && !w.Fits(n, len(text)) {
 			text = typ.LongSet(len(old))
 		}
-		w.FitText(n, []byte(text))
+		w.edited = append(w.edited[:0], text...)
+		w.FitText(n, w.edited)
 	case n.Type.Kind == wire.KindBytes && typ.Logical == logical.Packed:
 		w.Supersede(n)
 	case n.Type.Kind == wire.KindBytes:
@@ -96,6 +97,11 @@ func (w *binaryWalker) clear(n *tree.Node) error {
 		err = errStructural
 	case n.Type.Kind == wire.KindRecord:
 		return w.clearRecord(n)
+	case n.Type.Kind == wire.KindString && typ.Logical == "": // the common case, which needs no copy of the old text
+		if len(w.Bytes(n)) == 0 || w.Set(n, "") {
+			return nil
+		}
+		return newFieldError(w.place, n.Position(), errCannotHold(""))
 	case n.Type.Kind == wire.KindEnum && len(n.Type.Symbols) > 0:
 		value = n.Type.Symbols[0].Name
 	case typ.Logical == logical.Packed:
@@ -119,8 +125,8 @@ func (w *binaryWalker) clearRecord(n *tree.Node) error {
 			return nil
 		}
 	}
-	eraser := binaryWalker{Tree: w.Tree, selection: new(selection), visitor: visitor{erase: true}}
-	whole := eraser.begin(Fields{})
+	eraser := binaryWalker{Tree: w.Tree, visitor: visitor{erase: true}}
+	whole := eraser.begin(&Fields{})
 	eraser.place = append(eraser.place, w.place...)
 	return eraser.value(n, whole)
 }

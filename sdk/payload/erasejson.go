@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
@@ -21,6 +21,11 @@ type jsonSlack struct {
 	falses  []int      // where a true has become false, and null is valid too
 }
 
+func (s *jsonSlack) reset() {
+	s.fillers = s.fillers[:0]
+	s.falses = s.falses[:0]
+}
+
 type textSpan struct{ start, size int }
 
 // eraseValue blanks the value at the cursor, which is not null and holds no others.
@@ -34,65 +39,77 @@ func (w *jsonWalker) eraseValue(at scope, schema *envelope.Schema) error {
 		}
 		return nil
 	}
-	text, err := blankToken(token, typ, rules)
+	text, err := w.blankToken(token, typ, rules)
 	if err != nil {
 		return newFieldError(w.place, start, err)
 	}
 	offset := len(w.out) + start - w.copied
-	if token[0] == 't' && text == "false" && schema.KeepsNull() && rules.KeepsNull() {
+	if token[0] == 't' && string(text) == "false" && schema.KeepsNull() && rules.KeepsNull() {
 		w.slack.falses = append(w.slack.falses, offset)
 	}
-	if n := spareFiller(text, rules); n > 0 {
+	if n := spareFiller(jsontext.View(text), rules); n > 0 {
 		w.slack.fillers = append(w.slack.fillers, textSpan{start: offset + 1, size: n})
 	}
-	w.replace(start, token, padded(text, len(token)))
+	w.replaceByBlank(start, token)
 	return nil
 }
 
 // eraseKey blanks the name of a map's member, which is spelled at start.
 func (w *jsonWalker) eraseKey(start int, spelled []byte, object *envelope.Schema) error {
 	token := w.Text[start-1 : start+len(spelled)+1]
-	text, err := blankToken(token, object.Keys().Type(), new(jsonrules.Place))
+	_, err := w.blankToken(token, object.Keys().Type(), jsonrules.None)
 	if err == nil {
-		w.replace(start-1, token, padded(text, len(token)))
+		w.replaceByBlank(start-1, token)
 	}
 	return newFieldError(w.place, start, err)
 }
 
-func padded(text string, size int) []byte {
-	return []byte(text + strings.Repeat(" ", max(0, size-len(text))))
+// appendPadding brings text up to size with spaces.
+func appendPadding(text []byte, size int) []byte {
+	for len(text) < size {
+		text = append(text, ' ')
+	}
+	return text
 }
 
-// blankToken returns the JSON text of a value's blank.
-func blankToken(token []byte, typ blank.Type, rules *jsonrules.Place) (string, error) {
+// replaceByBlank writes the last result of blankToken over the token at start.
+func (w *jsonWalker) replaceByBlank(start int, token []byte) {
+	w.blank = appendPadding(w.blank, len(token))
+	w.replace(start, token, w.blank)
+}
+
+// blankToken returns the JSON text of a value's blank, which is valid until the next call.
+func (w *jsonWalker) blankToken(token []byte, typ blank.Type, rules *jsonrules.Place) ([]byte, error) {
 	if err := rules.Unknown(); err != nil {
-		return "", err
+		return nil, err
 	}
 	switch token[0] {
 	case 't', 'f':
-		if token[0] == 't' && !rules.Admits(false) { // a constant
-			return "true", nil
-		}
-		return "false", nil
+		isConstant := token[0] == 't' && !rules.Admits(false)
+		w.blank = strconv.AppendBool(w.blank[:0], isConstant)
+		return w.blank, nil
 	case '"':
-		text, err := blankString(token[1:len(token)-1], typ, rules)
-		return string(appendString(nil, text)), err
+		spelled := token[1 : len(token)-1]
+		text, err := blankString(w.decode(spelled), len(spelled), typ, rules)
+		w.blank = appendString(w.blank[:0], text)
+		return w.blank, err
 	}
-	usual := fmt.Sprint(typ.Number())
+	usual := strconv.FormatInt(typ.Number(), 10)
 	// A reader without a schema tells a fraction from an integer by its spelling. NaN and Infinity count as fractions.
-	if bytes.ContainsAny(token, ".eENI") {
+	if isFraction := bytes.ContainsAny(token, ".eENI"); isFraction && usual == "0" {
+		usual = "0.0" // spelled out, so as not to allocate
+	} else if isFraction {
 		usual += ".0"
 	}
 	number, err := rules.Number(json.Number(usual))
-	return number.String(), err
+	w.blank = append(w.blank[:0], number...)
+	return w.blank, err
 }
 
 // blankString blanks again a blank that came from the rules, since its length and
 // shape are new, and a second run must find nothing to change.
-func blankString(spelled []byte, typ blank.Type, rules *jsonrules.Place) (text string, err error) {
+func blankString(old []byte, size int, typ blank.Type, rules *jsonrules.Place) (text string, err error) {
 	const maxRounds = 4
-	old := jsontext.Decode(spelled)
-	size := len(spelled)
 	for range maxRounds {
 		usual, err := blankText(typ, old, size)
 		if err != nil {
@@ -112,12 +129,12 @@ func blankString(spelled []byte, typ blank.Type, rules *jsonrules.Place) (text s
 func spareFiller(quoted string, rules *jsonrules.Place) int {
 	var shortest string
 	switch {
-	case strings.HasPrefix(quoted, `"*`) && strings.Trim(quoted, `"*`) == "":
+	case strings.HasPrefix(quoted, `"*`) && strings.Count(quoted, "*") == len(quoted)-len(`""`):
 		shortest = "*"
 	case strings.HasPrefix(quoted, `"x`) && strings.TrimLeft(quoted, `"x`) == `@x.xx"`:
 		shortest = "x@x.xx"
 	}
-	if shortest == "" || !rules.Admits(shortest) {
+	if shortest == "" || !rules.AdmitsText(shortest) {
 		return 0
 	}
 	return len(quoted) - len(`""`) - len(shortest)

@@ -6,14 +6,24 @@ import (
 	"math"
 	"reflect"
 
+	"github.com/kmend/kmend/sdk/internal/jsontext"
+	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
+	"github.com/kmend/kmend/sdk/payload/internal/tree"
+	"github.com/kmend/kmend/sdk/wire"
 )
 
 // Field is a value of any type inside a payload. It is valid only during the call
 // that receives it.
 type Field struct {
-	place     []fieldpath.Step
-	read      func() any
+	place []fieldpath.Step
+	// The old value lies in a tree's node, or else at a cursor in JSON, or else in given.
+	tree   *tree.Tree
+	node   *tree.Node
+	json   jsontext.Cursor
+	schema *envelope.Schema
+	given  any
+
 	value     any
 	isSet     bool
 	isCleared bool
@@ -38,6 +48,28 @@ func (f *Field) Path() string { return fieldpath.Format(f.place) }
 // if its schema says so or, with no schema, if it is written as one; only
 // Protobuf's largest are a uint64. An enum is its symbol, and a decimal its bytes.
 func (f *Field) Value() any { return f.read() }
+
+func (f *Field) read() any {
+	switch {
+	case f.node != nil:
+		return f.tree.Value(f.node)
+	case f.json.Text != nil:
+		c := f.json
+		return decodeJSON(&c, f.schema)
+	}
+	return f.given
+}
+
+// plainText returns the old value without copying it, if that is a string.
+func (f *Field) plainText() (text []byte, ok bool) {
+	switch c := f.json; {
+	case f.node != nil && f.node.Type.Kind == wire.KindString && !f.node.Null():
+		return f.tree.Bytes(f.node), true
+	case c.Text != nil && c.Peek() == '"' && f.schema.Kind() != "bytes":
+		return jsontext.Decode(c.Quoted()), true
+	}
+	return nil, false
+}
 
 // Set replaces the field with nil, a bool, an integer, a float, a string, a []byte,
 // or an empty []any or map[string]any. Anything else fails the edit, as does what the
@@ -65,6 +97,10 @@ func (f *Field) offer(edit func(*Field) error) (value any, changed bool, err err
 	if value, err = scalar(f.value); err != nil {
 		return nil, false, err
 	}
+	if old, ok := f.plainText(); ok {
+		text, isText := value.(string)
+		return value, !isText || text != string(old), nil
+	}
 	return value, differs(value, f.read()), nil
 }
 
@@ -72,8 +108,8 @@ func differs(value, old any) bool { return !reflect.DeepEqual(value, old) }
 
 func scalar(value any) (any, error) {
 	switch v := value.(type) {
-	case nil:
-		return nil, nil
+	case nil, bool, int64, float64, string:
+		return value, nil
 	case []byte:
 		return append([]byte{}, v...), nil
 	case []any:

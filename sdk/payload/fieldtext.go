@@ -18,6 +18,9 @@ func (f *Field) Text() (text string, number, ok bool) {
 	if f.digits != nil {
 		return string(f.digits), true, true
 	}
+	if old, ok := f.plainText(); ok && f.types == nil {
+		return string(old), false, true
+	}
 	switch v := f.read().(type) {
 	case string:
 		if digits, ok := f.decimalInBase64(v); ok {

@@ -11,12 +11,47 @@ import (
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-// document is a key or value in one format.
-type document interface {
-	// walk returns the new bytes, or nil if the visitor changed nothing.
-	walk(Fields, visitor) ([]byte, error)
-	// render returns the data as JSON, which may still hold invalid UTF-8.
-	render() ([]byte, error)
+// document is a key or value in one format. It is no interface, as that would allocate for each record.
+type document struct {
+	kind documentKind
+	// root has all the bytes. In JSON, it is at the value where paths start.
+	root     jsontext.Cursor
+	envelope *envelope.Envelope // or nil
+	// schema is set if a registry has one, and then name is the part's.
+	schema *wire.Schema
+	name   string
+}
+
+type documentKind uint8
+
+const (
+	kindJSON documentKind = iota
+	kindBinary
+	kindText
+)
+
+// walk returns the new bytes, or nil if the visitor changed nothing.
+func (d *document) walk(fields *Fields, v *visitor) ([]byte, error) {
+	switch d.kind {
+	case kindBinary:
+		return binaryDocument{d.root.Text, d.schema, d.name}.walk(fields, v)
+	case kindText:
+		return textDocument(d.root.Text).walk(fields, v)
+	default:
+		return (*jsonDocument)(d).walk(fields, v)
+	}
+}
+
+// render returns the data as JSON, which may still hold invalid UTF-8.
+func (d *document) render() ([]byte, error) {
+	switch d.kind {
+	case kindBinary:
+		return binaryDocument{d.root.Text, d.schema, d.name}.render()
+	case kindText:
+		return textDocument(d.root.Text).render()
+	default:
+		return (*jsonDocument)(d).render()
+	}
 }
 
 const stringConverter = "org.apache.kafka.connect.storage.StringConverter"
@@ -28,19 +63,19 @@ func (p Part) open(b []byte, fields Fields) (document, error) {
 	}
 	switch p.format() {
 	case sdk.FormatAvro, sdk.FormatProtobuf, sdk.FormatJSONSchema:
-		return nil, fmt.Errorf("%[1]s.converter declares data from a Schema Registry, but the %[1]s carries no schema id", p.name())
+		return document{}, fmt.Errorf("%[1]s.converter declares data from a Schema Registry, but the %[1]s carries no schema id", p.name())
 	case sdk.FormatText:
 		if p.framed(b) {
-			return nil, p.framedError()
+			return document{}, p.framedError()
 		}
-		return textDocument(b), p.CheckPaths(fields)
+		return document{kind: kindText, root: jsontext.Cursor{Text: b}}, p.CheckPaths(fields)
 	case sdk.FormatUnknown, sdk.FormatJSON, sdk.FormatJSONEnvelope:
 		return p.openJSON(b, fields)
 	case sdk.FormatBytes:
-		return nil, fmt.Errorf("%[1]s.converter declares the %[1]s as plain bytes, which have no strings or fields; "+
+		return document{}, fmt.Errorf("%[1]s.converter declares the %[1]s as plain bytes, which have no strings or fields; "+
 			"if it is JSON, unset that; %[2]s", p.name(), p.textAdvice(fields))
 	}
-	return nil, fmt.Errorf("%s.converter declares a format that this plugin does not know; rebuild it with a newer SDK", p.name())
+	return document{}, fmt.Errorf("%s.converter declares a format that this plugin does not know; rebuild it with a newer SDK", p.name())
 }
 
 // textAdvice says how to work on data as text. Text has no fields, so with paths a converter is no remedy.
@@ -62,54 +97,54 @@ func (p Part) openFramed(b []byte, schema *wire.Schema) (document, error) {
 		if schema.Retriable {
 			err = sdk.Retriable(err)
 		}
-		return nil, err
+		return document{}, err
 	case schema.Encoding == wire.Avro, schema.Encoding == wire.Protobuf:
-		return binaryDocument{b, schema, p.name()}, nil
+		return document{kind: kindBinary, root: jsontext.Cursor{Text: b}, schema: schema, name: p.name()}, nil
 	case schema.Encoding != wire.JSON:
-		return nil, fmt.Errorf("the %s has a type of schema that this plugin does not know; rebuild it with a newer SDK", p.name())
+		return document{}, fmt.Errorf("the %s has a type of schema that this plugin does not know; rebuild it with a newer SDK", p.name())
 	}
 	if schema.ConnectSchema != "" {
 		if err := jsontext.Validate(b); err != nil {
-			return nil, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
+			return document{}, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
 		}
 		root := jsontext.Cursor{Text: b, Pos: jsontext.Start(b)}
-		return jsonDocument{root: root, envelope: envelope.Given(schema.ConnectSchema), registered: schema, name: p.name()}, nil
+		return document{root: root, envelope: envelope.Given(schema.ConnectSchema), schema: schema, name: p.name()}, nil
 	}
 	start := min(schema.Start, len(b))
 	if err := jsontext.Validate(b[start:]); err != nil {
-		return nil, fmt.Errorf("the %s has a JSON Schema, but what follows its id is unreadable: %w", p.name(), err)
+		return document{}, fmt.Errorf("the %s has a JSON Schema, but what follows its id is unreadable: %w", p.name(), err)
 	}
-	return jsonDocument{root: jsontext.Cursor{Text: b, Pos: start + jsontext.Start(b[start:])}, registered: schema, name: p.name()}, nil
+	return document{root: jsontext.Cursor{Text: b, Pos: start + jsontext.Start(b[start:])}, schema: schema, name: p.name()}, nil
 }
 
 func (p Part) openJSON(b []byte, fields Fields) (document, error) {
 	format := p.format()
 	if format != sdk.FormatJSON {
 		if e := envelope.Reopen(b); e != nil {
-			return jsonDocument{root: jsontext.Cursor{Text: b, Pos: e.PayloadAt}, envelope: e}, nil
+			return document{root: jsontext.Cursor{Text: b, Pos: e.PayloadAt}, envelope: e}, nil
 		}
 	}
 	switch err := jsontext.Validate(b); {
 	case errors.Is(err, jsontext.ErrTooDeep):
-		return nil, fmt.Errorf("the %s is %w", p.name(), err)
+		return document{}, fmt.Errorf("the %s is %w", p.name(), err)
 	case err != nil && p.framed(b):
-		return nil, p.framedError()
+		return document{}, p.framedError()
 	case format == sdk.FormatUnknown && !jsontext.StartsContainer(b):
-		return nil, fmt.Errorf("the %s is no JSON object or array, and may be binary; %s", p.name(), p.textAdvice(fields))
+		return document{}, fmt.Errorf("the %s is no JSON object or array, and may be binary; %s", p.name(), p.textAdvice(fields))
 	case format == sdk.FormatUnknown && err != nil:
-		return nil, fmt.Errorf("the %s is unreadable: %w; %s", p.name(), err, p.textAdvice(fields))
+		return document{}, fmt.Errorf("the %s is unreadable: %w; %s", p.name(), err, p.textAdvice(fields))
 	case err != nil:
-		return nil, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
+		return document{}, fmt.Errorf("%[1]s.converter declares JSON, but the %[1]s is unreadable: %[2]w", p.name(), err)
 	}
 
-	doc := jsonDocument{root: jsontext.Cursor{Text: b, Pos: jsontext.Start(b)}}
+	doc := document{root: jsontext.Cursor{Text: b, Pos: jsontext.Start(b)}}
 	if format == sdk.FormatJSON {
 		return doc, nil
 	}
 	if doc.envelope = envelope.Open(doc.root); doc.envelope != nil {
 		doc.root.Pos = doc.envelope.PayloadAt
 	} else if format == sdk.FormatJSONEnvelope {
-		return nil, fmt.Errorf(`the %[1]s is not an envelope of just "schema" and "payload"; `+
+		return document{}, fmt.Errorf(`the %[1]s is not an envelope of just "schema" and "payload"; `+
 			"for plain JSON, set %[1]s.converter.schemas.enable=false", p.name())
 	}
 	return doc, nil

@@ -3,54 +3,54 @@ package payload
 import (
 	"bytes"
 	"fmt"
-	"math"
+	"slices"
+	"sync"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
-	"github.com/kmend/kmend/sdk/wire"
 )
 
-// jsonDocument is a valid JSON text.
-type jsonDocument struct {
-	root     jsontext.Cursor    // at the value where paths start
-	envelope *envelope.Envelope // or nil
-	// registered is set if a registry has its schema, and then name is the part's.
-	registered *wire.Schema
-	name       string
-}
+// growthRoom spares edited data that grows a little from moving.
+const growthRoom = 64
 
-func (d jsonDocument) walk(fields Fields, v visitor) ([]byte, error) {
+// jsonDocument is a valid JSON text.
+type jsonDocument document
+
+func (d *jsonDocument) walk(fields *Fields, v *visitor) ([]byte, error) {
 	switch {
-	case v.reshape != nil && d.registered != nil:
+	case v.reshape && d.schema != nil:
 		return nil, errNewSchema(d.name)
-	case v.reshape != nil:
-		return d.reshape(fields, v.reshape)
+	case v.reshape:
+		return d.reshape(fields, v)
 	case v.token != nil && d.envelope != nil && fields.paths == nil:
 		return nil, d.envelopeTokens(fields, v)
 	}
 	return d.walkPayload(fields, v)
 }
 
-func (d jsonDocument) walkPayload(fields Fields, v visitor) ([]byte, error) {
+func (d *jsonDocument) walkPayload(fields *Fields, v *visitor) ([]byte, error) {
 	// All that a schema says of string values is which of them are base64 or JSON.
 	var schema *envelope.Schema
 	if v.text == nil || !d.envelope.AllText() {
 		schema = d.envelope.Schema()
 	}
-	w := jsonWalker{Cursor: d.root, selection: new(selection), visitor: v}
-	for i := 0; d.registered != nil && i < len(d.registered.EmbeddedJSON); i++ {
-		paths, _ := fieldpath.ParseList(d.registered.EmbeddedJSON[i]) // the host wrote them
+	w := newJSONWalker(d.root, v)
+	for i := 0; d.schema != nil && i < len(d.schema.EmbeddedJSON); i++ {
+		paths, _ := fieldpath.ParseList(d.schema.EmbeddedJSON[i]) // the host wrote them
 		w.embedded = append(w.embedded, paths...)
 	}
-	if d.registered != nil {
-		w.prefix = d.registered.Start
+	if d.schema != nil {
+		w.prefix = d.schema.Start
 	}
-	w.types = jsonTypes{envelope: schema, layout: d.registered, text: d.root.Text}
+	w.types.envelope = schema
+	w.types.layout = d.schema
+	w.types.text = d.root.Text
 	edited, err := w.run(w.begin(fields), schema)
 	if edited != nil && (v.erase || v.field != nil) {
 		err = w.types.check(edited)
 	}
+	w.release()
 	return edited, err
 }
 
@@ -69,9 +69,42 @@ type jsonWalker struct {
 	types jsonTypes
 	slack jsonSlack
 
-	current String
-	out     []byte // nil until the first change
-	copied  int    // how much of the text out stands for
+	out    []byte // nil until the first change
+	copied int    // how much of the text out stands for
+
+	// The rest is memory that serves one walk after another.
+	ownSelection selection // unused inside a string, where the outer walk's selection goes on
+	current      String
+	currentField Field
+	decoded      []byte // the text of current, if it has escapes
+	blank        []byte // what takes the place of the value that is being erased
+}
+
+// keptText bounds the buffers that a walker keeps for the next walk.
+const keptText = 64 << 10
+
+var jsonWalkers = sync.Pool{New: func() any { return new(jsonWalker) }}
+
+// newJSONWalker reuses a released walker, since all that it hands to a visitor has to be on the heap.
+func newJSONWalker(at jsontext.Cursor, v *visitor) *jsonWalker {
+	w, _ := jsonWalkers.Get().(*jsonWalker)
+	w.Cursor = at
+	w.selection = &w.ownSelection
+	w.visitor = *v
+	w.embedded = nil
+	w.padded = false
+	w.prefix = 0
+	w.types = jsonTypes{}
+	w.slack.reset()
+	w.out = nil
+	w.copied = 0
+	return w
+}
+
+func (w *jsonWalker) release() {
+	if len(w.Text) <= keptText {
+		jsonWalkers.Put(w)
+	}
 }
 
 func (w *jsonWalker) run(at scope, schema *envelope.Schema) ([]byte, error) {
@@ -102,7 +135,7 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 		}
 	}
 	c, start := w.Peek(), w.Pos
-	if ahead := w.Cursor; w.tracing(at) && (c == 'n' || (c == '{' || c == '[') && !ahead.Next(true)) {
+	if w.tracing(at) && isVacant(w.Cursor) {
 		w.noteVacant(at)
 	}
 	mayEnter := schema != nil || w.embedded != nil || at.leadsBeyond()
@@ -141,6 +174,11 @@ func (w *jsonWalker) value(at scope, schema *envelope.Schema) error {
 	return nil
 }
 
+// isVacant reports whether the value at c is null, or an empty object or array.
+func isVacant(c jsontext.Cursor) bool {
+	return c.Peek() == 'n' || (c.Peek() == '{' || c.Peek() == '[') && !c.Next(true)
+}
+
 func (w *jsonWalker) replace(start int, old, text []byte) {
 	if !bytes.Equal(old, text) {
 		w.cut(start, start+len(old))
@@ -163,8 +201,11 @@ func (w *jsonWalker) object(at scope, schema *envelope.Schema) error {
 	var names []rename
 	for more := w.Next(true); more; more = w.Next(false) {
 		start := w.Pos + 1
-		spelled := w.Name()
-		name := jsontext.Decode(spelled)
+		spelled, name := w.Member()
+		if w.name == nil && w.passesOver(at, name, nil) {
+			w.Skip()
+			continue
+		}
 		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
 		if w.erase && schema.Kind() == "map" && at.covered && member.whole() {
 			if err := w.eraseKey(start, spelled, schema); err != nil {
@@ -209,6 +250,14 @@ type rename struct{ from, to []byte }
 
 // collide reports whether names that differed have become equal.
 func collide(names []rename) bool {
+	const few = 32 // up to here, comparing each pair is cheaper than a map
+	if len(names) <= few {
+		return slices.ContainsFunc(names, func(r rename) bool {
+			return !bytes.Equal(r.from, r.to) && slices.ContainsFunc(names, func(other rename) bool {
+				return bytes.Equal(other.to, r.to) && !bytes.Equal(other.from, r.from)
+			})
+		})
+	}
 	var changed map[string][]byte
 	for _, r := range names {
 		if !bytes.Equal(r.from, r.to) {
@@ -226,74 +275,10 @@ func collide(names []rename) bool {
 	return false
 }
 
-// editString offers the inside of a string, found at start, and returns its new spelling.
-func (w *jsonWalker) editString(start int, spelled []byte, edit func(*String) error) (respelled []byte, changed bool, err error) {
-	if changed, err = w.current.offer(jsontext.Decode(spelled), w.place, edit); !changed {
-		return nil, false, err
-	}
-	w.cut(start, start+len(spelled))
-	mark := len(w.out)
-	if w.out, err = jsontext.Splice(w.out, spelled, w.current.edits); err != nil {
-		return nil, false, err
-	}
-	respelled = w.out[mark:]
-	if w.padded && len(respelled) < len(spelled) && len(w.current.edited()) == len(w.current.text) {
-		w.cut(w.copied+1, w.copied+1) // behind the closing quote
-		w.out = append(w.out, bytes.Repeat([]byte(" "), len(spelled)-len(respelled))...)
-	}
-	return respelled, true, nil
-}
-
-// editField offers the value at the cursor, which stays where it is.
-func (w *jsonWalker) editField(schema *envelope.Schema, edit func(*Field) error) error {
-	at := w.Cursor
-	f := Field{place: w.place, read: func() any {
-		c := at
-		return decodeJSON(&c, schema)
-	}}
-	f.logical, f.scale = schema.Logical()
-	if ahead := at; jsontext.IsNumber(at.Peek()) {
-		f.digits = ahead.Skip()
-	}
-	if w.types.hasRules() {
-		f.types = &w.types
-	}
-	value, changed, err := f.offer(edit)
-	if err == nil && f.isCleared {
-		old := f.read()
-		value, err = w.types.empty(w.place, schema, old)
-		err = newFieldError(w.place, at.Pos, err)
-		changed = err == nil && differs(value, old)
-	}
-	if !changed {
-		return err
-	}
-	if number, ok := value.(float64); ok && math.IsNaN(number) && at.Peek() == 'N' {
-		return nil // NaN does not equal itself, and so counts as changed
-	}
-	if err := w.types.admit(w.place, schema, value); err != nil {
-		return newFieldError(w.place, at.Pos, err)
-	}
-	if text, ok := value.(string); ok && at.Peek() == '"' {
-		_, _, err = w.editString(w.Pos+1, at.Quoted(), func(s *String) error {
-			s.Set(text)
-			return nil
-		})
-		return err
-	}
-	size := len(at.Skip())
-	w.cut(w.Pos, w.Pos+size)
-	end := len(w.out) + size
-	if w.out, err = appendJSON(w.out, value); err == nil && w.padded && f.digits != nil && len(w.out) < end {
-		w.out = append(w.out, bytes.Repeat([]byte(" "), end-len(w.out))...)
-	}
-	return err
-}
-
 // cut brings the output up to start, and leaves out the text from there to end.
 func (w *jsonWalker) cut(start, end int) {
 	if w.out == nil {
-		w.out = make([]byte, 0, len(w.Text))
+		w.out = w.memory.Take(len(w.Text) + growthRoom)
 	}
 	w.out, w.copied = append(w.out, w.Text[w.copied:start]...), end
 }

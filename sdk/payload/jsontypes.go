@@ -36,7 +36,7 @@ func (t *jsonTypes) at(place []fieldpath.Step) (blank.Type, *jsonrules.Place) {
 	case t.hasRules():
 		t.root = jsonrules.Root(t.layout, t.payload(t.text))
 	default:
-		t.root = new(jsonrules.Place)
+		t.root = jsonrules.None
 	}
 	schema, rules := t.envelope, t.root
 	typ := declaredType(schema, rules)

@@ -56,6 +56,10 @@ func appendJSON(dst []byte, value any) ([]byte, error) {
 	switch v := value.(type) {
 	case string:
 		return appendString(dst, v), nil
+	case int64:
+		return strconv.AppendInt(dst, v, 10), nil
+	case bool:
+		return strconv.AppendBool(dst, v), nil
 	case []byte:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"'), nil
 	}

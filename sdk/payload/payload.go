@@ -36,6 +36,7 @@ import (
 
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/internal/jsontext"
+	"github.com/kmend/kmend/sdk/internal/scratch"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -56,7 +57,7 @@ func Value(r *sdk.Record) Part { return Part{record: r} }
 // however the format spells it. It is far cheaper than an edit, and does not
 // allocate: use it to pass over clean records. True may be a false alarm.
 func (p Part) MayContain(fields Fields, text string) bool {
-	p.require(fields)
+	p.require(&fields)
 	b, _ := p.data().Get()
 	if p.empty(b) {
 		return false
@@ -132,16 +133,18 @@ func (p Part) CheckPaths(fields Fields) error {
 	return nil
 }
 
-// visitor is what a walk does. One of its members is set, not counting embedding.
+// visitor is what a walk does. One of its members is set, not counting the last three.
 type visitor struct {
 	text, name    func(*String) error
 	field, scalar func(*Field) error
 	erase         bool
-	reshape       *reshaping
+	reshape       bool
 	token         func(Token)
 	strayNULs     bool
 
-	embedding int // how many strings the walk has gone into
+	renames   []Rename        // for reshape
+	embedding int             // how many strings the walk has gone into
+	memory    *scratch.Memory // for the edited data
 }
 
 // looksInto reports whether the visitor has work at or beneath a place, other than at a named one.
@@ -153,7 +156,7 @@ func (p Part) empty(b []byte) bool {
 }
 
 func (p Part) visit(fields Fields, v visitor) error {
-	p.require(fields)
+	p.require(&fields)
 	b, _ := p.data().Get()
 	if p.empty(b) {
 		return nil
@@ -162,10 +165,13 @@ func (p Part) visit(fields Fields, v visitor) error {
 	if err != nil {
 		return err
 	}
-	if err := p.refuseCiphertext(doc, fields, v); err != nil {
-		return err
+	if schema := p.schema(); schema != nil && schema.Encrypted {
+		if err := p.refuseCiphertext(doc, fields, v); err != nil {
+			return err
+		}
 	}
-	edited, err := doc.walk(fields, v)
+	v.memory = *scratch.Of(p.record)
+	edited, err := doc.walk(&fields, &v)
 	if err != nil {
 		namePath(err, fields)
 	}

@@ -64,7 +64,7 @@ func appendSeparator(dst []byte, first bool) []byte {
 
 func (d textDocument) render() ([]byte, error) { return appendString(nil, string(d)), nil }
 
-func (d jsonDocument) render() ([]byte, error) {
+func (d *jsonDocument) render() ([]byte, error) {
 	cursor := d.root
 	return renderJSON(nil, &cursor, d.envelope.Schema()), nil
 }
@@ -104,7 +104,7 @@ func renderScalar(dst []byte, value any, field Field) []byte {
 	if number, ok := value.(float64); ok {
 		return renderFloat(dst, number, field.narrow)
 	}
-	field.read = func() any { return value }
+	field.given = value
 	text, isNumber, _ := field.Text()
 	if _, isBool := value.(bool); isBool || isNumber {
 		return append(dst, text...)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
+	"sync"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
@@ -23,12 +23,10 @@ type Rename struct {
 // Schema Registry would need a new schema, which is an error.
 func (p Part) Reshape(keep Fields, renames ...Rename) error {
 	for _, each := range renames {
-		p.require(each.From)
+		p.require(&each.From)
 	}
-	return p.visit(keep, visitor{reshape: &reshaping{renames}})
+	return p.visit(keep, visitor{reshape: true, renames: renames})
 }
-
-type reshaping struct{ renames []Rename }
 
 func errNewSchema(part string) error {
 	return fmt.Errorf("removing or renaming fields of the %s would need a new schema, in the registry or in schema.content; mask or erase them instead, or do this in the sink", part)
@@ -41,46 +39,67 @@ var anyItem = fieldpath.Step{Index: math.MaxInt}
 type reshaper struct {
 	jsontext.Cursor
 	selection
-	*reshaping
+	renames []Rename
 	out     []byte
 	changed bool
+	names   []rename // of the objects that have not ended, if there are renames
+	newName []byte   // the last result of keeps
 }
 
-func (d jsonDocument) reshape(keep Fields, how *reshaping) ([]byte, error) {
-	r := reshaper{Cursor: d.root, reshaping: how}
-	if r.Peek() != '{' {
-		if r.Peek() == 'n' {
+var reshapers = sync.Pool{New: func() any { return new(reshaper) }}
+
+func (d *jsonDocument) reshape(keep *Fields, v *visitor) ([]byte, error) {
+	if d.root.Peek() != '{' {
+		if d.root.Peek() == 'n' {
 			return nil, nil
 		}
 		return nil, errors.New("only a JSON object has fields to remove or rename")
 	}
-	for _, each := range how.renames {
+	r, _ := reshapers.Get().(*reshaper)
+	r.Cursor = jsontext.Cursor{Text: d.root.Text}
+	r.renames = v.renames
+	r.out = v.memory.Take(len(r.Text) + growthRoom)
+	r.changed = false
+	edited, err := r.document(d, keep)
+	if len(r.Text) <= keptText {
+		reshapers.Put(r)
+	}
+	return edited, err
+}
+
+// document copies the payload and any schema, in the order in which they stand.
+func (r *reshaper) document(d *jsonDocument, keep *Fields) ([]byte, error) {
+	for _, each := range r.renames {
 		each.From.usage.Begin()
 	}
 	at, schema := r.begin(keep), d.envelope.Schema()
-	type piece struct {
-		start int
-		copy  func() error
+	if schema != nil && d.envelope.SchemaAt < d.root.Pos {
+		if err := r.envelopeSchema(d.envelope, at, keep); err != nil {
+			return nil, err
+		}
 	}
-	pieces := []piece{{d.root.Pos, func() error { return r.value(at, schema) }}}
-	if schema != nil {
-		pieces = append(pieces, piece{d.envelope.SchemaAt, func() error { return r.schema(at, nil) }})
+	r.copyTo(d.root.Pos)
+	if err := r.value(at, schema); err != nil {
+		return nil, err
 	}
-	slices.SortFunc(pieces, func(a, b piece) int { return a.start - b.start })
-	r.Pos = 0
-	for _, p := range pieces {
-		r.out, r.Pos = append(r.out, r.Text[r.Pos:p.start]...), p.start
-		if err := p.copy(); err != nil {
+	if schema != nil && d.envelope.SchemaAt > d.root.Pos {
+		if err := r.envelopeSchema(d.envelope, at, keep); err != nil {
 			return nil, err
 		}
 	}
 	if !r.changed {
 		return nil, nil
 	}
-	return append(r.out, r.Text[r.Pos:]...), nil
+	r.copyTo(len(r.Text))
+	return r.out, nil
 }
 
-// keeps decides on the member at the present place, and returns its new name, if any.
+func (r *reshaper) copyTo(position int) {
+	r.out = append(r.out, r.Text[r.Pos:position]...)
+	r.Pos = position
+}
+
+// keeps decides on the member at the present place, and returns its new name, if any, which is valid until the next call.
 func (r *reshaper) keeps(at scope, container bool) (keep bool, name []byte) {
 	if at.excepted() || !at.covered && (!at.in.leadsOn() || !container) {
 		r.changed = true
@@ -90,7 +109,9 @@ func (r *reshaper) keeps(at scope, container bool) (keep bool, name []byte) {
 		for i, path := range each.From.paths {
 			if path.Names(r.place) {
 				each.From.usage.Match(i)
-				r.changed, name = true, append(jsontext.AppendEncoded([]byte(`"`), each.To), '"')
+				r.changed = true
+				r.newName = appendString(r.newName[:0], each.To)
+				name = r.newName
 			}
 		}
 	}
@@ -149,11 +170,10 @@ func (r *reshaper) value(at scope, schema *envelope.Schema) error {
 
 func (r *reshaper) object(at scope, schema *envelope.Schema) error {
 	object := r.Pos
-	var names []rename
+	firstName := len(r.names)
 	err := r.each(func(int) (bool, error) {
 		defer r.leave()
-		spelled := r.Name()
-		name := jsontext.Decode(spelled)
+		spelled, name := r.Member()
 		own := schema.Member(name)
 		if schema.Kind() == "map" {
 			r.writeName(spelled)
@@ -168,49 +188,17 @@ func (r *reshaper) object(at scope, schema *envelope.Schema) error {
 		if to != nil {
 			spelled = to[1 : len(to)-1]
 		}
-		names = append(names, rename{name, jsontext.Decode(spelled)})
+		start := len(r.out) + len(`"`)
 		r.writeName(spelled)
+		if len(r.renames) > 0 {
+			r.names = append(r.names, rename{name, jsontext.Decode(r.out[start:][:len(spelled)])})
+		}
 		return true, r.value(member, own)
 	})
+	names := r.names[firstName:]
+	r.names = r.names[:firstName]
 	if err == nil && collide(names) {
 		return fmt.Errorf("renaming would give two members of the object at byte %d the same name", object)
 	}
 	return err
-}
-
-// schema copies one type of an envelope's schema, under a new name if that is not nil.
-func (r *reshaper) schema(at scope, name []byte) error {
-	if r.Peek() != '{' {
-		r.out = append(r.out, r.Skip()...)
-		return nil
-	}
-	return r.each(func(int) (bool, error) {
-		spelled := r.Name()
-		r.writeName(spelled)
-		switch key := string(jsontext.Decode(spelled)); {
-		case key == "field" && name != nil:
-			r.out = append(r.out, name...)
-			r.Skip()
-		case key == "items", key == "values":
-			defer r.leave()
-			return true, r.schema(r.enter(at, anyItem), nil)
-		case key == "fields" && r.Peek() == '[':
-			return true, r.each(func(int) (bool, error) { return r.schemaField(at) })
-		default:
-			r.out = append(r.out, r.Skip()...)
-		}
-		return true, nil
-	})
-}
-
-func (r *reshaper) schemaField(parent scope) (bool, error) {
-	defer r.leave()
-	kind, name := envelope.Field(r.Cursor)
-	at := r.enter(parent, fieldpath.Step{Name: name, Index: -1})
-	keep, to := r.keeps(at, kind == "struct" || kind == "array" || kind == "map")
-	if !keep {
-		r.Skip()
-		return false, nil
-	}
-	return true, r.schema(at, to)
 }

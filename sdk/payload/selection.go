@@ -23,7 +23,11 @@ func (s scope) excepted() bool { return s.out.covered }
 
 // track follows one list of paths.
 type track struct {
-	fields Fields
+	// These three are those of the Fields.
+	paths     []fieldpath.Path
+	usage     *fieldpath.Usage
+	presences []Presence
+
 	survey bool
 	live   []int // a stack: for each level, the paths that lead further down
 }
@@ -36,19 +40,26 @@ type reach struct {
 
 func (r reach) leadsOn() bool { return r.from < r.to }
 
-// begin returns the scope of the whole payload.
-func (s *selection) begin(fields Fields) scope {
+// begin starts a walk, and returns the scope of the whole payload. It reuses the memory of the last walk.
+func (s *selection) begin(fields *Fields) scope {
+	s.place = s.place[:0]
 	at := scope{in: s.in.begin(fields)}
 	if fields.except != nil {
-		at.out = s.out.begin(*fields.except)
+		at.out = s.out.begin(fields.except)
+	} else {
+		s.out.survey = false
 	}
 	at.covered = at.in.covered && !at.excepted()
 	at.named = at.covered
 	return at
 }
 
-func (t *track) begin(fields Fields) reach {
-	t.fields, t.survey = fields, fields.usage.Begin()
+func (t *track) begin(fields *Fields) reach {
+	t.paths = fields.paths
+	t.usage = fields.usage
+	t.presences = fields.presences
+	t.survey = fields.usage.Begin()
+	t.live = t.live[:0]
 	for i := range fields.paths {
 		t.live = append(t.live, i)
 	}
@@ -64,25 +75,45 @@ func (s *selection) enter(parent scope, step fieldpath.Step) scope {
 	return at
 }
 
+// passesOver reports whether a member is of no concern to the walk, which then need not enter it.
+func (s *selection) passesOver(parent scope, name []byte, aliases []string) bool {
+	if parent.in.covered || parent.out.leadsOn() || s.in.survey || s.out.survey || s.in.presences != nil {
+		return false
+	}
+	for _, i := range s.in.live[parent.in.from:parent.in.to] {
+		if s.in.paths[i][len(s.place)].MatchesMember(name, aliases) {
+			return false
+		}
+	}
+	return true
+}
+
 func (t *track) enter(parent reach, place []fieldpath.Step) reach {
+	if !parent.leadsOn() && !t.survey {
+		return parent
+	}
+	return t.follow(parent, place)
+}
+
+func (t *track) follow(parent reach, place []fieldpath.Step) reach {
 	depth := len(place) - 1
 	t.live = t.live[:parent.to]
 	child := reach{covered: parent.covered, from: parent.to}
 	for _, i := range t.live[parent.from:parent.to] {
-		switch path := t.fields.paths[i]; {
+		switch path := t.paths[i]; {
 		case !path[depth].Matches(place[depth]):
 			t.noteMismatch(i, path[depth], place[depth])
 		case len(path) > depth+1:
 			t.live = append(t.live, i)
 		default:
-			t.fields.usage.Match(i)
+			t.usage.Match(i)
 			t.note(i, Present)
 			child.covered = true
 		}
 	}
 	child.to = len(t.live)
 	if t.survey && place[depth].Index < 0 {
-		t.fields.usage.Survey(place)
+		t.usage.Survey(place)
 	}
 	return child
 }

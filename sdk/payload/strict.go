@@ -17,14 +17,14 @@ func (f Fields) PassOver() {
 	}
 }
 
-func (f Fields) searchValue(record any) { Value(record.(*sdk.Record)).require(f) }
+func (f Fields) searchValue(record any) { Value(record.(*sdk.Record)).require(&f) }
 
 // require notes whether the part has any of the paths, if that is asked for.
-func (p Part) require(fields Fields) {
+func (p Part) require(fields *Fields) {
 	// Excepted paths count only if there are no others. Otherwise a record could
 	// pass for having a field to keep, although it lacks all those to change.
 	if fields.paths == nil && fields.except != nil {
-		fields = *fields.except
+		fields = fields.except
 	}
 	if list := fields.list; list != nil && list.Required && list.Search.Result != pathuse.Found {
 		list.Note(p.search(Fields{paths: fields.paths, usage: fields.usage}))

@@ -2,8 +2,9 @@ package payload
 
 import (
 	"errors"
-	"slices"
+	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
@@ -11,16 +12,27 @@ import (
 
 // String is a string inside a payload. It is valid only during the call that receives it.
 type String struct {
-	text  string
-	place []fieldpath.Step
-	edits []jsontext.Edit
-	err   error
+	// text shares the memory of the payload or of the walk, until Text makes it a copy.
+	text   string
+	isCopy bool
+	place  []fieldpath.Step
+	edits  []jsontext.Edit
+	err    error
 }
 
 // Text returns the string as it was read, with the format's escapes decoded.
 // Invalid UTF-8 is passed on as it is, and half a surrogate pair as its three
 // bytes in WTF-8, which are invalid UTF-8 too.
-func (s *String) Text() string { return s.text }
+func (s *String) Text() string {
+	if !s.isCopy {
+		s.text = strings.Clone(s.text)
+		s.isCopy = true
+	}
+	return s.text
+}
+
+// Bytes is [String.Text] without the copy. Do not change the bytes, or use them after the call that received s.
+func (s *String) Bytes() []byte { return unsafe.Slice(unsafe.StringData(s.text), len(s.text)) }
 
 // Path returns where the string is, as [Fields] reads it. Names can be data, so
 // keep it out of errors.
@@ -64,18 +76,34 @@ func (s *String) Replace(start, end int, with string) {
 	}
 }
 
+func (s *String) reset(text []byte, place []fieldpath.Step) {
+	s.text = jsontext.View(text)
+	s.isCopy = false
+	s.place = place
+	s.edits = s.edits[:0]
+	s.err = nil
+}
+
 // offer passes a text to edit, reusing s, and reports whether edit changed it.
 func (s *String) offer(text []byte, place []fieldpath.Step, edit func(*String) error) (changed bool, err error) {
-	*s = String{text: string(text), place: place, edits: s.edits[:0]}
+	s.reset(text, place)
 	if err := edit(s); err != nil {
 		return false, err
 	}
 	return len(s.edits) > 0 && s.err == nil, s.err
 }
 
-// edited returns the text with its changes, never nil.
-func (s *String) edited() []byte {
-	out, done := slices.Grow([]byte{}, len(s.text)), 0
+// growth returns how many bytes the changes add to the text.
+func (s *String) growth() (n int) {
+	for _, e := range s.edits {
+		n += len(e.With) - (e.End - e.Start)
+	}
+	return n
+}
+
+// appendEdited appends the text with its changes.
+func (s *String) appendEdited(out []byte) []byte {
+	done := 0
 	for _, e := range s.edits {
 		out = append(append(out, s.text[done:e.Start]...), e.With...)
 		done = e.End

@@ -71,7 +71,7 @@ func (t Token) Inside(visit func(Token)) bool {
 		return false
 	}
 	s := new(selection)
-	_, err := walkEmbedded(text, s, s.begin(Fields{}), visitor{token: visit}, false)
+	_, err := walkEmbedded(text, s, s.begin(&Fields{}), visitor{token: visit}, false)
 	return err == nil
 }
 
@@ -110,9 +110,8 @@ func (w *jsonWalker) objectTokens(at scope, schema *envelope.Schema) error {
 	w.offerToken(TokenObjectStart, w.Pos, w.Pos+1, false)
 	for more := w.Next(true); more; more = w.Next(false) {
 		start := w.Pos + 1
-		spelled := w.Name()
+		spelled, name := w.Member()
 		// The visitor may overwrite the name, so all that depends on it comes first.
-		name := jsontext.Decode(spelled)
 		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
 		memberSchema := schema.Member(name)
 		w.offerToken(TokenName, start, start+len(spelled), false)
@@ -126,12 +125,12 @@ func (w *jsonWalker) objectTokens(at scope, schema *envelope.Schema) error {
 }
 
 // envelopeTokens visits an envelope's schema and its payload, in the order in which they stand.
-func (d jsonDocument) envelopeTokens(fields Fields, v visitor) error {
+func (d *jsonDocument) envelopeTokens(fields *Fields, v *visitor) error {
 	d.envelope.Schema() // read before the visitor can overwrite it
 	schema := jsonDocument{root: jsontext.Cursor{Text: d.root.Text, Pos: d.envelope.SchemaAt}}
-	first, second := schema, d
+	first, second := &schema, d
 	if d.envelope.PayloadAt < d.envelope.SchemaAt {
-		first, second = d, schema
+		first, second = d, &schema
 	}
 	if _, err := first.walkPayload(fields, v); err != nil {
 		return err

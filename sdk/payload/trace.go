@@ -45,7 +45,7 @@ func (p Part) Trace(fields Fields, into []Presence, edit func(*Field) error) err
 }
 
 // tracing reports whether a walk has to say if the value at a place is null or empty.
-func (s *selection) tracing(at scope) bool { return s.in.fields.presences != nil && at.in.leadsOn() }
+func (s *selection) tracing(at scope) bool { return s.in.presences != nil && at.in.leadsOn() }
 
 // noteVacant is for a place that paths lead through, and that has nothing inside.
 func (s *selection) noteVacant(at scope) {
@@ -55,14 +55,14 @@ func (s *selection) noteVacant(at scope) {
 }
 
 func (t *track) note(path int, presence Presence) {
-	if t.fields.presences != nil {
-		t.fields.presences[path] = max(t.fields.presences[path], presence)
+	if t.presences != nil {
+		t.presences[path] = max(t.presences[path], presence)
 	}
 }
 
 // noteMismatch is for a step that a path's segment does not name.
 func (t *track) noteMismatch(path int, segment fieldpath.Segment, step fieldpath.Step) {
-	if t.fields.presences != nil && segment.Resembles(step) {
+	if t.presences != nil && segment.Resembles(step) {
 		t.note(path, SpelledOtherwise)
 	}
 }

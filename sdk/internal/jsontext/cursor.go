@@ -1,7 +1,5 @@
 package jsontext
 
-import "bytes"
-
 // Cursor moves forward through a text that passed Validate.
 type Cursor struct {
 	Text []byte
@@ -37,20 +35,27 @@ func (c *Cursor) Name() []byte {
 	return name
 }
 
+// Member is Name that also returns the name's text, as [Decode] gives it.
+func (c *Cursor) Member() (spelled, name []byte) {
+	b, start := c.Text, c.Pos+1
+	end := plainEnd(b, start)
+	if b[end] != '"' {
+		spelled = c.Name()
+		return spelled, Decode(spelled)
+	}
+	c.Pos = skipSpace(b, skipSpace(b, end+1)+1)
+	return b[start:end], b[start:end]
+}
+
 // Quoted moves past a string, and returns what stands between its quotes.
 func (c *Cursor) Quoted() []byte {
 	b, start := c.Text, c.Pos+1
-	for end := start; ; end++ {
-		end += bytes.IndexByte(b[end:], '"')
-		run := end
-		for b[run-1] == '\\' {
-			run--
-		}
-		if (end-run)%2 == 0 {
-			c.Pos = end + 1
-			return b[start:end]
-		}
+	end := plainEnd(b, start)
+	for b[end] != '"' {
+		end = plainEnd(b, end+len(`\"`))
 	}
+	c.Pos = end + 1
+	return b[start:end]
 }
 
 // Skip moves past a value, and returns its text.
@@ -62,9 +67,11 @@ func (c *Cursor) Skip() []byte {
 	case '{', '[':
 		c.skipContainer()
 	default:
-		for c.Pos < len(c.Text) && !endsScalar(c.Peek()) {
-			c.Pos++
+		b, end := c.Text, start
+		for end < len(b) && !endsScalar(b[end]) {
+			end++
 		}
+		c.Pos = end
 	}
 	return c.Text[start:c.Pos]
 }

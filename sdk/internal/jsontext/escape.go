@@ -17,12 +17,15 @@ const (
 // is lost: invalid UTF-8 stays, and a lone surrogate becomes the three bytes that
 // UTF-8 would give it (WTF-8).
 func Decode(spelled []byte) []byte {
-	i := bytes.IndexByte(spelled, '\\')
-	if i < 0 {
+	if bytes.IndexByte(spelled, '\\') < 0 {
 		return spelled
 	}
-	text := make([]byte, 0, len(spelled))
-	for ; i >= 0; i = bytes.IndexByte(spelled, '\\') {
+	return AppendDecoded(make([]byte, 0, len(spelled)), spelled)
+}
+
+// AppendDecoded appends what [Decode] returns.
+func AppendDecoded(text, spelled []byte) []byte {
+	for i := bytes.IndexByte(spelled, '\\'); i >= 0; i = bytes.IndexByte(spelled, '\\') {
 		r, size := Unescape(spelled[i:])
 		if size == 0 { // a plugin has overwritten half of an escape
 			r = '\\'
@@ -37,6 +40,15 @@ func Decode(spelled []byte) []byte {
 // AppendEncoded appends text as the inside of a string. It undoes Decode.
 func AppendEncoded(dst []byte, text string) []byte {
 	for text != "" {
+		plain := 0
+		for plain < len(text) && text[plain]-' ' < utf8.RuneSelf-' ' && text[plain] != '"' && text[plain] != '\\' {
+			plain++
+		}
+		if plain > 0 {
+			dst = append(dst, text[:plain]...)
+			text = text[plain:]
+			continue
+		}
 		r, size := character(text)
 		switch short := strings.IndexRune(shortCharacters, r); {
 		case short >= 0 && r != '/':

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-	"unsafe"
 )
 
 // Contains reports whether b holds text in any mix of plain characters and
@@ -37,7 +36,7 @@ func Contains(b []byte, text string) bool {
 // ContainsPlain reports whether b holds the very bytes of text.
 func ContainsPlain(b []byte, text string) bool {
 	// Converting either side would copy it. The view does not outlive the search.
-	return strings.Contains(unsafe.String(unsafe.SliceData(b), len(b)), text)
+	return strings.Contains(View(b), text)
 }
 
 // matchesAround reports whether the escape of r at b[i] is the first in a spelling of text.

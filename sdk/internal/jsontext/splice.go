@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
+	"unicode/utf8"
 )
 
 // Edit replaces the bytes from Start to End of a string's decoded text.
@@ -54,6 +56,10 @@ func spelledSize(spelled []byte, n int) (size int, ok bool) {
 func appendLike(dst []byte, text string, old []byte) []byte {
 	unusual := func(c byte) bool { return c == '\\' || c < ' ' || c == 0xed }
 	if text == "" || !slices.ContainsFunc(old, unusual) {
+		return AppendEncoded(dst, text)
+	}
+	// Replacing one escape by other characters is common, and needs no table.
+	if r, size := spelledCharacter(old); size == len(old) && utf8.ValidRune(r) && !strings.ContainsRune(text, r) {
 		return AppendEncoded(dst, text)
 	}
 	positions := map[rune][]int{}

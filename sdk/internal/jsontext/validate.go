@@ -66,151 +66,162 @@ func Validate(b []byte) error {
 	if i := bytes.IndexByte(b[:min(len(b), 2)], 0); i >= 0 && (i == 0 || b[0] != '"' || len(b)%2 == 0 && b[len(b)-1] == 0) {
 		return fmt.Errorf("invalid JSON at byte %d", i)
 	}
-	v := validator{b: b, i: Start(b)}
-	if v.value(0) {
-		if v.i = skipSpace(b, v.i); v.i == len(b) {
+	v := validator{b: b}
+	i, ok := v.value(Start(b), 0)
+	if ok {
+		if i = skipSpace(b, i); i == len(b) {
 			return nil
 		}
 	}
 	switch {
 	case v.tooDeep:
 		return ErrTooDeep
-	case v.i >= len(b):
+	case i >= len(b):
 		return fmt.Errorf("JSON cut short after %d bytes", len(b))
 	}
-	return fmt.Errorf("invalid JSON at byte %d", v.i)
+	return fmt.Errorf("invalid JSON at byte %d", i)
 }
 
 // EndsObject reports whether b[at:] is the value of an outermost object's last
 // member, from its first byte, and then that object's end.
 func EndsObject(b []byte, at int) bool {
-	v := validator{b: b, i: at}
-	return skipSpace(b, at) == at && v.value(1) && v.token('}') && skipSpace(b, v.i) == len(b)
+	if skipSpace(b, at) != at {
+		return false
+	}
+	v := validator{b: b}
+	i, ok := v.value(at, 1)
+	i = skipSpace(b, i)
+	return ok && has(b, i, '}') && skipSpace(b, i+1) == len(b)
 }
 
-// Each method of a validator consumes what it names, or reports false with i at the fault.
+// The methods of a validator, and the functions below them, start at i. They return the
+// position behind what they name, or that of the fault and false.
 type validator struct {
 	b       []byte
-	i       int
 	tooDeep bool
 }
 
-func (v *validator) value(depth int) bool {
-	if v.i = skipSpace(v.b, v.i); v.i == len(v.b) {
-		return false
+func (v *validator) value(i, depth int) (int, bool) {
+	b := v.b
+	if i = skipSpace(b, i); i == len(b) {
+		return i, false
 	}
-	switch v.b[v.i] {
+	switch b[i] {
 	case '"':
-		return v.string()
+		return restOfString(b, i+1)
 	case '{':
-		return v.container(depth, '}')
+		return v.container(i, depth, '}')
 	case '[':
-		return v.container(depth, ']')
+		return v.container(i, depth, ']')
 	case 't':
-		return v.word("true")
+		return word(b, i, "true")
 	case 'f':
-		return v.word("false")
+		return word(b, i, "false")
 	case 'n':
-		return v.word("null")
+		return word(b, i, "null")
 	case 'N':
-		return v.word("NaN")
+		return word(b, i, "NaN")
 	}
-	return v.number()
+	return number(b, i)
 }
 
-func (v *validator) container(depth int, closer byte) bool {
+func (v *validator) container(i, depth int, closer byte) (int, bool) {
 	if depth == maxDepth {
 		v.tooDeep = true
-		return false
+		return i, false
 	}
-	v.i++
-	if v.token(closer) {
-		return true
+	b := v.b
+	if i = skipSpace(b, i+1); has(b, i, closer) {
+		return i + 1, true
 	}
 	for {
-		if closer == '}' && (!v.string() || !v.token(':')) {
-			return false
-		}
-		if !v.value(depth + 1) {
-			return false
-		}
-		if !v.token(',') {
-			return v.token(closer)
-		}
-	}
-}
-
-func (v *validator) string() bool {
-	if !v.token('"') {
-		return false
-	}
-	b, i := v.b, v.i
-	for i < len(b) {
-		switch b[i] {
-		case '"':
-			v.i = i + 1
-			return true
-		case '\\':
-			_, size := Unescape(b[i:])
-			if size == 0 {
-				v.i = i
-				return false
+		var ok bool
+		if closer == '}' {
+			if !has(b, i, '"') {
+				return i, false
 			}
-			i += size
-		default:
+			if i, ok = restOfString(b, i+1); !ok {
+				return i, false
+			}
+			if i = skipSpace(b, i); !has(b, i, ':') {
+				return i, false
+			}
 			i++
 		}
-	}
-	v.i = i
-	return false
-}
-
-func (v *validator) number() bool {
-	v.take('-')
-	if !v.take('0') && !v.digits() {
-		return v.word("Infinity")
-	}
-	if v.take('.') && !v.digits() {
-		return false
-	}
-	if v.take('e') || v.take('E') {
-		if !v.take('+') {
-			v.take('-')
+		if i, ok = v.value(i, depth+1); !ok {
+			return i, false
 		}
-		return v.digits()
-	}
-	return true
-}
-
-func (v *validator) digits() bool {
-	start := v.i
-	for v.i < len(v.b) && v.b[v.i]-'0' < 10 {
-		v.i++
-	}
-	return v.i > start
-}
-
-func (v *validator) word(w string) bool {
-	for i := range len(w) {
-		if !v.take(w[i]) {
-			return false
+		switch i = skipSpace(b, i); {
+		case has(b, i, ','):
+			i = skipSpace(b, i+1)
+		case has(b, i, closer):
+			return i + 1, true
+		default:
+			return i, false
 		}
 	}
-	return true
 }
 
-func (v *validator) token(c byte) bool {
-	v.i = skipSpace(v.b, v.i)
-	return v.take(c)
-}
-
-func (v *validator) take(c byte) bool {
-	if v.i < len(v.b) && v.b[v.i] == c {
-		v.i++
-		return true
+// restOfString starts behind the opening quote.
+func restOfString(b []byte, i int) (int, bool) {
+	for {
+		if i = plainEnd(b, i); i == len(b) {
+			return i, false
+		}
+		if b[i] == '"' {
+			return i + 1, true
+		}
+		_, size := Unescape(b[i:])
+		if size == 0 {
+			return i, false
+		}
+		i += size
 	}
-	return false
 }
+
+func number(b []byte, i int) (int, bool) {
+	var ok bool
+	if has(b, i, '-') {
+		i++
+	}
+	if has(b, i, '0') {
+		i++
+	} else if i, ok = digits(b, i); !ok {
+		return word(b, i, "Infinity")
+	}
+	if has(b, i, '.') {
+		if i, ok = digits(b, i+1); !ok {
+			return i, false
+		}
+	}
+	if !has(b, i, 'e') && !has(b, i, 'E') {
+		return i, true
+	}
+	i++
+	if has(b, i, '+') || has(b, i, '-') {
+		i++
+	}
+	return digits(b, i)
+}
+
+func digits(b []byte, i int) (int, bool) {
+	start := i
+	for i < len(b) && b[i]-'0' < 10 {
+		i++
+	}
+	return i, i > start
+}
+
+func word(b []byte, i int, w string) (int, bool) {
+	for k := range len(w) {
+		if !has(b, i+k, w[k]) {
+			return i + k, false
+		}
+	}
+	return i + len(w), true
+}
+
+func has(b []byte, i int, c byte) bool { return uint(i) < uint(len(b)) && b[i] == c }
 
 func skipSpace(b []byte, i int) int {
 	for i < len(b) && isSpace(b[i]) {

@@ -16,6 +16,8 @@ const (
 	nilUUID = "00000000-0000-0000-0000-000000000000"
 	epoch   = "1970-01-01"
 
+	maxLocalPart = 64 // of an e-mail address
+
 	clock = `\d\d:\d\d(:\d\d([.,]\d+)?)?`
 	zone  = `([Zz]| ?[+-]\d\d(:?\d\d)?(:\d\d)?| UTC| GMT)?`
 )
@@ -27,24 +29,36 @@ func whole(pattern string) func(string) bool {
 }
 
 var (
-	isUUID      = whole(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
-	isTimestamp = whole(`\d{4}-\d\d-\d\d([Tt ]` + clock + `)?` + zone)
-	isZoned     = whole(`\d{4}-\d\d-\d\dT` + clock + zone + `\[[\w/+:-]{3,}\]`)
-	isYearFirst = whole(`\d{4}[/.]\d\d[/.]\d\d([T ]` + clock + zone + `)?`)
-	isYearLast  = whole(`\d\d[/.-]\d\d[/.-]\d{4}([T ]` + clock + zone + `)?`)
-	isMailDate  = whole(`[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} ` + clock + zone)
-	isTime      = whole(clock + zone)
-	isInterval  = whole(`P(-?\d+[YMWD])+(T(-?\d+(\.\d+)?[HMS])+)?|PT(-?\d+(\.\d+)?[HMS])+`)
-	isMAC       = whole(`[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5,7}`)
-	isNumber    = whole(`[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?`)
-	isHex       = whole(`(0[xX]|\\x|#)?[[:xdigit:]]+`)
-	isEmail     = whole(`[^\s@<>(),:;]+@[^\s@<>(),:;/]+`)
-	isURL       = whole(`[a-z][a-z0-9+]{1,15}://\S+|(mailto|urn|tel):\S+`)
-	isBase64    = whole(`[A-Za-z0-9+/]+={0,2}|[A-Za-z0-9_-]+={0,2}`)
+	isTimestamp   = whole(`\d{4}-\d\d-\d\d([Tt ]` + clock + `)?` + zone)
+	isZoned       = whole(`\d{4}-\d\d-\d\dT` + clock + zone + `\[[\w/+:-]{3,}\]`)
+	isYearFirst   = whole(`\d{4}[/.]\d\d[/.]\d\d([T ]` + clock + zone + `)?`)
+	isYearLast    = whole(`\d\d[/.-]\d\d[/.-]\d{4}([T ]` + clock + zone + `)?`)
+	isMailDate    = whole(`[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} ` + clock + zone)
+	isTime        = whole(clock + zone)
+	isInterval    = whole(`P(-?\d+[YMWD])+(T(-?\d+(\.\d+)?[HMS])+)?|PT(-?\d+(\.\d+)?[HMS])+`)
+	isMAC         = whole(`[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5,7}`)
+	hasNumberForm = whole(`[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?`)
+	isURL         = whole(`[a-z][a-z0-9+]{1,15}://\S+|(mailto|urn|tel):\S+`)
 )
 
 // Stars returns n of them.
-func Stars(n int) string { return strings.Repeat("*", n) }
+func Stars(n int) string { return repeated(manyStars, n) }
+
+// Most blanks are parts of these, and so need no memory of their own.
+var (
+	manyStars   = strings.Repeat("*", 1024)
+	manyExes    = strings.Repeat("x", 64)
+	manyZeros   = strings.Repeat("0", 64)
+	longAddress = exes(maxLocalPart) + "@" + nowhere
+)
+
+// repeated returns n of the byte that many is made of.
+func repeated(many string, n int) string {
+	if n <= len(many) {
+		return many[:n]
+	}
+	return strings.Repeat(many[:1], n)
+}
 
 // Shape returns the blank of a text that has a shape which readers may parse,
 // such as a time or an address. It is never longer than the text.
@@ -59,18 +73,18 @@ func Shape(text string) (blank string, ok bool) {
 		return blank, true
 	}
 	switch {
-	case len(text) == len(nilUUID) && isUUID(text):
+	case isUUID(text):
 		return nilUUID, true
 	case len(text) >= 4 && strings.Trim(text, "A") == "": // the blank of base64, which would also pass for hex
 		return text, true
 	case isHex(text) && (len(text) >= 6 || strings.ContainsAny(text, "0123456789")):
 		prefix := text[:strings.LastIndexAny(text, "xX#")+1]
-		return prefix + strings.Repeat("0", len(text)-len(prefix)), true
+		return prefix + repeated(manyZeros, len(text)-len(prefix)), true
 	case isNumber(text):
 		return zeroNumber(text), true
 	case looksLikeBase64(text):
 		return zeroBase64(text), true
-	case jsontext.StartsContainer([]byte(text)) && jsontext.Validate([]byte(text)) == nil:
+	case mayStartJSON.has(text[0]) && jsontext.StartsContainer([]byte(text)) && jsontext.Validate([]byte(text)) == nil:
 		trimmed := text[jsontext.Start([]byte(text)):]
 		if trimmed[0] == '{' {
 			return "{}" + strings.Repeat(" ", len(text)-2), true
@@ -152,17 +166,17 @@ func replaceAny(text, old string, with rune) string {
 }
 
 func addressShape(text string) (blank string, ok bool) {
-	if !strings.ContainsAny(text, ".:-@") {
+	if addressSigns.indexIn(text) < 0 {
 		return "", false
 	}
-	if isMAC(text) { // before IPv6, which a long one also is
+	if len(text) > 2 && (text[2] == ':' || text[2] == '-') && isMAC(text) { // before IPv6, which a long one also is
 		return replaceAny(text, "123456789abcdefABCDEF", '0'), true
 	}
 	if blank, ok := ipShape(text); ok {
 		return blank, true
 	}
 	switch {
-	case isURL(text):
+	case strings.Contains(text, ":") && isURL(text):
 		return url(text), true
 	case isEmail(text):
 		return email(len(text)), true
@@ -190,23 +204,26 @@ func url(text string) string {
 	return scheme + ":" + ("//" + nowhere + "/" + exes(len(rest)))[:len(rest)]
 }
 
-func exes(n int) string { return strings.Repeat("x", n) }
+func exes(n int) string { return repeated(manyExes, n) }
 
 // email returns an address of n bytes, which are at least 3.
 func email(n int) string {
-	const maxLocalPart = 64
 	if n < len("x@"+nowhere) {
 		return "x@" + []string{"x", "xx", "x.x"}[n-3]
 	}
-	domain := nowhere
-	if excess := n - len("@"+nowhere) - maxLocalPart; excess > 0 {
-		domain = strings.Repeat("x.", (excess+1)/2) + nowhere
+	excess := n - len(longAddress)
+	if excess <= 0 {
+		return longAddress[-excess:]
 	}
+	domain := strings.Repeat("x.", (excess+1)/2) + nowhere
 	return exes(n-1-len(domain)) + "@" + domain
 }
 
 // ipShape gives a network the longest prefix, since no bit behind a prefix may be set.
 func ipShape(text string) (blank string, ok bool) {
+	if !strings.Contains(text, ":") && !inIPv4.spells(text) { // the parser allocates for each error
+		return "", false
+	}
 	if address, err := netip.ParseAddr(text); err == nil {
 		if address.Is4() {
 			return ipv4(len(text)), true

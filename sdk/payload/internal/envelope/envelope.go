@@ -16,6 +16,8 @@ const maxHead = 256 << 10
 // Envelope says where the two members are. It is safe for concurrent use.
 type Envelope struct {
 	SchemaAt, PayloadAt int
+	// Reshaped is where package payload keeps what it last made of the schema's text.
+	Reshaped atomic.Value
 
 	head       []byte // all before the payload, if the schema is in that
 	schemaText []byte
@@ -24,8 +26,12 @@ type Envelope struct {
 	allText    bool
 }
 
-// last spares the work on a schema, which is often most of a record and the same in the next.
-var last atomic.Pointer[Envelope]
+// recent spares the work on a schema, which is often most of a record and the same in the next.
+// It has room for several, since keys, values and the topics of one chunk take turns.
+var recent struct {
+	envelopes [16]atomic.Pointer[Envelope]
+	stored    atomic.Uint32
+}
 
 // Open takes a cursor at the start of a valid text. It returns nil unless the
 // text has just the two members, and the schema is null or names a type.
@@ -55,7 +61,8 @@ func Open(c jsontext.Cursor) *Envelope {
 	if schemaAt < payloadAt && payloadAt <= maxHead {
 		e.head = bytes.Clone(c.Text[:payloadAt])
 		e.schemaText = e.head[schemaAt:][:len(schema)]
-		last.Store(e)
+		slot := (recent.stored.Add(1) - 1) % uint32(len(recent.envelopes))
+		recent.envelopes[slot].Store(e)
 	}
 	return e
 }
@@ -63,8 +70,14 @@ func Open(c jsontext.Cursor) *Envelope {
 // Reopen takes any bytes. If they start as a recent envelope did and are valid,
 // it returns what [Open] would. Nil says nothing about them.
 func Reopen(b []byte) *Envelope {
-	if e := last.Load(); e != nil && bytes.HasPrefix(b, e.head) && jsontext.EndsObject(b, e.PayloadAt) {
-		return e
+	for i := range recent.envelopes {
+		e := recent.envelopes[i].Load()
+		if e == nil {
+			return nil
+		}
+		if bytes.HasPrefix(b, e.head) && jsontext.EndsObject(b, e.PayloadAt) {
+			return e
+		}
 	}
 	return nil
 }

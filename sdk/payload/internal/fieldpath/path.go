@@ -32,7 +32,12 @@ func (s Segment) Matches(step Step) bool {
 	if step.Index >= 0 {
 		return s.any || s.index == step.Index
 	}
-	return s.any || s.name == string(step.Name) || slices.Contains(step.Aliases, s.name)
+	return s.MatchesMember(step.Name, step.Aliases)
+}
+
+// MatchesMember reports whether the segment names a member.
+func (s *Segment) MatchesMember(name []byte, aliases []string) bool {
+	return s.any || s.name == string(name) || slices.Contains(aliases, s.name)
 }
 
 // Wildcards counts the segments that are *.

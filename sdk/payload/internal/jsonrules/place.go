@@ -39,6 +39,9 @@ type step struct {
 	index int
 }
 
+// None is the place of every value without a JSON Schema. No method changes it.
+var None = new(Place)
+
 // Root returns the place of a whole document.
 func Root(layout *wire.Schema, text []byte) *Place {
 	root := compileOnce(layout)
@@ -169,7 +172,7 @@ func (p *Place) taken(s *jsonschema.Schema, kind string) (taken []*jsonschema.Sc
 
 // possible returns every schema that may apply to some value in this place.
 func (p *Place) possible() []*jsonschema.Schema {
-	if p.anyBranch == nil {
+	if p.anyBranch == nil && len(p.declared) > 0 {
 		p.anyBranch = expand(p.declared, func(s *jsonschema.Schema) []*jsonschema.Schema {
 			return slices.Concat(s.OneOf, s.AnyOf, []*jsonschema.Schema{s.Then, s.Else})
 		})
@@ -191,6 +194,9 @@ func (p *Place) Type() (typ blank.Type, scale int) {
 
 // Unknown says why no value is known to be valid here, if that is so.
 func (p *Place) Unknown() error {
+	if len(p.declared) == 0 {
+		return p.unknown
+	}
 	conditions := func(s *jsonschema.Schema) []*jsonschema.Schema {
 		return slices.Concat(s.OneOf, s.AnyOf, []*jsonschema.Schema{s.If, s.Then, s.Else, s.Not})
 	}
@@ -209,6 +215,9 @@ func (p *Place) Unknown() error {
 func (p *Place) Admits(value any) bool {
 	return !slices.ContainsFunc(p.declared, func(s *jsonschema.Schema) bool { return s.Validate(value) != nil })
 }
+
+// AdmitsText is Admits for a string, and does not allocate where there are no rules.
+func (p *Place) AdmitsText(text string) bool { return len(p.declared) == 0 || p.Admits(text) }
 
 // KeepsNull reports whether a reader takes null here, and does not put a default in its place.
 func (p *Place) KeepsNull() bool {

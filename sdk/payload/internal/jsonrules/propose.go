@@ -30,6 +30,9 @@ var shortOfFormat = map[string]string{
 
 // Text returns a string that the place admits: the usual blank if it can, and else one made from its rules.
 func (p *Place) Text(usual string) (string, error) {
+	if len(p.declared) == 0 {
+		return usual, nil
+	}
 	possible := p.possible()
 	var proposals []string
 	for _, s := range possible {
@@ -178,7 +181,7 @@ func plainest(class []rune) string {
 
 // Number returns a number that the place admits: the usual blank if it can, and else the shortest near a bound.
 func (p *Place) Number(usual json.Number) (json.Number, error) {
-	if p.Admits(usual) {
+	if len(p.declared) == 0 || p.Admits(usual) {
 		return usual, nil
 	}
 	possible := p.possible()

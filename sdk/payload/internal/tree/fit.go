@@ -27,7 +27,7 @@ func (t *Tree) Fits(n *Node, size int) bool {
 		widest = binary.MaxVarintLen64
 	}
 	room := int(n.end-n.lead) - size
-	return len(t.appendLength(nil, size)) <= room && room <= widest
+	return len(t.appendLength(t.spare[:0], size)) <= room && room <= widest
 }
 
 // FitText gives a string that is not absent new bytes, and keeps the size of its encoding if it [Tree.Fits].
@@ -35,8 +35,8 @@ func (t *Tree) FitText(n *Node, text []byte) {
 	switch {
 	case bytes.Equal(text, t.Bytes(n)):
 	case t.Fits(n, len(text)):
-		length := widen(t.appendLength(nil, len(text)), int(n.end-n.lead)-len(text))
-		t.splice(n, n.lead, append(length, text...))
+		length := widen(t.appendLength(t.spare[:0], len(text)), int(n.end-n.lead)-len(text))
+		t.splice(n, n.lead, length, text)
 	default:
 		t.SetText(n, text)
 	}
@@ -45,7 +45,7 @@ func (t *Tree) FitText(n *Node, text []byte) {
 // FitInteger gives an integer another value in as many bytes, and reports whether it could.
 func (t *Tree) FitInteger(n *Node, value int64) bool {
 	old := t.Bytes(n)
-	encoded, ok := t.encodeInteger(nil, n.Type, value)
+	encoded, ok := t.encodeInteger(t.spare[:0], n.Type, value)
 	if !ok || len(encoded) > len(old) {
 		return false
 	}

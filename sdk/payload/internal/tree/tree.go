@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kmend/kmend/sdk/internal/scratch"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -19,7 +20,9 @@ const (
 	// maxValues bounds a payload's values, some of which take no bytes.
 	maxValues = 1 << 21
 
-	keptNodes = 1 << 14
+	keptNodes   = 1 << 14
+	keptWritten = 64 << 10
+	spareSize   = 128
 )
 
 // Node is one value. A map's children are its entries, each with a key and then a value.
@@ -49,7 +52,7 @@ type enclosure struct {
 
 type splice struct {
 	start, end int32
-	with       []byte
+	from, to   int // the new bytes, in Tree.written
 }
 
 // Tree is a parsed payload, with the edits made so far.
@@ -65,6 +68,9 @@ type Tree struct {
 	nodes      []Node
 	enclosures []enclosure // parents first; number 0 stands for the whole
 	splices    []splice
+	written    []byte
+	// spare is where an edit encodes a value before it is spliced.
+	spare [spareSize]byte
 
 	pos int
 	err error
@@ -75,11 +81,7 @@ var trees = sync.Pool{New: func() any { return new(Tree) }}
 // Parse fails unless the schema accounts for every byte. Call [Tree.Release] afterwards.
 func Parse(data []byte, schema *wire.Schema, withAbsent bool) (*Tree, error) {
 	t, _ := trees.Get().(*Tree)
-	*t = Tree{
-		data: data, types: schema.Types, avro: schema.Encoding == wire.Avro, withAbsent: withAbsent, pos: schema.Start,
-		raw: schema.Raw, strict: schema.Strict,
-		nodes: t.nodes[:0], enclosures: append(t.enclosures[:0], enclosure{}), splices: t.splices[:0],
-	}
+	t.reset(data, schema, withAbsent)
 	switch root := &t.types[schema.Root]; {
 	case t.pos > len(data):
 		t.fail("it ends inside its schema's id")
@@ -99,10 +101,24 @@ func Parse(data []byte, schema *wire.Schema, withAbsent bool) (*Tree, error) {
 	return t, nil
 }
 
+func (t *Tree) reset(data []byte, schema *wire.Schema, withAbsent bool) {
+	t.data = data
+	t.types = schema.Types
+	t.avro = schema.Encoding == wire.Avro
+	t.withAbsent = withAbsent
+	t.raw = schema.Raw
+	t.strict = schema.Strict
+	t.nodes = t.nodes[:0]
+	t.enclosures = append(t.enclosures[:0], enclosure{})
+	t.splices = t.splices[:0]
+	t.written = t.written[:0]
+	t.pos = schema.Start
+	t.err = nil
+}
+
 // Release ends the use of the tree and its nodes.
 func (t *Tree) Release() {
-	if cap(t.nodes) <= keptNodes {
-		clear(t.splices)
+	if cap(t.nodes) <= keptNodes && cap(t.written) <= keptWritten {
 		t.data = nil
 		trees.Put(t)
 	}
@@ -199,9 +215,14 @@ func (t *Tree) Bytes(n *Node) []byte { return t.data[n.start:n.end:n.end] }
 // Position returns where a node starts, for a message.
 func (n *Node) Position() int { return int(n.head) }
 
-func (t *Tree) splice(n *Node, start int32, with []byte) {
-	t.splices = append(t.splices, splice{start, n.end, with})
-	t.enclosures[n.enclosure].growth += len(with) - int(n.end-start)
+// splice puts copies of the parts in the place of a node's bytes from start on.
+func (t *Tree) splice(n *Node, start int32, parts ...[]byte) {
+	from := len(t.written)
+	for _, part := range parts {
+		t.written = append(t.written, part...)
+	}
+	t.splices = append(t.splices, splice{start, n.end, from, len(t.written)})
+	t.enclosures[n.enclosure].growth += len(t.written) - from - int(n.end-start)
 }
 
 func (t *Tree) appendLength(dst []byte, n int) []byte {
@@ -215,22 +236,23 @@ func (t *Tree) appendLength(dst []byte, n int) []byte {
 }
 
 // Edited returns the payload with its edits, or nil if there are none.
-func (t *Tree) Edited() []byte {
+func (t *Tree) Edited(memory *scratch.Memory) []byte {
 	if len(t.splices) == 0 {
 		return nil
 	}
 	for i := len(t.enclosures) - 1; i > 0; i-- {
 		if e := t.enclosures[i]; e.growth != 0 {
-			length := t.appendLength(nil, int(e.end-e.start)+e.growth)
-			t.splices = append(t.splices, splice{e.lead, e.start, length})
-			t.enclosures[e.parent].growth += e.growth + len(length) - int(e.start-e.lead)
+			from := len(t.written)
+			t.written = t.appendLength(t.written, int(e.end-e.start)+e.growth)
+			t.splices = append(t.splices, splice{e.lead, e.start, from, len(t.written)})
+			t.enclosures[e.parent].growth += e.growth + len(t.written) - from - int(e.start-e.lead)
 		}
 	}
 	// Insertions at one place keep their order, in which an inner message's come first.
 	slices.SortStableFunc(t.splices, func(a, b splice) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
-	out, done := make([]byte, 0, len(t.data)+t.enclosures[0].growth), int32(0)
+	out, done := memory.Take(len(t.data)+t.enclosures[0].growth), int32(0)
 	for _, s := range t.splices {
-		out, done = append(append(out, t.data[done:s.start]...), s.with...), s.end
+		out, done = append(append(out, t.data[done:s.start]...), t.written[s.from:s.to]...), s.end
 	}
 	return append(out, t.data[done:]...)
 }

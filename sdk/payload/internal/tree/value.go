@@ -104,14 +104,14 @@ func (t *Tree) SetText(n *Node, text []byte) {
 		t.splice(n, n.start, text)
 		return
 	}
-	t.splice(n, n.lead, append(t.appendLength(t.tagIfAbsent(n), len(text)), text...))
+	t.splice(n, n.lead, t.appendLength(t.tagIfAbsent(n), len(text)), text)
 }
 
 func (t *Tree) tagIfAbsent(n *Node) []byte {
 	if !n.Absent {
-		return nil
+		return t.spare[:0]
 	}
-	return protowire.AppendTag(nil, protowire.Number(n.Field.Number), wireType(n.Type.Kind))
+	return protowire.AppendTag(t.spare[:0], protowire.Number(n.Field.Number), wireType(n.Type.Kind))
 }
 
 // Set gives n another value, in the types of [Tree.Value], of which a list or a
@@ -120,12 +120,12 @@ func (t *Tree) Set(n *Node, value any) bool {
 	if !t.avro {
 		return t.setProtobuf(n, value)
 	}
-	if b, ok := t.encode(nil, n.Type, value); ok {
+	if b, ok := t.encode(t.spare[:0], n.Type, value); ok {
 		t.splice(n, n.lead, b)
 		return true
 	}
 	for i := 0; n.union != nil && i < len(n.union.Branches); i++ {
-		if b, ok := t.encode(binary.AppendVarint(nil, int64(i)), &t.types[n.union.Branches[i]], value); ok {
+		if b, ok := t.encode(binary.AppendVarint(t.spare[:0], int64(i)), &t.types[n.union.Branches[i]], value); ok {
 			t.splice(n, n.head, b)
 			return true
 		}
@@ -135,7 +135,7 @@ func (t *Tree) Set(n *Node, value any) bool {
 
 func (t *Tree) setProtobuf(n *Node, value any) bool {
 	if value == nil && n.Field != nil && n.Field.Optional {
-		t.splice(n, n.head, nil)
+		t.splice(n, n.head)
 		return true
 	}
 	// To give a null field a value could take another's from its oneof.
@@ -145,7 +145,7 @@ func (t *Tree) setProtobuf(n *Node, value any) bool {
 		return false
 	case isList(n.Type.Kind):
 		for item := t.First(n); item != nil; item = t.Next(item) {
-			t.splice(item, item.head, nil)
+			t.splice(item, item.head)
 		}
 	default:
 		t.splice(n, n.lead, b)
@@ -220,7 +220,7 @@ func (t *Tree) encodeInteger(dst []byte, typ *wire.Type, v int64) (encoded []byt
 // bytes.
 func (t *Tree) Zero(n *Node) {
 	old := t.Bytes(n)
-	zero := make([]byte, len(old))
+	zero := append(t.spare[:0], make([]byte, len(old))...)
 	if kind := n.Type.Kind; kind != wire.KindBytes && kind != wire.KindFixed && width(kind) == 0 && len(old) > 0 {
 		for _, symbol := range n.Type.Symbols {
 			if b := t.appendSymbol(nil, symbol); len(b) <= len(zero) {
