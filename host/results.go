@@ -12,13 +12,14 @@ const keptReply = 4 * frameSize
 // Results is the memory of the outcomes of [Chain.MendInto], so that a changed record costs
 // no allocation. The zero value is ready. It serves one call at a time.
 type Results struct {
-	outcomes []Outcome
+	outcomes  []Outcome
+	lastCount int // how many the call before had
 	// replies has the frames in which the outcomes' new bytes lie and, beyond its length, those of earlier calls.
 	replies [][]byte
 }
 
 func (r *Results) reset() {
-	clear(r.outcomes)
+	r.lastCount = len(r.outcomes)
 	r.outcomes = r.outcomes[:0]
 	for i, reply := range r.replies {
 		if cap(reply) > keptReply {
@@ -40,6 +41,9 @@ func (r *Results) keepReply(frame []byte) { r.replies = append(r.replies, frame)
 
 // finish returns the outcomes by rising index, without those whose changes have cancelled out.
 func (r *Results) finish(records []Record) []Outcome {
+	if count := len(r.outcomes); count < r.lastCount {
+		clear(r.outcomes[count:r.lastCount]) // or they would keep that call's records in memory
+	}
 	kept := 0
 	inOrder := true
 	for i := range r.outcomes {

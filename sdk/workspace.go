@@ -68,12 +68,18 @@ func (w *workspace) load(request *wire.Request, i int, st *step) error {
 	r.topic, r.dropped = in.Topic, false
 	w.edits.Reset()
 	r.memory = &w.edits
-	r.origin = Origin{
-		Topic: originTopic, Partition: in.Partition, Offset: in.Offset,
-		KeyFormat: st.keyFormat, ValueFormat: st.valueFormat,
+	r.origin = Origin{}
+	r.origin.Topic = originTopic
+	r.origin.Partition = in.Partition
+	r.origin.Offset = in.Offset
+	r.origin.KeyFormat = st.keyFormat
+	r.origin.ValueFormat = st.valueFormat
+	key, value := request.Schemas(i)
+	if key != 0 {
+		r.origin.KeySchema = w.schemas[key]
 	}
-	if key, value := request.Schemas(i); key|value != 0 {
-		r.origin.KeySchema, r.origin.ValueSchema = w.schemas[key], w.schemas[value]
+	if value != 0 {
+		r.origin.ValueSchema = w.schemas[value]
 	}
 	if in.Timestamp != wire.NoTimestamp {
 		r.origin.Time = time.UnixMilli(in.Timestamp).UTC()
@@ -112,10 +118,12 @@ func (w *workspace) change(index int, failure error) *wire.Change {
 		return nil
 	}
 
-	w.result = wire.Change{
-		Index: index, Action: wire.Replace,
-		HasKey: newKey, HasValue: newValue, HasHeaders: newHeaders, Key: r.Key.b, Value: r.Value.b,
-	}
+	w.result = wire.Change{}
+	w.result.Index = index
+	w.result.Action = wire.Replace
+	w.result.HasKey, w.result.Key = newKey, r.Key.b
+	w.result.HasValue, w.result.Value = newValue, r.Value.b
+	w.result.HasHeaders = newHeaders
 	if r.topic != in.Topic {
 		w.result.Text = r.topic
 	}
@@ -126,8 +134,11 @@ func (w *workspace) change(index int, failure error) *wire.Change {
 		}
 		w.result.Headers = w.newHeaders
 	}
-	out := *in
-	w.result.Apply(&out)
+	var out wire.Record
+	out.Key, out.Value, out.Headers = r.Key.b, r.Value.b, in.Headers
+	if newHeaders {
+		out.Headers = w.newHeaders
+	}
 	if size := wire.Size(&out); size > wire.MaxRecord {
 		return w.fail(index, fmt.Sprintf("the plugin's result has %d bytes; the limit is %d", size, wire.MaxRecord))
 	}

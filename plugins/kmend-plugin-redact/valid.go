@@ -108,12 +108,20 @@ func (p *redact) maskedValues(t typedPart, before, after []byte) map[string]any 
 		}
 		return nil
 	})
+	if len(old) == 0 {
+		return nil
+	}
 	values := map[string]any{}
 	_ = payload.Value(t.record(after)).EditScalars(payload.Fields{}, func(f *payload.Field) error {
-		was, matched := old[f.Path()]
+		path := f.Path()
+		was, matched := old[path]
+		if !matched {
+			return nil
+		}
+		value := f.Value()
 		text, _, _ := f.Text()
-		if _, isBytes := f.Value().([]byte); matched && text != was && !isBytes {
-			values[f.Path()] = f.Value()
+		if _, isBytes := value.([]byte); text != was && !isBytes {
+			values[path] = value
 		}
 		return nil
 	})

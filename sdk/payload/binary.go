@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
-	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 	"github.com/kmend/kmend/sdk/payload/internal/tree"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -128,7 +127,7 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 		return w.entries(n, at)
 	case kind == wire.KindArray:
 		for i, child := 0, w.First(n); child != nil; i, child = i+1, w.Next(child) {
-			if err := w.child(child, at, fieldpath.Step{Index: i}); err != nil {
+			if err := w.child(child, w.enterElement(at, i)); err != nil {
 				return err
 			}
 		}
@@ -146,8 +145,9 @@ func (w *binaryWalker) value(n *tree.Node, at scope) error {
 	return nil
 }
 
-func (w *binaryWalker) child(n *tree.Node, parent scope, step fieldpath.Step) error {
-	err := w.value(n, w.enter(parent, step))
+// child walks a value that has just been entered, and leaves it.
+func (w *binaryWalker) child(n *tree.Node, at scope) error {
+	err := w.value(n, at)
 	w.leave()
 	return err
 }
@@ -169,7 +169,7 @@ func (w *binaryWalker) record(n *tree.Node, at scope) error {
 		if w.passesOver(at, name, aliases) {
 			continue
 		}
-		if err := w.child(child, at, fieldpath.Step{Name: name, Index: -1, Aliases: aliases}); err != nil {
+		if err := w.child(child, w.enterMember(at, name, aliases)); err != nil {
 			return err
 		}
 	}
@@ -181,7 +181,7 @@ func (w *binaryWalker) entries(n *tree.Node, at scope) error {
 	for entry := w.First(n); entry != nil; entry = w.Next(entry) {
 		key, value := w.Entry(entry)
 		r := rename{w.Name(key), w.Name(key)}
-		member := w.enter(at, fieldpath.Step{Name: r.from, Index: -1})
+		member := w.enterMember(at, r.from, nil)
 		if w.erase && at.covered && member.whole() {
 			if err := w.eraseKey(key); err != nil {
 				return err

@@ -57,7 +57,7 @@ func (w *jsonWalker) eraseValue(at scope, schema *envelope.Schema) error {
 // eraseKey blanks the name of a map's member, which is spelled at start.
 func (w *jsonWalker) eraseKey(start int, spelled []byte, object *envelope.Schema) error {
 	token := w.Text[start-1 : start+len(spelled)+1]
-	_, err := w.blankToken(token, object.Keys().Type(), jsonrules.None)
+	_, err := w.blankToken(token, *object.Keys().Type(), jsonrules.None)
 	if err == nil {
 		w.replaceByBlank(start-1, token)
 	}

@@ -188,7 +188,7 @@ func (w *jsonWalker) replace(start int, old, text []byte) {
 
 func (w *jsonWalker) array(at scope, schema *envelope.Schema) error {
 	for i := 0; w.Next(i == 0); i++ {
-		if err := w.value(w.enter(at, fieldpath.Step{Index: i}), schema.Element(i)); err != nil {
+		if err := w.value(w.enterElement(at, i), schema.Element(i)); err != nil {
 			return err
 		}
 		w.leave()
@@ -206,7 +206,7 @@ func (w *jsonWalker) object(at scope, schema *envelope.Schema) error {
 			w.Skip()
 			continue
 		}
-		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
+		member := w.enterMember(at, name, nil)
 		if w.erase && schema.Kind() == "map" && at.covered && member.whole() {
 			if err := w.eraseKey(start, spelled, schema); err != nil {
 				return err

@@ -1,7 +1,6 @@
 package payload
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -39,31 +38,48 @@ func (t *jsonTypes) at(place []fieldpath.Step) (blank.Type, *jsonrules.Place) {
 		t.root = jsonrules.None
 	}
 	schema, rules := t.envelope, t.root
-	typ := declaredType(schema, rules)
-	for _, step := range place {
-		if schema == nil && !t.hasRules() && typ.Logical == "" {
+	name := declaredLogical(schema, rules)
+	for i := range place {
+		step := &place[i]
+		if schema == nil && !t.hasRules() && name == "" {
 			break
 		}
-		given := typeWithin(typ.Logical, step)
 		if step.Index >= 0 {
 			schema = schema.Element(step.Index)
 		} else {
 			schema = schema.Member(step.Name)
 		}
-		rules = rules.Child(step)
-		typ = declaredType(schema, rules)
-		typ.Logical = cmp.Or(given, typ.Logical)
+		if rules != jsonrules.None {
+			rules = rules.Child(*step)
+		}
+		if name != "" {
+			name = typeWithin(name, *step)
+		}
+		if name == "" {
+			name = declaredLogical(schema, rules)
+		}
 	}
-	typ.Logical = cmp.Or(typ.Logical, typeByName(place))
+	if name == "" {
+		name = typeByName(place)
+	}
+	if schema != nil {
+		typ := schema.Type()
+		return blank.Type{Logical: name, Allowed: typ.Allowed, Base64: typ.Base64}, rules
+	}
+	typ, _ := rules.Type()
+	typ.Logical = name
 	return typ, rules
 }
 
-func declaredType(schema *envelope.Schema, rules *jsonrules.Place) blank.Type {
-	if schema != nil {
-		return schema.Type()
+func declaredLogical(schema *envelope.Schema, rules *jsonrules.Place) string {
+	switch {
+	case schema != nil:
+		return schema.Type().Logical
+	case rules == jsonrules.None:
+		return ""
 	}
 	typ, _ := rules.Type()
-	return typ
+	return typ.Logical
 }
 
 // typeByName knows the members whose names declare their type.

@@ -31,6 +31,7 @@
 package payload
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -75,12 +76,7 @@ func (p Part) MayContain(fields Fields, text string) bool {
 	case schema != nil:
 		b = b[schema.Start:]
 	}
-	// An escape inside embedded JSON has its backslash escaped.
-	if jsontext.Contains(b, text) ||
-		jsontext.Contains(b, `\`) && (schema != nil && (len(schema.EmbeddedJSON) > 0 || schema.ConnectSchema != "") || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
-		return true
-	}
-	if fields.hasPaths() && jsontext.MayContainNested(b, text) { // a path may lead into a string
+	if hasEscapes := bytes.IndexByte(b, '\\') >= 0; hasEscapes && mayContainEscaped(b, text, schema, fields.hasPaths()) || !hasEscapes && jsontext.ContainsPlain(b, text) {
 		return true
 	}
 	fields.usage.Glimpse(func(name string) bool {
@@ -88,6 +84,16 @@ func (p Part) MayContain(fields Fields, text string) bool {
 		return jsontext.Contains(b, name) || jsontext.ContainsPlain(b, `\\\"`) && jsontext.ContainsPlain(b, strings.TrimSuffix(name, `"`))
 	})
 	return false
+}
+
+// mayContainEscaped is MayContain for JSON that has a backslash.
+func mayContainEscaped(b []byte, text string, schema *wire.Schema, hasPaths bool) bool {
+	// An escape inside embedded JSON has its backslash escaped.
+	if jsontext.Contains(b, text) ||
+		jsontext.Contains(b, `\`) && (schema != nil && (len(schema.EmbeddedJSON) > 0 || schema.ConnectSchema != "") || jsontext.ContainsPlain(b, envelope.EmbeddedJSON)) {
+		return true
+	}
+	return hasPaths && jsontext.MayContainNested(b, text) // a path may lead into a string
 }
 
 // EditStrings calls edit for each string value in the fields, in order, at any

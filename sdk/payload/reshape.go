@@ -8,7 +8,6 @@ import (
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
-	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 )
 
 // Rename gives the members at the paths of From the name To.
@@ -32,8 +31,8 @@ func errNewSchema(part string) error {
 	return fmt.Errorf("removing or renaming fields of the %s would need a new schema, in the registry or in schema.content; mask or erase them instead, or do this in the sink", part)
 }
 
-// anyItem is a step that only * matches: a schema has one type for all items.
-var anyItem = fieldpath.Step{Index: math.MaxInt}
+// anyItem is an index that only * matches: a schema has one type for all items.
+const anyItem = math.MaxInt
 
 // reshaper copies a JSON text, leaving out and renaming members.
 type reshaper struct {
@@ -153,9 +152,9 @@ func (r *reshaper) value(at scope, schema *envelope.Schema) error {
 		return r.each(func(i int) (bool, error) {
 			defer r.leave()
 			if schema != nil {
-				return true, r.value(r.enter(at, anyItem), schema.Element(i))
+				return true, r.value(r.enterElement(at, anyItem), schema.Element(i))
 			}
-			return true, r.value(r.enter(at, fieldpath.Step{Index: i}), nil)
+			return true, r.value(r.enterElement(at, i), nil)
 		})
 	case '{':
 		return r.object(at, schema)
@@ -177,9 +176,9 @@ func (r *reshaper) object(at scope, schema *envelope.Schema) error {
 		own := schema.Member(name)
 		if schema.Kind() == "map" {
 			r.writeName(spelled)
-			return true, r.value(r.enter(at, anyItem), own)
+			return true, r.value(r.enterElement(at, anyItem), own)
 		}
-		member, c := r.enter(at, fieldpath.Step{Name: name, Index: -1}), r.Peek()
+		member, c := r.enterMember(at, name, nil), r.Peek()
 		keep, to := r.keeps(member, holdsOthers(own) || own == nil && (c == '{' || c == '[' || c == 'n'))
 		if !keep {
 			r.Skip()

@@ -73,7 +73,7 @@ func (r *reshaper) schema(at scope, name []byte) error {
 			r.Skip()
 		case key == "items", key == "values":
 			defer r.leave()
-			return true, r.schema(r.enter(at, anyItem), nil)
+			return true, r.schema(r.enterElement(at, anyItem), nil)
 		case key == "fields" && r.Peek() == '[':
 			return true, r.each(func(int) (bool, error) { return r.schemaField(at) })
 		default:
@@ -86,7 +86,7 @@ func (r *reshaper) schema(at scope, name []byte) error {
 func (r *reshaper) schemaField(parent scope) (bool, error) {
 	defer r.leave()
 	kind, name := envelope.Field(r.Cursor)
-	at := r.enter(parent, fieldpath.Step{Name: name, Index: -1})
+	at := r.enterMember(parent, name, nil)
 	keep, to := r.keeps(at, kind == "struct" || kind == "array" || kind == "map")
 	if !keep {
 		r.Skip()

@@ -9,7 +9,8 @@ type selection struct {
 	in, out track // the fields, and those excepted from them
 }
 
-// scope is how one place stands to the selection.
+// scope is how one place stands to the selection. With no more than four fields in
+// 32 bytes, the compiler keeps it in registers, which a walk's speed depends on.
 type scope struct {
 	named   bool // a path ends here, and none ended above
 	covered bool // a path ends here or above, and none of the excepted ones does
@@ -35,7 +36,7 @@ type track struct {
 // reach is how one place stands to a track.
 type reach struct {
 	covered  bool
-	from, to int // its part of track.live
+	from, to int32 // its part of track.live
 }
 
 func (r reach) leadsOn() bool { return r.from < r.to }
@@ -63,12 +64,31 @@ func (t *track) begin(fields *Fields) reach {
 	for i := range fields.paths {
 		t.live = append(t.live, i)
 	}
-	return reach{covered: fields.paths == nil, to: len(t.live)}
+	return reach{covered: fields.paths == nil, to: int32(len(t.live))}
 }
 
-// enter steps down from parent. A call to leave follows.
-func (s *selection) enter(parent scope, step fieldpath.Step) scope {
-	s.place = append(s.place, step)
+// enterMember steps down from parent. A call to leave follows.
+func (s *selection) enterMember(parent scope, name []byte, aliases []string) scope {
+	s.push(name, -1, aliases)
+	return s.arrive(parent)
+}
+
+// enterElement is enterMember for an array.
+func (s *selection) enterElement(parent scope, index int) scope {
+	s.push(nil, index, nil)
+	return s.arrive(parent)
+}
+
+// push fills the step where it lies, as copying a new one there would stall the processor.
+func (s *selection) push(name []byte, index int, aliases []string) {
+	s.place = append(s.place, fieldpath.Step{})
+	step := &s.place[len(s.place)-1]
+	step.Name = name
+	step.Index = index
+	step.Aliases = aliases
+}
+
+func (s *selection) arrive(parent scope) scope {
 	at := scope{in: s.in.enter(parent.in, s.place), out: s.out.enter(parent.out, s.place)}
 	at.covered = at.in.covered && !at.excepted()
 	at.named = at.covered && !parent.in.covered
@@ -101,7 +121,7 @@ func (t *track) follow(parent reach, place []fieldpath.Step) reach {
 	child := reach{covered: parent.covered, from: parent.to}
 	for _, i := range t.live[parent.from:parent.to] {
 		switch path := t.paths[i]; {
-		case !path[depth].Matches(place[depth]):
+		case !path[depth].Matches(&place[depth]):
 			t.noteMismatch(i, path[depth], place[depth])
 		case len(path) > depth+1:
 			t.live = append(t.live, i)
@@ -111,7 +131,7 @@ func (t *track) follow(parent reach, place []fieldpath.Step) reach {
 			child.covered = true
 		}
 	}
-	child.to = len(t.live)
+	child.to = int32(len(t.live))
 	if t.survey && place[depth].Index < 0 {
 		t.usage.Survey(place)
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
-	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
 )
 
 // TokenKind says what a [Token] is. Later releases may add kinds.
@@ -112,7 +111,7 @@ func (w *jsonWalker) objectTokens(at scope, schema *envelope.Schema) error {
 		start := w.Pos + 1
 		spelled, name := w.Member()
 		// The visitor may overwrite the name, so all that depends on it comes first.
-		member := w.enter(at, fieldpath.Step{Name: name, Index: -1})
+		member := w.enterMember(at, name, nil)
 		memberSchema := schema.Member(name)
 		w.offerToken(TokenName, start, start+len(spelled), false)
 		if err := w.value(member, memberSchema); err != nil {

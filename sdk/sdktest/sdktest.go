@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/sdk"
-	"github.com/kmend/kmend/sdk/internal/scratch"
 	"github.com/kmend/kmend/sdk/internal/settings"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -119,35 +118,6 @@ func (r *Runner) Mend(record *sdk.Record) (*sdk.Record, error) {
 		r.t.Errorf("plugin %s gave a record another topic, although its RenamesTopics is false", r.spec.Name)
 	}
 	return mended, nil
-}
-
-// Replay returns a function that mends a copy of the record each time, and reuses memory as
-// a plugin's process does. It serves benchmarks and [testing.AllocsPerRun]. Its result is valid
-// until its next call, and an error ends the test.
-func (r *Runner) Replay(record *sdk.Record) func() *sdk.Record {
-	ctx := r.t.Context()
-	memory := new(scratch.Memory)
-	copyOf := func(d sdk.Data) sdk.Data {
-		return d.Map(func(b []byte) []byte { return append(memory.Take(len(b)), b...) })
-	}
-	mended := new(sdk.Record)
-	var headers []sdk.Header
-	return func() *sdk.Record {
-		memory.Reset()
-		*mended = *record
-		*scratch.Of(mended) = memory
-		headers = headers[:0]
-		for _, h := range record.Headers {
-			headers = append(headers, sdk.Header{Name: h.Name, Value: copyOf(h.Value)})
-		}
-		mended.Key = copyOf(record.Key)
-		mended.Value = copyOf(record.Value)
-		mended.Headers = headers
-		if err := r.plugin.Mend(ctx, mended); err != nil {
-			r.t.Fatalf("plugin %s failed the record: %v", r.spec.Name, err)
-		}
-		return mended
-	}
 }
 
 // spared reports whether a host may keep the record from the plugin.

@@ -26,6 +26,19 @@ func TestReopenOutlivesTheFirstRecord(t *testing.T) {
 	}
 }
 
+func TestReopenKnowsEnvelopesThatTakeTurns(t *testing.T) {
+	kinds := []string{"string", "int32", "bytes"}
+	record := func(kind string) []byte { return []byte(`{"schema":{"type":"` + kind + `"},"payload":null}`) }
+	for _, kind := range kinds {
+		openValid(record(kind))
+	}
+	for _, kind := range kinds {
+		if e := Reopen(record(kind)); e == nil || e.Schema().Kind() != kind {
+			t.Errorf("%s: got %+v", kind, e)
+		}
+	}
+}
+
 func FuzzReopenAgreesWithOpen(f *testing.F) {
 	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) + "}" }
 	for _, rest := range []string{`1}`, ` 1}`, `1 } `, `1`, `}`, ``, `1}}`, `1,"more":2}`, `1,"schema":null}`, `"\x"}`, nested(9_999), nested(10_000)} {

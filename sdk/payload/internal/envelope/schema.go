@@ -97,11 +97,11 @@ func (s *Schema) Logical() (name string, scale int) {
 }
 
 // Type returns what decides the blank of a value.
-func (s *Schema) Type() blank.Type {
+func (s *Schema) Type() *blank.Type {
 	if s == nil {
-		return blank.Type{}
+		return new(blank.Type)
 	}
-	return s.typ
+	return &s.typ
 }
 
 // KeepsNull reports whether a reader takes null here, and does not put a default in its place.

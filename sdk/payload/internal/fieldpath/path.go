@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kmend/kmend/sdk/internal/jsontext"
 )
 
 // Path is a configured path. The empty one names the whole payload.
@@ -28,7 +30,7 @@ type Step struct {
 }
 
 // Matches reports whether the segment names the step.
-func (s Segment) Matches(step Step) bool {
+func (s *Segment) Matches(step *Step) bool {
 	if step.Index >= 0 {
 		return s.any || s.index == step.Index
 	}
@@ -112,6 +114,9 @@ func parseQuoted(text string) (s Segment, rest string, err error) {
 }
 
 func isIndex(name string) bool {
+	if name == "" || name[0]-'0' >= 10 { // spares Atoi an error, which it allocates
+		return false
+	}
 	n, err := strconv.Atoi(name)
 	return err == nil && n >= 0 && strconv.Itoa(n) == name
 }
@@ -131,15 +136,18 @@ func (p Path) String() string {
 func Format(place []Step) string { return format(place, strconv.Itoa) }
 
 func format(place []Step, index func(int) string) string {
-	parts := make([]string, len(place))
+	path := make([]byte, 0, 64)
 	for i, step := range place {
+		if i > 0 {
+			path = append(path, '.')
+		}
 		if step.Index >= 0 {
-			parts[i] = index(step.Index)
+			path = append(path, index(step.Index)...)
 		} else {
-			parts[i] = quote(string(step.Name))
+			path = append(path, quote(jsontext.View(step.Name))...)
 		}
 	}
-	return strings.Join(parts, ".")
+	return string(path)
 }
 
 func quote(name string) string {
@@ -150,7 +158,17 @@ func quote(name string) string {
 }
 
 // Names reports whether the path leads to just this place.
-func (p Path) Names(place []Step) bool { return slices.EqualFunc(p, place, Segment.Matches) }
+func (p Path) Names(place []Step) bool {
+	if len(p) != len(place) {
+		return false
+	}
+	for i := range p {
+		if !p[i].Matches(&place[i]) {
+			return false
+		}
+	}
+	return true
+}
 
 // Meets reports whether the path leads to the place, ends above it or goes on beneath it.
 func (p Path) Meets(place []Step) bool {

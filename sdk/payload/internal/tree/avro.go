@@ -12,16 +12,27 @@ func (t *Tree) long() int64 { return protowire.DecodeZigZag(t.uvarint(len(t.data
 
 // avroValue reads one value and all within it.
 func (t *Tree) avroValue(typ *wire.Type, field *wire.Field, enclosure int32, depth int) int32 {
-	n := Node{Field: field, head: int32(t.pos), enclosure: enclosure}
+	head := int32(t.pos)
+	var union *wire.Type
 	if typ.Kind == wire.KindUnion {
 		if branch := t.long(); branch >= 0 && branch < int64(len(typ.Branches)) {
-			n.union, typ = typ, &t.types[typ.Branches[branch]]
+			union, typ = typ, &t.types[typ.Branches[branch]]
 		} else {
 			t.fail("a union has no such branch")
 		}
 	}
-	n.Type, n.lead, n.start = typ, int32(t.pos), int32(t.pos)
-	id := t.add(n, depth)
+	t.checkLimits(typ, false, depth)
+	// The node is filled where it lies, as copying a new one there would stall the processor.
+	id := int32(len(t.nodes))
+	t.nodes = append(t.nodes, Node{})
+	n := &t.nodes[id]
+	n.Type = typ
+	n.Field = field
+	n.union = union
+	n.head = head
+	n.lead = int32(t.pos)
+	n.start = int32(t.pos)
+	n.enclosure = enclosure
 	if t.err != nil {
 		return id
 	}

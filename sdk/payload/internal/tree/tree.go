@@ -131,16 +131,21 @@ func (t *Tree) fail(cause string) {
 }
 
 func (t *Tree) add(n Node, depth int) int32 {
+	t.checkLimits(n.Type, n.Absent, depth)
+	t.nodes = append(t.nodes, n)
+	return int32(len(t.nodes) - 1)
+}
+
+// checkLimits fails the parse unless there may be one more node.
+func (t *Tree) checkLimits(typ *wire.Type, absent bool, depth int) {
 	switch {
 	case depth > maxDepth:
 		t.fail(fmt.Sprintf("it nests deeper than the limit of %d levels", maxDepth))
 	case len(t.nodes) >= maxValues:
 		t.fail(fmt.Sprintf("it has more than the limit of %d values", maxValues))
-	case n.Type.Kind == wire.KindUndefined && !n.Absent:
-		t.fail(fmt.Sprintf("it has a value of the type %q, which neither the schema nor its references define", n.Type.Name))
+	case typ.Kind == wire.KindUndefined && !absent:
+		t.fail(fmt.Sprintf("it has a value of the type %q, which neither the schema nor its references define", typ.Name))
 	}
-	t.nodes = append(t.nodes, n)
-	return int32(len(t.nodes) - 1)
 }
 
 // link makes child follow last among the children of parent, and returns it.
@@ -160,6 +165,10 @@ func (t *Tree) enclose(lead, start, end int, parent int32) int32 {
 
 // uvarint reads a number that must end before limit.
 func (t *Tree) uvarint(limit int) uint64 {
+	if t.pos < limit && t.data[t.pos] < 0x80 { // most lengths, and nearly every branch or tag
+		t.pos++
+		return uint64(t.data[t.pos-1])
+	}
 	n, size := binary.Uvarint(t.data[t.pos:limit])
 	if size <= 0 {
 		t.fail("a number is cut off or too long")
