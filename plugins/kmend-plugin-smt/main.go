@@ -4,6 +4,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 
 	"github.com/kmend/kmend/sdk"
 	"github.com/kmend/kmend/sdk/payload"
@@ -44,6 +45,7 @@ func specs() []sdk.Spec {
 }
 
 func main() {
-	runtime.GOMAXPROCS(1) // calls never overlap, and waking idle threads costs more than a call's work
+	runtime.GOMAXPROCS(1)  // calls never overlap, and waking idle threads costs more than a call's work
+	debug.SetGCPercent(50) // records leave little garbage, so a heap of half the usual size costs little time
 	sdk.Serve(specs()...)
 }

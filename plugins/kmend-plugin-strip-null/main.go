@@ -5,6 +5,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 
 	"github.com/kmend/kmend/sdk"
 )
@@ -31,6 +32,7 @@ var specs = []sdk.Spec{
 }
 
 func main() {
-	runtime.GOMAXPROCS(1) // calls never overlap, and waking idle threads costs more than a call's work
+	runtime.GOMAXPROCS(1)  // calls never overlap, and waking idle threads costs more than a call's work
+	debug.SetGCPercent(50) // records leave little garbage, so a heap of half the usual size costs little time
 	sdk.Serve(specs...)
 }
