@@ -90,6 +90,8 @@ type Cluster struct {
 	// deleted; a broker that is catching up can deny it too. Set it before use.
 	GoneAfter time.Duration
 
+	quotas quotaLog
+
 	seenMu sync.Mutex
 	seen   map[string]identity
 

@@ -44,6 +44,7 @@ type Raw struct {
 	// Timeout is how long a broker may stay silent. Set it before use.
 	Timeout time.Duration
 
+	cluster   *Cluster
 	conns     Conns
 	formatter *kmsg.RequestFormatter
 	request   []byte
@@ -68,6 +69,7 @@ type rawState struct {
 func (c *Cluster) NewRaw() *Raw {
 	return &Raw{
 		Timeout:        readTimeout,
+		cluster:        c,
 		conns:          Conns{config: c.config},
 		formatter:      kmsg.NewRequestFormatter(kmsg.FormatterClientID(c.config.ClientID)),
 		throttledUntil: map[string]time.Time{},
@@ -126,6 +128,7 @@ func (r *Raw) roundTrips(ctx context.Context, addr string, requests []kmsg.Reque
 	}
 	if wait := throttleOf(responses[len(responses)-1]); wait > 0 {
 		r.throttledUntil[addr] = time.Now().Add(wait)
+		r.cluster.logThrottle(kmsg.Key(key), addr, wait)
 	}
 	return responses, nil
 }

@@ -116,6 +116,8 @@ func (f *fetch) read(ctx context.Context, d *decoder) {
 	case f.err == nil:
 		f.readAnswers(ctx, d)
 	case errors.Is(f.err, kafka.ErrThrottled):
+		// The broker sends nothing unless the whole response fits in what is left of the quota.
+		f.broker.budget = max(minBudget, f.broker.budget/2)
 	case errors.Is(f.err, kafka.ErrResponseTooLarge) && len(f.asked) == 1:
 		f.faults = append(f.faults, fault{f.asked[0], errTooLarge})
 	case errors.Is(f.err, kafka.ErrResponseTooLarge):

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
@@ -17,7 +18,7 @@ import (
 // ledger as far as its first record that stops the task or was not acknowledged.
 // exact says that nothing beyond that was written.
 func (t *Task) deliver(ctx context.Context, p *parcel) (exact bool, err error) {
-	result, err := t.Sink.Send(ctx, p.messages)
+	result, err := t.send(ctx, p.messages)
 	for _, r := range result.Rejected {
 		t.fail(p, p.origins[r.Index], &Failure{
 			Reason: findings.OutputRejected, Message: fmt.Sprintf("cannot be written to topic %s: %v", p.messages[r.Index].To.Topic, r.Err),
@@ -47,6 +48,14 @@ func (t *Task) deliver(ctx context.Context, p *parcel) (exact bool, err error) {
 	return exact, err
 }
 
+func (t *Task) send(ctx context.Context, messages []sink.Message) (sink.Result, error) {
+	result, err := t.Sink.Send(ctx, messages)
+	if result.Throttle > 0 {
+		t.throttledUntil = time.Now().Add(result.Throttle)
+	}
+	return result, err
+}
+
 // reached reports whether all records before f in its partition are dealt with.
 func (p *parcel) reached(f *Failure) bool {
 	stop, stopped := p.stops[f.Partition]
@@ -71,7 +80,7 @@ func (t *Task) sendDeadLetters(ctx context.Context, p *parcel, earlier error) (e
 	}
 	result, err := sink.NoneSent(letters), earlier
 	if earlier == nil {
-		result, err = t.Sink.Send(ctx, letters)
+		result, err = t.send(ctx, letters)
 	}
 	for _, index := range result.Unsent {
 		failures[index].postponed = true

@@ -21,7 +21,9 @@ type ledger struct {
 func newLedger() ledger { return ledger{offsets: kafka.Offsets{}, tally: Tally{}} }
 
 // deliverAll settles each parcel at once or, with a transaction, all parcels of a short while together.
-func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {
+// A quota's wait may outlast a transaction's timeout and the time for a stop. So it is spent
+// with everything settled, and if reading ends meanwhile, the next parcel is left for the next run.
+func (t *Task) deliverAll(reading, ctx context.Context, parcels <-chan *parcel) error {
 	t.ledger = newLedger()
 	if t.Transaction != nil {
 		defer t.Transaction.Abort(ctx)
@@ -34,13 +36,19 @@ func (t *Task) deliverAll(ctx context.Context, parcels <-chan *parcel) error {
 			if !ok {
 				return t.settle(ctx)
 			}
+			if wait := time.Until(t.throttledUntil); wait > 0 && kafka.Sleep(reading, wait) != nil {
+				return nil
+			}
 			if t.Transaction != nil && due == nil {
 				due = time.After(transactionAge)
 			}
 			if exact, err := t.deliver(ctx, p); err != nil {
 				return t.settleLast(ctx, exact, err)
 			}
-			if p.release(); t.Transaction != nil {
+			now := time.Now()
+			t.allowance.note(now, p.chunk.Records)
+			p.release()
+			if t.Transaction != nil && !now.Before(t.throttledUntil) {
 				continue
 			}
 		}

@@ -91,6 +91,9 @@ type Task struct {
 	routes               map[route]topics.Output
 	hasher, letterHasher keyHasher // one for each stage
 	ledger               ledger
+	allowance            allowance
+	// throttledUntil is when a quota lets the sink send again.
+	throttledUntil time.Time
 }
 
 // Run returns nil when the source has ended or, once reading ends, when what
@@ -98,6 +101,7 @@ type Task struct {
 // record that is not tolerated ends the task with a [*Failure].
 func (t *Task) Run(reading, working context.Context) error {
 	t.routes = map[route]topics.Output{}
+	wanted := reading // unlike reading, it does not end with the source
 	reading, stopReading := context.WithCancel(reading)
 	mending, stopMending := context.WithCancel(working)
 	defer stopReading()
@@ -115,7 +119,7 @@ func (t *Task) Run(reading, working context.Context) error {
 		defer stopReading()
 		mendErr = unlessEnded(mending, t.mendAll(reading, mending, chunks, parcels))
 	})
-	err := t.deliverAll(working, parcels)
+	err := t.deliverAll(wanted, working, parcels)
 	stopReading()
 	stopMending()
 	stages.Wait()
@@ -135,7 +139,7 @@ func (t *Task) mendAll(reading, ctx context.Context, chunks <-chan *source.Chunk
 			if !t.Gate(reading) {
 				return nil
 			}
-			part := chunk.Cut(pace.records())
+			part := chunk.Cut(min(pace.records(), t.allowance.part(time.Now(), chunk)))
 			if whole = part == nil; whole {
 				part = chunk
 			}
