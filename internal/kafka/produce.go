@@ -25,7 +25,7 @@ type ProduceBatch struct {
 
 // Produced is a broker's answer to some Produce requests.
 type Produced struct {
-	// Verdicts has, for each batch of each request, nil or the broker's error.
+	// Verdicts has, for each batch of each request that was answered, nil or the broker's error.
 	Verdicts [][]error
 	// Throttle is the longest that a quota has told the client to wait. The next request does wait.
 	Throttle time.Duration
@@ -33,17 +33,17 @@ type Produced struct {
 
 // Produce sends the requests without waiting in between, and has all in-sync replicas
 // acknowledge them. A broker handles them in order. Each may name a partition once.
-// transactionalID is empty outside a transaction. After an error, any batch may have been written.
+// transactionalID is empty outside a transaction.
+//
+// With an error, the batches of the unanswered requests may have been written. The verdicts on
+// the others hold, and matter: a broker that has restarted recognises only its last batch as a repeat.
 func (r *Raw) Produce(ctx context.Context, addr, transactionalID string, requests [][]ProduceBatch) (Produced, error) {
 	frames := make([]kmsg.Request, len(requests))
 	for i, batches := range requests {
 		frames[i] = newProduceRequest(transactionalID, batches)
 	}
 	responses, err := r.roundTrips(ctx, addr, frames, produceVersions, &r.smallResponse)
-	if err != nil {
-		return Produced{}, err
-	}
-	produced := Produced{Verdicts: make([][]error, len(requests))}
+	produced := Produced{Verdicts: make([][]error, len(responses))}
 	verdicts := map[Partition]error{}
 	for i, answer := range responses {
 		response := answer.(*kmsg.ProduceResponse)
@@ -63,7 +63,7 @@ func (r *Raw) Produce(ctx context.Context, addr, transactionalID string, request
 			produced.Verdicts[i][j] = verdict
 		}
 	}
-	return produced, nil
+	return produced, err
 }
 
 func newProduceRequest(transactionalID string, batches []ProduceBatch) *kmsg.ProduceRequest {

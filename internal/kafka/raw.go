@@ -94,7 +94,8 @@ func (r *Raw) roundTrip(ctx context.Context, addr string, request kmsg.Request, 
 }
 
 // roundTrips is roundTrip for several requests of one kind, which it sends without
-// waiting in between. Only the last response may point into *buffer.
+// waiting in between. Only the last response may point into *buffer. With an error
+// it returns the responses that came before it.
 func (r *Raw) roundTrips(ctx context.Context, addr string, requests []kmsg.Request, versions versionRange, buffer *[]byte) ([]kmsg.Response, error) {
 	if wait := time.Until(r.throttledUntil[addr]); wait > 0 {
 		if err := Sleep(ctx, wait); err != nil {
@@ -121,7 +122,7 @@ func (r *Raw) roundTrips(ctx context.Context, addr string, requests []kmsg.Reque
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return responses, err
 	}
 	if responses == nil {
 		return nil, fmt.Errorf("%s: %w", kmsg.NameForKey(key), ErrUnsupported)
@@ -227,15 +228,15 @@ func (r *Raw) readResponses(socket net.Conn, requests []kmsg.Request, firstID in
 	var throttle time.Duration
 	for i, request := range requests {
 		if err := socket.SetReadDeadline(time.Now().Add(throttle + r.Timeout)); err != nil {
-			return nil, err
+			return responses[:i], err
 		}
 		frame, err := r.readFrame(socket, buffer)
 		if err != nil {
-			return nil, err
+			return responses[:i], err
 		}
 		responses[i] = request.ResponseKind()
 		if err := decodeResponse(frame, firstID+int32(i), responses[i]); err != nil {
-			return nil, err
+			return responses[:i], err
 		}
 		throttle = throttleOf(responses[i])
 	}

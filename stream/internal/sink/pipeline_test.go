@@ -75,6 +75,35 @@ func TestBatchesSentAheadArriveOnceAndInOrderThroughFaults(t *testing.T) {
 	}
 }
 
+// A broker that restarts reads its producers from a snapshot, which has only the last batch of each.
+func TestBatchesAcknowledgedBeforeABrokerRestartsAreNotRepeated(t *testing.T) {
+	fake, p := start(t)
+	requests, last := 0, map[int64]int32{}
+	fake.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		var b kmsg.RecordBatch
+		_ = b.ReadFrom(request.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records)
+		if requests++; requests%10 == 0 {
+			return nil, errors.New("hang up"), true
+		}
+		if b.FirstSequence >= last[b.ProducerID] {
+			last[b.ProducerID] = b.FirstSequence
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
+		refusal := kmsg.ProduceResponseTopicPartition{ErrorCode: kerr.OutOfOrderSequenceNumber.Code}
+		response.Topics = []kmsg.ProduceResponseTopic{{Topic: "t", Partitions: []kmsg.ProduceResponseTopicPartition{refusal}}}
+		return response, nil, true
+	})
+	messages := numbered(300)
+	if result, err := p.Send(t.Context(), messages); err != nil || len(result.Unsent)+len(result.Rejected) > 0 {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	if got := readNumbers(t, fake); !slices.Equal(got, NoneSent(messages).Unsent) {
+		t.Errorf("of %d records, the topic holds %d: %v", len(messages), len(got), got)
+	}
+}
+
 func TestOnlyALeaderThatKnowsTheProducerIsSentBatchesAhead(t *testing.T) {
 	_, p := start(t)
 	messages := numbered(1000)

@@ -19,7 +19,7 @@ type exchange struct {
 	// requests[i] has the batch pending[i] of each target whose window reaches that far, in their order.
 	requests [][]kafka.ProduceBatch
 	produced kafka.Produced
-	err      error
+	err      error // why the last requests have no verdicts
 }
 
 // add stamps the batches in the window of t, and puts them in the requests.
@@ -40,7 +40,7 @@ func (e *exchange) add(t *partition, transactional bool) {
 func (e *exchange) takeVerdicts(t *partition) []error {
 	verdicts := make([]error, t.sending)
 	for i := range verdicts {
-		if e.err != nil {
+		if i >= len(e.produced.Verdicts) {
 			verdicts[i] = e.err
 			continue
 		}
