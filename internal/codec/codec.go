@@ -182,8 +182,12 @@ func (c *Coder) compare(t Type, payload, plain []byte, size int) error {
 	if len(payload) != size {
 		return fmt.Errorf("the %v encoder gave %d bytes instead of %d", t, len(payload), size)
 	}
-	if cap(c.check) < len(plain)+readSpare {
-		c.check = make([]byte, len(plain)+readSpare)
+	room := len(plain) + readSpare
+	if t == Zstd {
+		room += zstdMaxBlock // without room for a whole block, the library takes a slower path
+	}
+	if cap(c.check) < room {
+		c.check = make([]byte, room)
 	}
 	got, err := c.Decompress(t, c.check, payload, maxCompared)
 	c.check = reuse(c.check)

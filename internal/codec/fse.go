@@ -9,11 +9,11 @@ import (
 // An fseTable is a finite state entropy code, as in section 4.1 of RFC 8878.
 type fseTable struct {
 	mode   int
-	log    int     // of the number of states
-	shares []int   // of the states, by symbol; -1 is one state for a rare symbol
-	states [][]int // by symbol
-	all    []int   // the states of one symbol after another
-	header []byte  // describes the table to the decoder
+	log    int        // of the number of states
+	shares []int      // of the states, by symbol; -1 is one state for a rare symbol
+	states [][]uint16 // by symbol
+	all    []uint16   // the states of one symbol after another
+	header []byte     // describes the table to the decoder
 }
 
 const (
@@ -23,6 +23,7 @@ const (
 	fseRepeated
 
 	fseMinLog = 5
+	fseMaxLog = 9
 )
 
 // newFSETable returns a table that has no header.
@@ -36,31 +37,37 @@ func (t *fseTable) spread() *fseTable {
 		return t
 	}
 	log, shares := t.log, t.shares
-	t.states = make([][]int, len(shares))
+	t.states = make([][]uint16, len(shares))
 	size := 1 << log
-	symbols, free := make([]int, size), size
+	var symbols [1 << fseMaxLog]uint8
+	free := size
 	for s, n := range shares {
 		if n < 0 {
 			free--
-			symbols[free] = s
+			symbols[free] = uint8(s)
 		}
 	}
-	state := 0
+	state, step := 0, size>>1+size>>3+3
 	for s, n := range shares {
 		for range n {
-			symbols[state] = s
-			for again := true; again; again = state >= free {
-				state = (state + size>>1 + size>>3 + 3) & (size - 1)
+			symbols[state] = uint8(s)
+			state = (state + step) & (size - 1)
+			for state >= free {
+				state = (state + step) & (size - 1)
 			}
 		}
 	}
-	t.all = make([]int, size)
-	rest := t.all
+	t.all = make([]uint16, size)
+	var next [64]int // by symbol, an index of all
+	first := 0
 	for s, n := range shares {
-		t.states[s], rest = rest[:0], rest[max(n, -n):]
+		next[s] = first
+		first += max(n, -n)
+		t.states[s] = t.all[next[s]:first]
 	}
-	for state, s := range symbols {
-		t.states[s] = append(t.states[s], state)
+	for state, s := range symbols[:size] {
+		t.all[next[s]] = uint16(state)
+		next[s]++
 	}
 	return t
 }
@@ -104,7 +111,7 @@ func describeShares(log int, shares []int) []byte {
 type fseEncoder struct {
 	log    int
 	state  int // plus the number of states
-	states []int
+	states []uint16
 	// By symbol. Added to the state, toWidth gives the number of bits in its upper half.
 	// What is left of the state without those bits, plus toIndex, is an index of states.
 	symbols [64]struct{ toWidth, toIndex, base, extra int32 }
@@ -113,7 +120,7 @@ type fseEncoder struct {
 func (e *fseEncoder) start(t *fseTable, field *zstdField, last uint8) {
 	e.log = t.log
 	e.states = t.all
-	e.state = 1<<t.log + t.states[last][0]
+	e.state = 1<<t.log + int(t.states[last][0])
 	first := 0
 	for s, states := range t.states {
 		width := t.log + 1 - bits.Len(uint(len(states)))
@@ -130,7 +137,7 @@ func (e *fseEncoder) start(t *fseTable, field *zstdField, last uint8) {
 func (e *fseEncoder) step(symbol uint8) bitString {
 	entry, state := &e.symbols[symbol&63], e.state
 	width := (state + int(entry.toWidth)) >> 16 & 15
-	e.state = len(e.states) + e.states[state>>width+int(entry.toIndex)]
+	e.state = len(e.states) + int(e.states[state>>width+int(entry.toIndex)])
 	return bitString{state & (1<<width - 1), width}
 }
 

@@ -67,10 +67,7 @@ var zstdFieldOf = [zstdFields]*zstdField{
 
 func (f *zstdField) symbol(value int) uint8 {
 	const last = len(f.small) - 1
-	if value <= last {
-		return f.small[value]
-	}
-	return f.small[last] + uint8(bits.Len(uint(value))-bits.Len(uint(last)))
+	return f.small[min(value, last)] + uint8(bits.Len(uint(value|last))-bits.Len(uint(last)))
 }
 
 // recentOffsets are the three offsets that a sequence can name cheaply.

@@ -8,7 +8,7 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 	p := zstdParser{parser: newParser(plain, zstdWindow-1)}
 	defer p.release()
 	var price zstdPrices
-	price.charge(&zstdBlock{literals: plain[:min(len(plain), zstdMaxBlock)]})
+	price.set(plain[:min(len(plain), zstdMaxBlock)], false, [zstdFields]*fseTable{})
 	var sequences []sequence
 	w, before := bitWriter{out: dst}, &zstdBlock{recent: firstOffsets}
 	for last := false; !last; {
@@ -25,7 +25,8 @@ func appendZstdBlocks(dst, plain []byte, passes int) []byte {
 			sequences = p.parse(sequences[:0], before.recent, &price)
 			block := new(zstdBlock)
 			block.encode(piece, sequences, before, true)
-			if price.charge(block); len(block.content) < len(best.content) {
+			price.set(block.literals, block.rawLiterals, block.tables)
+			if len(block.content) < len(best.content) {
 				kind, best = zstdCompressed, block
 			}
 			if len(block.content) == size {
@@ -55,16 +56,12 @@ type zstdPrices struct {
 	symbols  [zstdFields][64]int
 }
 
-func (p *zstdPrices) charge(b *zstdBlock) {
+// set takes what a block has. The predefined table stands in for one that is nil.
+func (p *zstdPrices) set(literals []byte, rawLiterals bool, tables [zstdFields]*fseTable) {
 	var counts [len(p.literals)]int
-	for _, c := range b.literals {
+	for _, c := range literals {
 		counts[c]++
 	}
-	p.set(&counts, b.rawLiterals, b.tables)
-}
-
-// set takes the counts of the literals. The predefined table stands in for one that is nil.
-func (p *zstdPrices) set(counts *[256]int, rawLiterals bool, tables [zstdFields]*fseTable) {
 	estimate(p.literals[:], counts[:])
 	for c, price := range p.literals {
 		if p.literals[c] = max(price, bit); rawLiterals {

@@ -68,7 +68,9 @@ func (f statedZstdFrame) pad(dst []byte, slack int) ([]byte, bool) {
 func (z *zstdPatcher) patchBlock(p *patcher, w *bitWriter, b *oldZstdBlock, last bool) {
 	plain, old, debt := p.plain[b.plain.start:b.plain.end], p.old[b.sequences.start:b.sequences.end], p.debt
 	sequences := p.revise(old, b.plain.start, func() speller {
-		p.debt += 8 * bit // new tables seldom come out as the prices foretell
+		// New tables seldom come out as the prices foretell, and a second attempt costs more than a margin.
+		const marginOneIn = 3000
+		p.debt += 8 * bit * (1 + len(b.content)/marginOneIn)
 		return z.speller(plain, old, b)
 	})
 	lostContext := b.kind == zstdCompressed && (z.before.recent != b.recentBefore || b.borrows && z.diverged)
@@ -117,22 +119,24 @@ func (z *zstdPatcher) copyBlock(w *bitWriter, b *oldZstdBlock, last bool) {
 
 // speller sets the prices to those of the producer's block.
 func (z *zstdPatcher) speller(plain []byte, old []sequence, b *oldZstdBlock) speller {
-	var counts [256]int
+	literals := z.current.literals[:0] // which is free until the block is encoded
 	for _, s := range old {
-		for _, c := range plain[:s.literals] {
-			counts[c]++
-		}
+		literals = appendShort(literals, plain, s.literals)
 		plain = plain[s.literals+s.match:]
 	}
+	z.current.literals = literals
 	rawLiterals := b.kind == zstdCompressed && b.content[0]&3 == zstdRaw
-	z.price.set(&counts, rawLiterals, b.tables)
+	z.price.set(literals, rawLiterals, b.tables)
 	z.recent = z.before.recent
 	z.followed = 0
 	return z
 }
 
+// follow passes over all but the last sequences. These nearly always settle the
+// recent offsets, and a wrong one only makes a price wrong.
 func (z *zstdPatcher) follow(revised []sequence) {
-	for _, s := range revised[z.followed:] {
+	const last = 16
+	for _, s := range revised[max(z.followed, len(revised)-last):] {
 		_, z.recent = z.recent.spell(int32(s.offset), s.literals > 0)
 	}
 	z.followed = len(revised)
