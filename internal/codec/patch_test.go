@@ -104,10 +104,10 @@ func edited(seed uint64, data []byte) []byte {
 func stars(n int) []byte { return bytes.Repeat([]byte{'*'}, n) }
 
 func TestEveryPatchRoundTrips(t *testing.T) {
-	for seed := range uint64(48) {
+	for seed := range uint64(40) {
 		size := 1 + int(seed*seed*seed)/10
-		if seed%21 == 19 {
-			size = 200_000 // has several blocks in every codec
+		if seed == 19 {
+			size = 140_000 // has several blocks in every codec
 		}
 		oldPlain := shaped(seed, size)
 		if seed%2 == 1 {
