@@ -2,7 +2,6 @@ package match
 
 import (
 	"bytes"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -26,14 +25,11 @@ const (
 	inUTF16
 )
 
-const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-
 // sextets gives the value of a base64 character of either alphabet, or -1.
 var sextets = func() (t [256]int8) {
-	for i := range t {
-		t[i] = int8(strings.IndexByte(alphabet, byte(i)))
+	for c, value := range bytescan.Digit {
+		t[c] = int8(value)
 	}
-	t['-'], t['_'] = 62, 63
 	return t
 }()
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/kmend/kmend/internal/bytescan"
 )
 
 // digit is a byte of a block that holds masked bits. Under layers it may be written as an escape.
@@ -47,7 +49,7 @@ func (d digit) character() byte {
 	if d.urlSafe && value >= 62 {
 		return "-_"[value-62]
 	}
-	return alphabet[value]
+	return bytescan.Base64[value]
 }
 
 // maskBlocks rewrites the digits, and returns which bytes of b they are. One that is
