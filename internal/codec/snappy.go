@@ -134,7 +134,8 @@ func (b snappyBlock) size() int {
 }
 
 // pad spells out the start of the data as literals, whose cost can be chosen to
-// the byte, and keeps the elements that follow.
+// the byte, and keeps the elements that follow. Package packed finds a block in a field by
+// how it starts, so the first literal has a tag of several bytes, or a copy follows it.
 func (b snappyBlock) pad(dst []byte, slack int) ([]byte, bool) {
 	if b.framed {
 		dst = append(dst, xerialHeader...)
@@ -151,7 +152,8 @@ func (b snappyBlock) pad(dst []byte, slack int) ([]byte, bool) {
 		rest = rest[size:]
 		done += length
 		tags := budget - len(rest) - done
-		if tags > maxLiteralTags(done) {
+		literalFollows := len(rest) > 0 && rest[0]&3 == 0
+		if tags > maxLiteralTags(done) || tags == 1 && literalFollows {
 			continue
 		}
 		if tags >= literalTagWidth(done) {
@@ -226,20 +228,21 @@ func literalTagWidth(length int) int {
 
 func maxLiteralTags(length int) int { return length - 1 + maxLiteralTagWidth }
 
-// appendLiterals spells data with exactly that many bytes of tags: literals of
-// one byte, then one for the remainder, its tag widened if need be.
+// appendLiterals spells data with exactly that many bytes of tags: one literal,
+// whose tag is widened if there are two or more, then literals of one byte.
 func appendLiterals(dst, data []byte, tags int) []byte {
-	singles := min(tags-literalTagWidth(len(data)), len(data)-1)
-	for _, c := range data[:singles] {
-		dst = append(dst, 0, c)
-	}
-	data = data[singles:]
+	singles := min(max(0, tags-max(2, literalTagWidth(len(data)))), len(data)-1)
+	first := data[:len(data)-singles]
 	if width := tags - singles - 1; width == 0 {
-		dst = append(dst, byte(len(data)-1)<<2)
+		dst = append(dst, byte(len(first)-1)<<2)
 	} else {
 		var field [4]byte
-		binary.LittleEndian.PutUint32(field[:], uint32(len(data)-1))
+		binary.LittleEndian.PutUint32(field[:], uint32(len(first)-1))
 		dst = append(append(dst, byte(59+width)<<2), field[:width]...)
 	}
-	return append(dst, data...)
+	dst = append(dst, first...)
+	for _, c := range data[len(first):] {
+		dst = append(dst, 0, c)
+	}
+	return dst
 }

@@ -92,6 +92,8 @@ func (o *Opened) store(parent, l *layer, old, seen []byte, views [][]byte) ([]by
 	case touched && l.format.decodesTo(seen, data):
 		// Other data may pass for raw snappy by chance, and a mask in place is right for both.
 		return seen, nil
+	case l.doubtful:
+		return nil, fmt.Errorf("%w: it is too short to tell raw snappy from other fields, which compressing it anew would destroy", ErrNoFit)
 	}
 	size := len(old)
 	// Padding would cost a parent that compresses or escapes it more than it cost here, and that parent can pad by itself.

@@ -82,6 +82,8 @@ type layer struct {
 	// hidden says that the stored bytes are known to be nothing but this layer. Those of base64
 	// stay in sight, as a secret may itself be such a text.
 	hidden bool
+	// doubtful says that they may be other data, which compressing the layer anew would destroy.
+	doubtful bool
 }
 
 func (s *spelling) name() string {

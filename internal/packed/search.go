@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kmend/kmend/internal/bytescan"
 )
@@ -45,8 +46,8 @@ func (s *search) layersIn(data []byte, d depth) []*layer {
 	if !complete {
 		s.fail(rawSnappyFormat.name, errTooManyStarts)
 	}
-	for _, c := range candidates {
-		if c.start < done || s.exhausted() {
+	for i, c := range candidates {
+		if c.start < done || s.exhausted() || c.format == rawSnappyFormat && s.cutsInto(data, c, candidates[i+1:]) {
 			continue
 		}
 		if l := s.compressed(data, c, d); l != nil {
@@ -56,6 +57,30 @@ func (s *search) layersIn(data []byte, d depth) []*layer {
 		}
 	}
 	return s.appendTextLayers(found, data, done, d)
+}
+
+// cutsInto reports whether a block of raw snappy ends within other compressed data that begins in it. Only one
+// of the two can be meant, and that is the one with a magic number, or else the longer.
+func (s *search) cutsInto(data []byte, block candidate, later []candidate) bool {
+	for _, c := range later {
+		if c.start >= block.end || s.exhausted() {
+			break
+		}
+		if c.format == rawSnappyFormat {
+			if c.end-c.start > block.end-block.start {
+				return true
+			}
+			continue
+		}
+		content, err := s.read(c.format, data[c.start:])
+		if s.budget < 0 {
+			s.fail(c.format.name, errTooLarge)
+		}
+		if err == nil && c.start+content.size > block.end {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *search) wholeLayer(data []byte, d depth) []*layer {
@@ -79,6 +104,13 @@ func (s *search) wholeLayer(data []byte, d depth) []*layer {
 // attemptCost is charged for setting up a decoder, so that many false starts use up the budget too.
 const attemptCost = 256
 
+// read charges the budget, also for an attempt that comes to nothing.
+func (s *search) read(f *format, stored []byte) (content, error) {
+	c, err := f.read(stored, s.budget)
+	s.budget -= attemptCost + max(len(c.plain), c.size) + c.searched
+	return c, err
+}
+
 // shortPrefix is as far into some data as a weak magic number is still a sign.
 const shortPrefix = 32
 
@@ -88,8 +120,7 @@ func (s *search) compressed(data []byte, c candidate, d depth) *layer {
 		return s.rawSnappy(data[:c.end], c.start, d)
 	}
 	stored := data[c.start:]
-	content, err := c.format.read(stored, s.budget)
-	s.budget -= attemptCost + max(len(content.plain), content.size) + content.searched
+	content, err := s.read(c.format, stored)
 	switch {
 	case s.budget < 0, errors.Is(err, errTooLarge):
 		if s.budget < 0 || c.format.isMeant(stored, content, c.start <= shortPrefix) {
@@ -138,11 +169,18 @@ func (s *search) rawSnappy(parent []byte, start int, d depth) *layer {
 		return nil
 	}
 	s.budget -= len(plain)
-	certain := isJSON(plain) || len(plain) > len(data) && isText(plain)
-	if !certain && isText(data) {
+	l := &layer{data: plain, start: start, end: len(parent), format: rawSnappyFormat, hidden: isJSON(plain)}
+	if l.hidden {
+		return s.descend(l, d)
+	}
+	inField := start > 0
+	l.doubtful = inField && mayBeChance(data, plain)
+	l.hidden = !l.doubtful && len(plain) > len(data) && isText(plain)
+	// In text, a carriage return or a tab and the byte after it read as a copy.
+	if !l.hidden && isText(data) || inField && !slices.ContainsFunc(data, isControl) {
 		return nil
 	}
-	return s.descend(&layer{data: plain, start: start, end: len(parent), format: rawSnappyFormat, hidden: certain}, d)
+	return s.descend(l, d)
 }
 
 // appendTextLayers appends the layers of base64 and hex that begin in data at from or later.

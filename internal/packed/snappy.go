@@ -41,9 +41,10 @@ func appendSnappyBlock(plain, block []byte, limit int) ([]byte, error) {
 }
 
 // startsRawSnappy reports whether data begins with a length, and a literal that is no longer.
+// The tag of a long literal says nothing, as a padded block has one for a short literal too.
 func startsRawSnappy(data []byte) bool {
 	size, n := binary.Uvarint(data)
-	return n > 0 && n < len(data) && size >= minRawSnappy && size < 1<<32 && data[n]&3 == 0 && uint64(min(data[n]>>2, 59)) < size
+	return n > 0 && n < len(data) && size >= minRawSnappy && size < 1<<32 && data[n]&3 == 0 && (uint64(data[n]>>2) < size || isLongLiteral(data[n]))
 }
 
 // isRawSnappy reports whether data is one valid block.
@@ -91,6 +92,14 @@ func rawSnappyLength(data []byte) (length, elements int) {
 		return 0, elements
 	}
 	return at, elements
+}
+
+// mayBeChance reports whether a valid block in a field may be other fields that only read as one. Such
+// blocks are short and have few elements. Generated Avro with many unions has one in about 10,000 records.
+func mayBeChance(block, plain []byte) bool {
+	const manyElements, longText = 16, 128
+	_, elements := rawSnappyLength(block)
+	return len(plain) <= len(block) || elements < manyElements && (len(plain) < longText || !isText(plain))
 }
 
 // readXerial reads blocks while they are valid, as the format has no end mark. What then looks like
@@ -147,8 +156,10 @@ func readSnappyStream(data []byte, limit int) (c content, err error) {
 }
 
 func isText(data []byte) bool {
-	return utf8.Valid(data) && !slices.ContainsFunc(data, func(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' })
+	return utf8.Valid(data) && !slices.ContainsFunc(data, isControl)
 }
+
+func isControl(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' }
 
 // isJSON leaves out bare numbers and strings.
 func isJSON(data []byte) bool {

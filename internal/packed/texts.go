@@ -102,8 +102,10 @@ var shortStarts = func() (table bytescan.Starts) {
 	for first := range 256 {
 		// In raw snappy, the second byte begins a literal that fits, or ends a size that so few bytes can expand to.
 		const longestLiteral, mostSecondOfSize = minBlindBase64 * 3 / 4, 5
-		for length := 0; first < 0x80 && length < longestLiteral; length++ {
-			allowBytes(first, length<<2)
+		for tag := 0; first < 0x80 && tag < 256; tag += 4 {
+			if tag>>2 < longestLiteral || isLongLiteral(byte(tag)) {
+				allowBytes(first, tag)
+			}
 		}
 		for second := 0; first >= 0x80 && second <= mostSecondOfSize; second++ {
 			allowBytes(first, second)
