@@ -101,10 +101,10 @@ func startsPackedBase64(text []byte) bool {
 	return formatAtStart(head[:]) != nil || bytes.HasPrefix([]byte(snappyStreamMagic), head[:]) || startsRawSnappy(head[:])
 }
 
-// magicAfterSign returns where gzip, zlib, zstd or lz4 begins behind a sign in text, or 0.
-func magicAfterSign(text []byte) int {
+// magicAfterPrefix returns where gzip, zlib, zstd or lz4 begins behind a sign in text, or behind a short prefix such as v2, or 0.
+func magicAfterPrefix(text []byte) int {
 	for at := 1; at+minBase64 <= len(text); at++ {
-		if c := text[at-1]; c != '/' && c != '-' && c != '_' && c != '+' {
+		if c := text[at-1]; at > shortPrefix && c != '/' && c != '-' && c != '_' && c != '+' {
 			continue
 		}
 		for _, magic := range []string{"H4sI", "KLUv", "BCJN", "eJw", "eJx", "eJy", "eJz"} {

@@ -195,8 +195,8 @@ func (s *search) appendTextLayers(found []*layer, data []byte, from int, d depth
 		}
 		l, end := s.base64(data, start, d)
 		if l == nil {
-			// The signs of base64's alphabets also join words, as in a URL's path.
-			if inside := magicAfterSign(data[start:end]); inside > 0 {
+			// The signs of base64's alphabets also join words, as in a URL's path, and a prefix may touch the base64.
+			if inside := magicAfterPrefix(data[start:end]); inside > 0 {
 				l, _ = s.base64(data, start+inside, d)
 			}
 		}

@@ -166,3 +166,21 @@ func TestHasCapital(t *testing.T) {
 		}
 	}
 }
+
+func TestBase64ThatTouchesItsPrefix(t *testing.T) {
+	plain := []byte(`{"token":"` + secret + `","note":"alpha bravo alpha bravo"}`)
+	for _, c := range []form{gzipForm, zlibForm, zstdForm} {
+		for _, prefix := range []string{"x", "v2", "enc", "gzip", "COMPRESSED1"} {
+			opened, err := Open([]byte(prefix + base64.StdEncoding.EncodeToString(c.pack(plain))))
+			if opened == nil || err != nil {
+				t.Fatalf("%s behind %s is not opened: %v", c.name, prefix, err)
+			}
+			closed, err := mask(opened)
+			text, kept := bytes.CutPrefix(closed, []byte(prefix))
+			stored, _ := base64.StdEncoding.AppendDecode(nil, text)
+			if got, _ := c.unpack(stored); err != nil || !kept || !bytes.Equal(got, masked(plain)) {
+				t.Errorf("%s behind %s: %v: %q decodes to %q", c.name, prefix, err, closed, got)
+			}
+		}
+	}
+}
