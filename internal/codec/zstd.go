@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"math/bits"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -13,11 +14,14 @@ type zstdScheme struct {
 	decoders map[int]*zstd.Decoder // by limit
 	encoder  *zstd.Encoder
 	scratch  []byte
+	narrowed []byte // the copy that decodeNarrowed decodes
 }
 
 const (
 	// zstdWindow is the farthest that our encoders look back.
 	zstdWindow = 4 << 20
+	// zstdWidestWindow is the most that libzstd accepts by default.
+	zstdWidestWindow = 128 << 20
 	// Without a stated content size, kafka-python 2.0 decodes no more than this.
 	zstdUnstatedSize = 1 << 20
 	zstdMagic        = "\x28\xb5\x2f\xfd"
@@ -56,10 +60,29 @@ func (z *zstdScheme) decompress(buf, src []byte, limit int) ([]byte, error) {
 		z.decoders[limit] = decoder
 	}
 	plain, err := decoder.DecodeAll(src, buf)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		if plain, ok := z.decodeNarrowed(decoder, buf, src, limit); ok {
+			return plain, nil
+		}
+	}
 	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
 		return nil, ErrTooLarge
 	}
 	return plain, err
+}
+
+// decodeNarrowed decodes a copy of src that states a window within the limit. The library refuses
+// a wider one, but an encoder that streams states its window before it knows how little it will get.
+func (z *zstdScheme) decodeNarrowed(decoder *zstd.Decoder, buf, src []byte, limit int) (plain []byte, ok bool) {
+	var header zstd.Header
+	if header.Decode(src) != nil || header.Skippable || header.SingleSegment || header.WindowSize > zstdWidestWindow || limit < zstd.MinWindowSize {
+		return nil, false
+	}
+	narrowed := append(z.narrowed[:0], src...)
+	z.narrowed = reuse(narrowed)
+	narrowed[zstdFraming-1] = byte(bits.Len(uint(limit/zstd.MinWindowSize))-1) << 3
+	plain, err := decoder.DecodeAll(narrowed, buf)
+	return plain, err == nil
 }
 
 func (z *zstdScheme) encodings(plain, _ []byte) iter.Seq[encoding] {

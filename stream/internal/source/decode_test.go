@@ -126,6 +126,21 @@ func TestChunksWaitForMemory(t *testing.T) {
 	}
 }
 
+// An encoder that streams states its window before it knows how little it will get.
+func TestAWideZstdWindowDoesNotMakeABatchLarge(t *testing.T) {
+	for count, large := range map[int]bool{3: false, ordinaryBatch/100_000 + 1: true} {
+		const windowAt, eightMiB = batch.MaxHeaderSize + 5, 13 << 3
+		raw := packed(t, 0, count, 100_000)
+		raw[windowAt] = eightMiB
+		memory := NewMemory(1)
+		c, _, err := decodeAll(t.Context(), memory, 0, stored{raw: raw}.sealed().raw)
+		if err != nil || len(c.Records) != count || (memory.large != nil) != large {
+			t.Errorf("%d records: got %d and %v; it has the turn for large batches: %v", count, len(c.Records), err, memory.large != nil)
+		}
+		memory.Close()
+	}
+}
+
 func TestABatchHasTheLimitThatItHasOnDisk(t *testing.T) {
 	const size, most = 1<<20 - 32, batch.MaxSize >> 20
 	memory := NewMemory(1)
