@@ -44,8 +44,9 @@ type Batch struct {
 // them as a chunk of their own, and nil if that would be all of c. A part lies in
 // the memory of c, which must be released after it.
 func (c *Chunk) Cut(n int) *Chunk {
-	if b := c.buffers; b.weight > maxPartWeight {
-		n = min(n, len(b.records.List)*maxPartWeight/b.weight)
+	// The chain's results take as much memory again, so a large batch goes through it in parts.
+	if b := c.buffers; b.weight > b.memory.reserved() {
+		n = min(n, len(b.records.List)*b.memory.target/b.weight)
 	}
 	n = max(n, 1)
 	if n >= len(c.Records) {

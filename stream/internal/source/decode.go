@@ -23,7 +23,7 @@ type decoder struct {
 	consumed int
 }
 
-func (d *decoder) full() bool { return d.weight >= maxWeight }
+func (d *decoder) full() bool { return d.weight >= d.memory.maxWeight() }
 
 func (d *decoder) chunk() *Chunk {
 	return &Chunk{Records: d.records.List, Spans: d.spans, Batches: d.batches, buffers: d.buffers}

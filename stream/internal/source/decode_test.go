@@ -90,14 +90,14 @@ func TestAChunkEndsAtItsDecompressedSize(t *testing.T) {
 		batches = append(batches, packed(t, 100*i, 100, 10_000))
 	}
 	c, next, err := decodeAll(t.Context(), NewMemory(1), 0, batches...)
-	if size := len(c.Records) * 10_000; err != nil || next != int64(len(c.Records)) || size < targetWeight || size > maxWeight+1_000_000 {
+	if size := len(c.Records) * 10_000; err != nil || next != int64(len(c.Records)) || size < maxTarget || size > maxTarget*5/4+1_000_000 {
 		t.Errorf("got %d records up to %d, %v", len(c.Records), next, err)
 	}
 }
 
 func TestChunksWaitForMemory(t *testing.T) {
 	for name, c := range map[string]struct{ records, atOnce int }{
-		"ordinary": {3, (reserved+targetWeight)/(3<<20+3*2*recordOverhead) + 1},
+		"ordinary": {2, 3},
 		"large":    {5, 1},
 	} {
 		memory, raw := NewMemory(1), packed(t, 0, c.records, 1<<20)
@@ -149,7 +149,7 @@ func TestABatchHasTheLimitThatItHasOnDisk(t *testing.T) {
 	if err != nil || next != most {
 		t.Fatalf("got up to %d, %v", next, err)
 	}
-	if part := c.Cut(most); part == nil || len(part.Records)*size > maxPartWeight {
+	if part := c.Cut(most); part == nil || len(part.Records)*size > maxTarget {
 		t.Error("the chain would get all of a large batch at once")
 	}
 	c.Release()
@@ -204,7 +204,7 @@ func TestPartsAddUpToTheirChunk(t *testing.T) {
 
 func TestFillingAChunkAllocatesNothingPerRecord(t *testing.T) {
 	answer := &kafka.Fetched{Batches: packed(t, 0, 1000, 1)}
-	d := &decoder{buffers: &buffers{arena: make([]byte, 0, 1<<20)}, coder: new(codec.Coder)}
+	d := &decoder{buffers: &buffers{memory: NewMemory(1), arena: make([]byte, 0, 1<<20)}, coder: new(codec.Coder)}
 	if n := testing.AllocsPerRun(5, func() {
 		d.records.Reset()
 		d.plain, d.weight, d.spans, d.batches = 0, 0, d.spans[:0], d.batches[:0]

@@ -15,7 +15,7 @@ const (
 	// longPoll delays no record: the broker answers on the first byte.
 	longPoll = 500 * time.Millisecond
 	// A budget is the bytes to ask for. The first is small, for a quick first record.
-	minBudget, firstBudget, maxBudget = 16 << 10, 128 << 10, targetWeight
+	minBudget, firstBudget = 16 << 10, 128 << 10
 	// sharers is how many partitions a full response is spread over.
 	sharers   = 4
 	maxStalls = 3
@@ -172,14 +172,14 @@ func (f *fetch) readAnswers(ctx context.Context, d *decoder) {
 		}
 	}
 	if d != nil {
-		f.broker.adapt(d.consumed, d.weight, behind)
+		f.broker.adapt(d.consumed, d.weight, d.memory.target, behind)
 	}
 }
 
-// adapt steers the budget, which counts stored bytes, towards chunks of targetWeight.
-func (b *broker) adapt(consumed, weight int, behind bool) {
-	if weight == 0 || weight < targetWeight && !behind {
+// adapt steers the budget, which counts stored bytes, towards chunks of the target weight.
+func (b *broker) adapt(consumed, weight, target int, behind bool) {
+	if weight == 0 || weight < target && !behind {
 		return
 	}
-	b.budget = min(max(minBudget, consumed*targetWeight/weight), 2*b.budget, maxBudget)
+	b.budget = min(max(minBudget, consumed*target/weight), 2*b.budget, target)
 }

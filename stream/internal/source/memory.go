@@ -12,37 +12,43 @@ import (
 
 // All of these count decompressed bytes.
 const (
-	// targetWeight is the memory that a chunk should take. At maxWeight it takes
-	// no further batch, and the rest of the response is fetched again.
-	targetWeight = 1 << 20
-	maxWeight    = targetWeight * 3 / 2
-	// maxPartWeight bounds what goes through the chain at once, since its results take as much again.
-	maxPartWeight = 2 * maxWeight
+	// The readers' chunks share totalTarget. Each chunk costs a call of the plugins and several
+	// requests, so a few readers do best with large ones, while many need small ones.
+	totalTarget, minTarget, maxTarget = 4 << 20, 512 << 10, 2 << 20
 	// A batch above ordinaryBatch is large.
 	ordinaryBatch = 4 << 20
-	// reserved is booked for a chunk until it is decoded and its weight is known.
-	reserved = maxWeight + ordinaryBatch
 	// decoderSpare is the room that decoders want behind their output to be fast.
 	decoderSpare = 256 << 10
 
 	// recordOverhead is roughly what a record or a header costs beside its bytes.
 	recordOverhead = 256
-	maxKeptRecords = 4 * maxWeight / recordOverhead
+	maxKeptRecords = 4 * maxTarget / recordOverhead
 )
 
 // Memory bounds what the chunks of several readers hold together, whatever the
 // compression ratio. Beyond that, one chunk at a time may hold a large batch.
 type Memory struct {
+	// target is the memory that a chunk should take.
+	target int
 	budget *semaphore.Weighted
 	// turn is held with large, the memory for a large batch.
 	turn  *semaphore.Weighted
 	large []byte
 }
 
-// NewMemory returns enough for each of the readers to have a chunk in the chain.
+// NewMemory returns enough for each of the readers to have a chunk in each stage of its task.
 func NewMemory(readers int) *Memory {
-	return &Memory{budget: semaphore.NewWeighted(int64(2*reserved + readers*targetWeight)), turn: semaphore.NewWeighted(1)}
+	const stages = 3
+	m := &Memory{target: min(max(minTarget, totalTarget/max(readers, 1)), maxTarget), turn: semaphore.NewWeighted(1)}
+	m.budget = semaphore.NewWeighted(int64(m.reserved() + stages*readers*m.target))
+	return m
 }
+
+// maxWeight is where a chunk takes no further batch, and the rest of its response is fetched again.
+func (m *Memory) maxWeight() int { return m.target * 5 / 4 }
+
+// reserved is booked for a chunk until it is decoded and its weight is known.
+func (m *Memory) reserved() int { return m.maxWeight() + ordinaryBatch }
 
 // Close frees what unreleased chunks hold. No chunk may be used afterwards.
 func (m *Memory) Close() {
@@ -53,12 +59,12 @@ func (m *Memory) Close() {
 
 // newBuffers waits until there is room for one more chunk.
 func (m *Memory) newBuffers(ctx context.Context) (*buffers, error) {
-	if err := m.budget.Acquire(ctx, reserved); err != nil {
+	if err := m.budget.Acquire(ctx, int64(m.reserved())); err != nil {
 		return nil, err
 	}
 	b := spareBuffers.Get().(*buffers)
 	b.memory = m
-	b.charged = reserved
+	b.charged = m.reserved()
 	return b, nil
 }
 
@@ -81,7 +87,7 @@ func (m *Memory) takeLarge(ctx context.Context) ([]byte, error) {
 	if err := m.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	large, err := unix.Mmap(-1, 0, maxWeight+batch.MaxSize+decoderSpare, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	large, err := unix.Mmap(-1, 0, m.maxWeight()+batch.MaxSize+decoderSpare, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
 		m.turn.Release(1)
 		return nil, fmt.Errorf("there is no memory for its large batch: %w", err)
