@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -133,7 +135,14 @@ func (a *app) stream(cmd *cobra.Command, f *streamFlags) error {
 	return a.runStream(cmd.Context(), o, selector.MaskByDefault(chainOptions), p)
 }
 
+// streamGCPercent is below Go's 100. A stream's heap is mostly buffers that it reuses and
+// that hold no pointers, so collections are cheap, and garbage need not grow as large as they are.
+const streamGCPercent = 40
+
 func (a *app) runStream(ctx context.Context, o stream.Options, chainOptions host.Options, p streamPrinter) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(streamGCPercent)
+	}
 	chain, err := host.Open(ctx, chainOptions)
 	if err != nil && ctx.Err() != nil {
 		// It was stopped while the plugins started. The run then ends at once, and gives its verdict.
