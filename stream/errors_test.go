@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -164,6 +165,29 @@ func TestRetries(t *testing.T) {
 			r.expect("out", want)
 			r.expectCommitted(c.committed)
 		})
+	}
+}
+
+// Each call would otherwise get fewer records, until every one that fails has a wait of its own.
+func TestWaitsForRetriesDoNotMakeAPluginCountAsSlow(t *testing.T) {
+	r := withErrors(t, "tolerance=all retry.timeout=1100")
+	r.produce(numbered("in", 0, 10, 200)...)
+	var sizes []int
+	r.options.Chain = fakeChain{
+		call: func(_ context.Context, records []host.Record) error {
+			sizes = append(sizes, len(records))
+			return nil
+		},
+		each: func(record host.Record) *host.Outcome {
+			if record.Offset > 0 {
+				return nil
+			}
+			return &host.Outcome{Action: host.Failed, Retriable: true}
+		},
+	}
+	r.runToEnd()
+	if sizes = slices.DeleteFunc(sizes, func(n int) bool { return n == 1 }); len(sizes) < 2 || sizes[1] <= sizes[0] {
+		t.Errorf("apart from the retries, the calls had %v records", sizes)
 	}
 }
 

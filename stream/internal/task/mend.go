@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/codec"
@@ -135,7 +136,10 @@ func (t *Task) runChain(reading, ctx context.Context, records []host.Record, res
 	if err != nil {
 		return nil, err
 	}
-	return t.retry(reading, ctx, records, outcomes)
+	began := time.Now()
+	outcomes, err = t.retry(reading, ctx, records, outcomes)
+	t.retrying = time.Since(began)
+	return outcomes, err
 }
 
 // failureOf returns why the chain or the selection fails the record at index, or nil

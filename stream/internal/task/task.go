@@ -92,6 +92,8 @@ type Task struct {
 	hasher, letterHasher keyHasher // one for each stage
 	ledger               ledger
 	allowance            allowance
+	// retrying is the time that the part in hand has spent on retries. A smaller part would wait as long.
+	retrying time.Duration
 	// throttledUntil is when a quota lets the sink send again.
 	throttledUntil time.Time
 }
@@ -144,13 +146,14 @@ func (t *Task) mendAll(reading, ctx context.Context, chunks <-chan *source.Chunk
 				part = chunk
 			}
 			began := time.Now()
+			t.retrying = 0
 			p, err := t.mend(reading, ctx, part)
 			if errors.Is(err, errLetGo) {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			pace.note(len(part.Records), time.Since(began))
+			pace.note(len(part.Records), time.Since(began)-t.retrying)
 			last := len(p.stops) > 0
 			select {
 			case parcels <- p:
