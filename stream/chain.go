@@ -8,7 +8,8 @@ import (
 	"github.com/kmend/kmend/host"
 )
 
-// Chain is what a stream needs of a [host.Chain].
+// Chain is what a stream needs of a [host.Chain]. Like that, Mend must neither change
+// the records nor keep any of their bytes, whose memory the stream uses again.
 type Chain interface {
 	Mend(context.Context, []host.Record) ([]host.Outcome, error)
 	Steps() []host.Step
