@@ -178,7 +178,7 @@ func TestASelectionThatMissesIsAFinding(t *testing.T) {
 func TestASearchForDigitsNamesBinaryNumbers(t *testing.T) {
 	dir := topicValues{"t": {"text"}}.logDir(t)
 	for regex, named := range map[string]bool{`4\d{15}`: true, `token_[a-z]+`: false} {
-		if run := kmend.Run(t, 0, "scan", "--data-dir", dir, "--regex", regex); strings.Contains(run.Stdout, "stored in binary") != named {
+		if run := kmend.Run(t, 0, "scan", "--data-dir", dir, "--regex", regex); strings.Contains(run.Stdout, "stored in binary") != named || !strings.Contains(run.Stdout, "in UTF-16") {
 			t.Errorf("%s: want the line %t\n%v", regex, named, run)
 		}
 	}

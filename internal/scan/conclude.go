@@ -16,6 +16,9 @@ func (r Run) ReportSelection(ctx context.Context, chain Chain, file string, log 
 	if r.Selector.Secrets() != nil {
 		r.Report.AddOutOfSight(selection.UnknownForms)
 	}
+	if r.Selector.HasRegex() {
+		r.Report.AddOutOfSight(selection.RegexForms)
+	}
 	if r.Selector.SeeksDigits() {
 		r.Report.AddOutOfSight(selection.BinaryNumbers)
 	}

@@ -16,6 +16,12 @@ import (
 // UnknownForms is out of sight for every search for secrets.
 const UnknownForms = "values that are encrypted, or packed in a form that kmend does not know"
 
+// RegexForms is out of sight too, if [Selector.HasRegex].
+const RegexForms = "a regex's matches in hex, in UTF-16, or with little other text inside base64"
+
+// HasRegex reports whether the search is for a regex.
+func (s *Selector) HasRegex() bool { return len(s.spec.Regexes) > 0 }
+
 // BinaryNumbers is out of sight too, if [Selector.SeeksDigits].
 const BinaryNumbers = "numbers that are stored in binary, such as an Avro long"
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/kmend/kmend/sdk"
 )
@@ -18,4 +19,15 @@ func (p *redact) checkInsideValue(r *sdk.Record) error {
 		}
 	}
 	return nil
+}
+
+// headerName tells the record's own headers from those in which the host sends what it has opened.
+func headerName(index int, name string) string {
+	switch name {
+	case "kmend.inside.value":
+		return "a compressed part of the value"
+	case "kmend.inside":
+		return "a compressed part of the key or of a header"
+	}
+	return fmt.Sprintf("header %d", index+1)
 }

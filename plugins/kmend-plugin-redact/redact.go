@@ -48,7 +48,7 @@ func (p *redact) Mend(ctx context.Context, r *sdk.Record) error {
 	var name []byte
 	for i, h := range r.Headers {
 		if _, err := p.mask(h.Value, sdk.FormatUnknown, nil, ", or narrow the regex"); err != nil {
-			return fmt.Errorf("header %d %w", i+1, err)
+			return fmt.Errorf("%s %w", headerName(i, h.Name), err)
 		}
 		if name = append(name[:0], h.Name...); p.matcher.Mask(name, byte(p.Blank)) {
 			r.Headers[i].Name = string(name)

@@ -137,14 +137,12 @@ func (m *Matcher) locateIn(f *findings, v view, in scope) {
 	if in.origin.unwrapped {
 		return
 	}
-	for _, p := range m.patterns {
-		if !p.counts(in) {
-			continue
-		}
+	eachCounting(m.patterns, in, func(p *pattern) bool {
 		for _, at := range p.findAll(v.text) {
 			f.addMatch(escapedMatch{view: v, depth: in.depth, from: at[0], to: at[1], byRegex: true})
 		}
-	}
+		return false
+	})
 	for i := 0; f.joined != nil && i < len(v.text); {
 		_, size := utf8.DecodeRune(v.text[i:])
 		if size > 1 {

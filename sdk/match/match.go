@@ -38,7 +38,7 @@ type Matcher struct {
 	shortest int
 	// Each needle and each match of a regex has at least leastASCII bytes of ASCII in a row, in every spelling.
 	leastASCII int
-	spaces     bool         // a literal holds a space, which a form writes as +
+	spaces     bool         // a secret may hold a space, which a form writes as +
 	blanks     []byte       // what to mask with if the caller's blank spells a secret
 	sightings  []sighting   // by the needles' ids
 	sources    []int32      // by the needles' ids: the index of the literal
@@ -69,6 +69,7 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 		m.patterns = append(m.patterns, p)
 		m.shortest = min(m.shortest, p.shortest)
 		m.leastASCII = min(m.leastASCII, p.leastASCII)
+		m.spaces = m.spaces || p.spaces
 	}
 	needles, sources := needlesOf(literals)
 	m.sources = sources
@@ -87,7 +88,7 @@ func New(literals []string, patterns []*regexp.Regexp) (*Matcher, error) {
 		}
 	}
 	m.sightings = make([]sighting, len(needles))
-	m.spaces = used[' ']
+	m.spaces = m.spaces || used[' ']
 	for _, c := range []byte("^|!$@?;() ") {
 		if !used[c] {
 			m.blanks = append(m.blanks, c)

@@ -33,8 +33,10 @@ type outliner struct {
 	plainLetters bool
 	// leftOutLetters says that this made a difference.
 	leftOutLetters bool
-	hasLazyRepeat  bool
-	alphabet       bytescan.Set
+	// needsSpace says that some character can be a space, and not a plus.
+	needsSpace    bool
+	hasLazyRepeat bool
+	alphabet      bytescan.Set
 }
 
 func outlineOfShape(s shape) outline {
@@ -105,6 +107,7 @@ func (x *outliner) repetition(re *syntax.Regexp) outline {
 
 // character takes pairs of a first and a last rune.
 func (x *outliner) character(ranges []rune) outline {
+	x.needsSpace = x.needsSpace || inRanges(' ', ranges) && !inRanges('+', ranges)
 	if len(ranges) == 2 && ranges[0] == ranges[1] && ranges[0] != utf8.RuneError && utf8.ValidRune(ranges[0]) {
 		var s shape
 		for _, c := range utf8.AppendRune(nil, ranges[0]) {
@@ -136,6 +139,15 @@ func (x *outliner) character(ranges []rune) outline {
 		x.alphabet[c] = true
 	}
 	return outline{}
+}
+
+func inRanges(r rune, ranges []rune) bool {
+	for bounds := range slices.Chunk(ranges, 2) {
+		if bounds[0] <= r && r <= bounds[1] {
+			return true
+		}
+	}
+	return false
 }
 
 func (a outline) followedBy(b outline) outline {

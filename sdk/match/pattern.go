@@ -26,6 +26,10 @@ type pattern struct {
 	shortest int
 	// leastASCII is how many bytes of ASCII every match has in a row.
 	leastASCII int
+	// spaces says that a match may need a space, which a form writes as +.
+	spaces bool
+	// variants match a part of what the regex does, and have more evidence.
+	variants []*pattern
 
 	// Every match holds one of the shapes, if there are any, and has only bytes of the alphabet.
 	shapes   *shapeFinder
@@ -35,21 +39,35 @@ type pattern struct {
 }
 
 func newPattern(re *regexp.Regexp) *pattern {
-	p := &pattern{regexp: re}
-	if tree, err := syntax.Parse(re.String(), syntax.Perl); err == nil { // POSIX syntax adds no evidence
-		p.evidence = int(leastOver(tree, characterEvidence))
-		p.shortest = int(leastOver(tree, func(int) float64 { return 1 }))
-		p.leastASCII = leastASCII(tree, p.shortest)
-		x := outliner{plainLetters: true}
-		if shapes := x.outline(tree).oneOf; len(shapes) > 0 {
-			p.shapes = newShapeFinder(shapes)
-			p.alphabet = &x.alphabet
-			p.plainLetters = x.leftOutLetters
-		}
+	tree, err := syntax.Parse(re.String(), syntax.Perl)
+	if err != nil { // POSIX syntax adds no evidence
+		return &pattern{regexp: re, shortest: enoughEvidence / 2, spaces: true}
 	}
-	p.shortest = max(p.shortest, minSecret, (enoughEvidence-p.evidence)/2)
+	p := newPlainPattern(re, tree)
+	p.variants = strongerVariants(tree, p.evidence)
+	for _, variant := range p.variants {
+		p.shortest = min(p.shortest, variant.shortest)
+	}
 	return p
 }
+
+// newPlainPattern returns a pattern without variants.
+func newPlainPattern(re *regexp.Regexp, tree *syntax.Regexp) *pattern {
+	p := &pattern{regexp: re, evidence: evidenceOf(tree)}
+	characters := int(leastOver(tree, func(int) float64 { return 1 }))
+	p.shortest = max(characters, minSecret, (enoughEvidence-p.evidence)/2)
+	p.leastASCII = leastASCII(tree, characters)
+	x := outliner{plainLetters: true}
+	if shapes := x.outline(tree).oneOf; len(shapes) > 0 {
+		p.shapes = newShapeFinder(shapes)
+		p.alphabet = &x.alphabet
+		p.plainLetters = x.leftOutLetters
+	}
+	p.spaces = x.needsSpace
+	return p
+}
+
+func evidenceOf(re *syntax.Regexp) int { return int(leastOver(re, characterEvidence)) }
 
 // characterEvidence is for a character that must be one of so many. Being text
 // at all is worth up to 2 of a byte's 8 bits, which [leadingText] counts.
@@ -118,8 +136,23 @@ func (p *pattern) counts(in scope) bool {
 	return in.evidence > 0 && in.evidence+p.evidence >= enoughEvidence
 }
 
+// eachCounting calls visit for the patterns that count, and for those variants of the others that do.
+// It stops, and reports so, when visit returns true.
+func eachCounting(patterns []*pattern, in scope, visit func(*pattern) bool) bool {
+	for _, p := range patterns {
+		if p.counts(in) {
+			if visit(p) {
+				return true
+			}
+		} else if eachCounting(p.variants, in, visit) {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Matcher) anyPatternCounts(in scope) bool {
-	return slices.ContainsFunc(m.patterns, func(p *pattern) bool { return p.counts(in) })
+	return eachCounting(m.patterns, in, func(*pattern) bool { return true })
 }
 
 // nextStretch returns the next part of text that may hold a match, or an empty range. The search goes

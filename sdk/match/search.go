@@ -160,8 +160,8 @@ func (s *search) visitAsItIs(text []byte, in scope) bool {
 			return true
 		}
 	}
-	for _, p := range s.matcher.patterns {
-		s.found = s.found || !in.origin.unwrapped && p.counts(in) && p.matches(text)
+	if !s.found && in.evidence > 0 && !in.origin.unwrapped {
+		s.found = eachCounting(s.matcher.patterns, in, func(p *pattern) bool { return p.matches(text) })
 	}
 	return s.found && (!s.sights || len(s.matcher.indexes) == 0)
 }
