@@ -188,7 +188,9 @@ func (p *Producer) round(ctx context.Context, messages []Message, targets []*par
 		if byLeader[t.leader] == nil {
 			byLeader[t.leader] = &exchange{}
 		}
-		byLeader[t.leader].add(t, p.txn != nil)
+		if e := byLeader[t.leader]; e.hasRoomFor(t) {
+			e.add(t, p.txn != nil)
+		}
 	}
 	began := time.Now()
 	p.produce(ctx, byLeader)

@@ -18,8 +18,20 @@ type exchange struct {
 	targets []*partition
 	// requests[i] has the batch pending[i] of each target whose window reaches that far, in their order.
 	requests [][]kafka.ProduceBatch
+	// size is that of all their batches.
+	size     int
 	produced kafka.Produced
 	err      error // why the last requests have no verdicts
+}
+
+// hasRoomFor reports whether t can join without making a request too large for a broker, which
+// would close the connection each time. The batches of one target each have a request of their own.
+func (e *exchange) hasRoomFor(t *partition) bool {
+	size := e.size
+	for _, b := range t.pending[:t.sending] {
+		size += len(b.raw)
+	}
+	return len(e.targets) == 0 || size <= maxRecordBytes
 }
 
 // add stamps the batches in the window of t, and puts them in the requests.
@@ -29,6 +41,7 @@ func (e *exchange) add(t *partition, transactional bool) {
 	for i, b := range t.pending[:t.sending] {
 		batch.Stamp(b.raw, batch.Producer{ID: t.identity.id, Epoch: t.identity.epoch, Sequence: sequence, Transactional: transactional})
 		sequence = nextSequence(sequence, b.count)
+		e.size += len(b.raw)
 		if i == len(e.requests) {
 			e.requests = append(e.requests, nil)
 		}
