@@ -205,11 +205,17 @@ func TestPartsAddUpToTheirChunk(t *testing.T) {
 func TestFillingAChunkAllocatesNothingPerRecord(t *testing.T) {
 	answer := &kafka.Fetched{Batches: packed(t, 0, 1000, 1)}
 	d := &decoder{buffers: &buffers{memory: NewMemory(1), arena: make([]byte, 0, 1<<20)}, coder: new(codec.Coder)}
-	if n := testing.AllocsPerRun(5, func() {
+	fill := func() {
 		d.records.Reset()
 		d.plain, d.weight, d.spans, d.batches = 0, 0, d.spans[:0], d.batches[:0]
 		_, _ = d.add(t.Context(), &cursor{Range: Range{End: NoEnd}}, answer)
-	}); n > 5 || len(d.records.List) != 1000 {
+	}
+	// The least counts, since under the race detector a sync.Pool drops items at random.
+	n := testing.AllocsPerRun(1, fill)
+	for range 20 {
+		n = min(n, testing.AllocsPerRun(1, fill))
+	}
+	if n > 5 || len(d.records.List) != 1000 {
 		t.Errorf("%v allocations for %d records", n, len(d.records.List))
 	}
 }
