@@ -8,8 +8,8 @@ import (
 	"github.com/kmend/kmend/host"
 )
 
-// Chain is what a stream needs of a [host.Chain]. Like that, Mend must neither change
-// the records nor keep any of their bytes, whose memory the stream uses again.
+// Chain is what a stream needs of a [host.Chain]. Another
+// implementation is given copies of the records, and so costs more.
 type Chain interface {
 	Mend(context.Context, []host.Record) ([]host.Outcome, error)
 	Steps() []host.Step

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -132,6 +133,30 @@ func TestChainErrorVoidsItsCall(t *testing.T) {
 	}
 	r.expect("out", numbered("", 0, 0, 3))
 	r.expectCommitted(3)
+}
+
+func TestAProgramsOwnChainMayKeepAndChangeItsRecords(t *testing.T) {
+	r := newRig(t, 1)
+	r.client = r.newClient(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerLinger(time.Second))
+	records := numbered("in", 0, 0, 3000)
+	for i := range records {
+		records[i].Value = fmt.Appendf(nil, "secret%5000d", i)
+	}
+	r.produce(records...)
+	var kept [][]byte
+	r.options.Chain = fakeChain{each: func(record host.Record) *host.Outcome {
+		copy(record.Value, "******")
+		kept = append(kept, record.Value)
+		return nil
+	}}
+	r.runToEnd()
+	for i := range records {
+		records[i].Value = fmt.Appendf(nil, "******%5000d", i)
+		if !bytes.Equal(kept[i], records[i].Value) {
+			t.Fatalf("the bytes of record %d were used again", i)
+		}
+	}
+	r.expect("out", records)
 }
 
 func TestBatchesFitTheOutputAndALargerRecordFails(t *testing.T) {

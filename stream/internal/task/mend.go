@@ -88,12 +88,7 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 	if len(chunk.Records) == 0 {
 		return p, nil
 	}
-	if t.Selection == nil {
-		p.outcomes, err = t.runChain(reading, ctx, chunk.Records, &p.results)
-	} else {
-		err = t.mendSelected(reading, ctx, p)
-	}
-	if err != nil {
+	if err := t.findOutcomes(reading, ctx, p); err != nil {
 		return nil, err
 	}
 	p.messages, p.origins = slices.Grow(p.messages, len(chunk.Records)), slices.Grow(p.origins, len(chunk.Records))
@@ -104,6 +99,18 @@ func (t *Task) mend(reading, ctx context.Context, chunk *source.Chunk) (p *parce
 	}
 	t.offerStored(p)
 	return p, nil
+}
+
+func (t *Task) findOutcomes(reading, ctx context.Context, p *parcel) (err error) {
+	if _, isHosts := t.Chain.(*host.Chain); !isHosts {
+		takeBack := lendCopies(p.chunk)
+		defer takeBack()
+	}
+	if t.Selection != nil {
+		return t.mendSelected(reading, ctx, p)
+	}
+	p.outcomes, err = t.runChain(reading, ctx, p.chunk.Records, &p.results)
+	return err
 }
 
 // offerStored gives the sink each stored batch whose records all go unchanged to one partition.
