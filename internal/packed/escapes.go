@@ -5,24 +5,55 @@ package packed
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
 // nextChar reads a character that may be escaped. An escape that it does not know gives a backslash.
-func nextChar(text []byte) (c byte, size int) {
+func nextChar(text []byte) (c byte, size int) { return nextCharWithin(text, maxEscapedDigits) }
+
+// maxEscapedDigits is how many times over the digits of an escape may themselves be escaped. It bounds the time for one character.
+const maxEscapedDigits = 3
+
+// escapeDigits reads so many hex digits, which an outer JSON string may have escaped like any character. Without them, size is 0.
+func escapeDigits(text []byte, count, depth int) (value, size int) {
+	for range count {
+		if size == len(text) {
+			return 0, 0
+		}
+		c, n := text[size], 1
+		if c == '\\' && depth > 0 {
+			c, n = nextCharWithin(text[size:], depth-1)
+		}
+		if nibbles[c] == notDigit {
+			return 0, 0
+		}
+		value = value<<4 | int(nibbles[c])
+		size += n
+	}
+	return value, size
+}
+
+func nextCharWithin(text []byte, depth int) (c byte, size int) {
 	afterBackslash := false
 	for size < len(text) {
 		start := size
 		c = text[size]
 		size++
-		if afterBackslash && bytes.HasPrefix(text[start:], []byte("u00")) && startsHexPair(text[start+3:]) {
-			c = hexPair(text[start+3:])
-			size = start + len("u0000")
-			afterBackslash = false
+		if afterBackslash && c == 'u' {
+			if value, n := escapeDigits(text[size:], 4, depth); n > 0 && value <= 0xff {
+				c = byte(value)
+				size += n
+				afterBackslash = false
+			}
 		}
-		for c == '%' && startsHexPair(text[size:]) {
-			c = hexPair(text[size:])
-			size += 2
+		for c == '%' {
+			value, n := escapeDigits(text[size:], 2, depth)
+			if n == 0 {
+				break
+			}
+			c = byte(value)
+			size += n
 		}
 		if c == '\\' {
 			afterBackslash = true
@@ -39,8 +70,13 @@ func nextChar(text []byte) (c byte, size int) {
 	return '\\', size
 }
 
+var escapedDigit = regexp.MustCompile(`\\+u00(3[0-9]|[46][1-6])`)
+
 // percentDepth returns how many times the spelling of one character was percent-encoded.
 func percentDepth(escape []byte) int {
+	for i := 0; i < maxEscapedDigits && bytes.Contains(escape, []byte("u00")); i++ {
+		escape = escapedDigit.ReplaceAllFunc(escape, func(digit []byte) []byte { return []byte{hexPair(digit[len(digit)-2:])} })
+	}
 	escape = bytes.ReplaceAll(escape, []byte("u0025"), []byte("%"))
 	deepest := 0
 	for _, part := range bytes.Split(escape, []byte("%"))[1:] {
