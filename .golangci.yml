@@ -32,10 +32,10 @@ linters:
         host:
           list-mode: lax
           files: ["${base-path}/host/**"]
-          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/packed, github.com/kmend/kmend/internal/fieldname]
+          allow: [github.com/kmend/kmend/host, github.com/kmend/kmend/sdk, github.com/kmend/kmend/internal/packed, github.com/kmend/kmend/internal/fieldname, github.com/kmend/kmend/internal/topicname]
           deny:
             - pkg: github.com/kmend/kmend
-              desc: of our packages, host imports only sdk, internal/packed and internal/fieldname
+              desc: of our packages, host imports only sdk, internal/packed, internal/fieldname and internal/topicname
         internal:
           list-mode: lax
           files: ["${base-path}/internal/**"]

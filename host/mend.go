@@ -12,6 +12,7 @@ import (
 	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/host/internal/proc"
 	"github.com/kmend/kmend/internal/packed"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
@@ -286,16 +287,6 @@ func (w *walk) place(err error) string {
 	return fmt.Sprintf("the %d records from %s to %s", len(w.frame), at(first), at(last))
 }
 
-func isTopicName(name string) bool {
-	for _, c := range []byte(name) {
-		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if !isLetter && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-' {
-			return false
-		}
-	}
-	return len(name) <= 249 && name != "." && name != ".."
-}
-
 func (w *walk) apply(s *step, change *wire.Change) {
 	i := w.frame[change.Index]
 	switch {
@@ -306,7 +297,7 @@ func (w *walk) apply(s *step, change *wire.Change) {
 		o := w.settle(i, s, Failed)
 		o.Reason = w.reporter.Clean(change.Text)
 		o.Retriable = change.Action == wire.Retry
-	case change.Text != "" && !isTopicName(change.Text):
+	case change.Text != "" && !topicname.Legal(change.Text):
 		// The name may have been made from the record's content, so it is not shown.
 		w.settle(i, s, Failed).Reason = "the plugin chose a topic name that Kafka does not allow: use 1 to 249 letters, digits, dots, underscores and hyphens"
 	default:

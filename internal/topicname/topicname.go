@@ -1,4 +1,4 @@
-// Package topicname knows the topics to which Kafka or a registry gives a meaning.
+// Package topicname knows the names that Kafka allows, and the topics to which Kafka or a registry gives a meaning.
 package topicname
 
 import "slices"
@@ -17,4 +17,15 @@ const (
 // Internal reports whether brokers themselves parse a topic's records.
 func Internal(topic string) bool {
 	return slices.Contains([]string{Metadata, "__consumer_offsets", "__transaction_state", "__share_group_state", RemoteMetadata}, topic)
+}
+
+// Legal reports whether Kafka allows a topic of that name.
+func Legal(name string) bool {
+	for _, c := range []byte(name) {
+		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if !isLetter && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-' {
+			return false
+		}
+	}
+	return name != "" && len(name) <= 249 && name != "." && name != ".."
 }

@@ -15,13 +15,12 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/topicname"
 )
-
-var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // CheckName reports a name that Kafka would refuse.
 func CheckName(name string) error {
-	if !legalName.MatchString(name) || name == "." || name == ".." {
+	if !topicname.Legal(name) {
 		return fmt.Errorf("%.300q is no topic name: use at most 249 letters, digits, '.', '_' and '-'", name)
 	}
 	return nil
