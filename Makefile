@@ -1,6 +1,6 @@
-# Run "make help" for the targets; docs/contributing.md explains them.
+# Run "make help" for the targets; docs/internals/contributing.md explains them.
 
-VERSION  := 1.0.0
+VERSION  := 1.1.0
 PREFIX   ?= /usr/local
 GO       ?= go
 FUZZTIME ?= 20s

@@ -19,7 +19,7 @@ spec:
                   strimzi.io/pod-name: my-cluster-brokers-0
       containers:
         - name: kmend
-          image: registry.example.com/kmend:1.0.0 # wherever you pushed it; see docs/install.md
+          image: registry.example.com/kmend:1.1.0 # wherever you pushed it; see docs/jobs/install.md
           command: [kmend, recover, --data-dir, /var/lib/kafka/data-0]
           securityContext:
             runAsUser: 1001
