@@ -277,7 +277,7 @@ func TestErasureOfNumbers(t *testing.T) {
 		edited([]kafka.Record{user(0, made, `,"note":"ask anna@example.test"`), topics["unclear"][1]}, inTopic("unclear"))))
 }
 
-// followSpreadsheet types the commands that docs/erasure.md starts with.
+// followSpreadsheet types the commands that docs/jobs/erasure.md starts with.
 func followSpreadsheet(t *testing.T, u *pageUser) {
 	logDir, stored := onlyPartition(t, "cdc-json-0")
 	var event struct {

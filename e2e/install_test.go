@@ -97,7 +97,7 @@ func prefixIsComplete(t *testing.T, prefix, zshFolder string) {
 		"bash-completion/completions/kmend":    "__complete",
 		"zsh/" + zshFolder + "/_kmend":         "#compdef kmend",
 		"fish/vendor_completions.d/kmend.fish": "__complete",
-		"doc/kmend/docs/install.md":            "make install",
+		"doc/kmend/docs/jobs/install.md":       "make install",
 		"doc/kmend/LICENSE":                    "Apache License",
 		"doc/kmend/THIRD-PARTY-LICENSES":       "Mozilla Public License", // go-plugin's
 	} {

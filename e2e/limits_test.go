@@ -80,7 +80,7 @@ func numbered(format string, count int) string {
 	return b.String()
 }
 
-// A beyond is a run that passes a limit of docs/limits.md.
+// A beyond is a run that passes a limit of docs/reference/limits.md.
 type beyond struct {
 	args  []string
 	input io.Reader

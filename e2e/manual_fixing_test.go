@@ -1,6 +1,6 @@
 package e2e
 
-// This file follows docs/fixing-a-field.md. The records that go in, and those that must come out, are the page's own.
+// This file follows docs/jobs/fixing-a-field.md. The records that go in, and those that must come out, are the page's own.
 
 import (
 	"encoding/json"

@@ -60,7 +60,7 @@ func TestManualJobs(t *testing.T) {
 		holds(t, logDir, starring(secret))
 	})
 
-	job("docs/leaked-secret.md", func(t *testing.T, u *pageUser) {
+	job("docs/jobs/leaked-secret.md", func(t *testing.T, u *pageUser) {
 		u.save("leak.txt", secret)
 		scansCluster(u)
 		logDir := u.onDisk()
@@ -80,7 +80,7 @@ func TestManualJobs(t *testing.T) {
 		holds(t, logDir, starring(secret))
 	})
 
-	job("docs/migrating.md", func(t *testing.T, u *pageUser) {
+	job("docs/jobs/migrating.md", func(t *testing.T, u *pageUser) {
 		logDir := u.onDisk()
 		u.run("--dry-run", 0, "would change 3,")
 		u.run("--updater-class destroy", 0, "changed 3,")
@@ -95,7 +95,7 @@ func TestManualJobs(t *testing.T) {
 		holds(t, logDir, stripNullOnDisk)
 	})
 
-	job("docs/writing-plugins.md", func(t *testing.T, u *pageUser) {
+	job("docs/jobs/writing-plugins.md", func(t *testing.T, u *pageUser) {
 		u.run("kmend plugin new", 0)
 		u.dir = filepath.Join(u.dir, strings.TrimPrefix(u.next("cd "), "cd "))
 		source, err := os.ReadFile(filepath.Join(u.dir, "main.go"))
@@ -120,7 +120,7 @@ func TestManualJobs(t *testing.T) {
 		u.run("--lang python", 0) // TestFromPluginNewToBothHosts goes on from here
 	})
 
-	job("docs/diff.md", func(t *testing.T, u *pageUser) {
+	job("docs/reference/diff.md", func(t *testing.T, u *pageUser) {
 		u.onDisk()
 		u.run("--diff", 0, u.block("text"))
 		u.save("leak.txt", secret)
@@ -134,7 +134,7 @@ func TestManualJobs(t *testing.T) {
 		}
 	})
 
-	job("docs/errors.md", func(t *testing.T, u *pageUser) {
+	job("docs/reference/errors.md", func(t *testing.T, u *pageUser) {
 		p := u.inFlight(demo[:1])
 		p.broker.CreateTopic(t, p.from+"-dead", 1, nil)
 		p.broker.Produce(t, edited(demo[1:2], inTopic(p.from+"-dead"), func(r *kafka.Record) {
@@ -144,10 +144,10 @@ func TestManualJobs(t *testing.T) {
 		u.run("kmend redrive", 0, "1 sent back (1 changed)")
 	})
 
-	job("docs/corrupt-record.md", followCorruptRecord)
-	job("docs/erasure.md", followErasure)
-	job("docs/fixing-a-field.md", followFixingAField)
-	job("docs/stuck-sink.md", func(t *testing.T, u *pageUser) { followStuckSink(t, u, demo, stripNull) })
+	job("docs/jobs/corrupt-record.md", followCorruptRecord)
+	job("docs/jobs/erasure.md", followErasure)
+	job("docs/jobs/fixing-a-field.md", followFixingAField)
+	job("docs/jobs/stuck-sink.md", func(t *testing.T, u *pageUser) { followStuckSink(t, u, demo, stripNull) })
 }
 
 func followErasure(t *testing.T, u *pageUser) {

@@ -36,9 +36,13 @@ func (p page) anchors() (names []string) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	listed := readPage(t, suite.Root(t, "README.md")).links()
+	readme := suite.Root(t, "README.md")
+	listed := []string{readme}
+	for _, link := range readPage(t, readme).links() {
+		listed = append(listed, suite.Root(t, link))
+	}
 	eachPage(t, func(t *testing.T, p page) {
-		if name := filepath.Base(p.path); name != "README.md" && !slices.Contains(listed, "docs/"+name) {
+		if !slices.Contains(listed, p.path) {
 			t.Error("the README does not link to this page")
 		}
 		for _, link := range p.links() {

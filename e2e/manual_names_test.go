@@ -27,7 +27,7 @@ func TestManualNamesTestsThatExist(t *testing.T) {
 			}
 		}
 	})
-	for row := range strings.Lines(readPage(t, suite.Root(t, "docs", "guarantees.md")).prose) {
+	for row := range strings.Lines(readPage(t, suite.Root(t, "docs", "internals", "guarantees.md")).prose) {
 		if strings.HasPrefix(row, "| ") && !strings.HasPrefix(row, "| Promise ") && !slices.ContainsFunc(page{prose: row}.spans(), testName.MatchString) {
 			t.Errorf("a guarantee names no test: %s", row)
 		}

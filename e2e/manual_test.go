@@ -41,11 +41,20 @@ func readPage(t *testing.T, path string) page {
 
 // eachPage runs a subtest for the README and for each page of docs.
 func eachPage(t *testing.T, check func(*testing.T, page)) {
-	paths, err := filepath.Glob(suite.Root(t, "docs", "*.md"))
-	suite.Must(t, err)
-	for _, path := range append(paths, suite.Root(t, "README.md")) {
+	for _, path := range append(pagesIn(t, ".", "jobs", "reference", "internals"), suite.Root(t, "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) { check(t, readPage(t, path)) })
 	}
+}
+
+// pagesIn returns the paths of the pages in these folders of docs.
+func pagesIn(t *testing.T, folders ...string) (paths []string) {
+	t.Helper()
+	for _, folder := range folders {
+		found, err := filepath.Glob(suite.Root(t, "docs", folder, "*.md"))
+		suite.Must(t, err)
+		paths = append(paths, found...)
+	}
+	return paths
 }
 
 // commands returns the commands of the page's shell blocks, in order.

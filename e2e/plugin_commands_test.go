@@ -18,12 +18,12 @@ func TestReferenceIsCurrent(t *testing.T) {
 		"[Shipped plugins](plugins.md) and [Connect's transforms](transforms.md) explain how each behaves.\n\n" +
 		shell(t, bin, bin, "kmend plugin describe --markdown")
 
-	path := suite.Root(t, "docs", "reference.md")
+	path := suite.Root(t, "docs", "reference", "plugin-settings.md")
 	if updating {
 		suite.Must(t, os.WriteFile(path, []byte(want), 0o644))
 	}
 	if got, _ := os.ReadFile(path); string(got) != want {
-		t.Error("docs/reference.md is out of date; run make generate")
+		t.Error("docs/reference/plugin-settings.md is out of date; run make generate")
 	}
 }
 

@@ -47,7 +47,7 @@ func TestFromPluginNewToBothHosts(t *testing.T) {
 	}
 
 	var rewrites []func()
-	for _, create := range readPage(t, suite.Root(t, "docs", "writing-plugins.md")).commands() {
+	for _, create := range readPage(t, suite.Root(t, "docs", "jobs", "writing-plugins.md")).commands() {
 		if !strings.HasPrefix(create, "kmend plugin new ") {
 			continue
 		}

@@ -189,7 +189,7 @@ func TestPurgeKnowsMembersOfEveryKindOfGroup(t *testing.T) {
 }
 func TestManualOfPurge(t *testing.T) {
 	t.Parallel()
-	u, broker := follow(t, "docs/purge.md"), kafka.Shared(t)
+	u, broker := follow(t, "docs/jobs/purge.md"), kafka.Shared(t)
 	orders, clicks, customers, billing := kafka.Name("orders"), kafka.Name("clicks"), kafka.Name("customers"), kafka.Name("billing")
 	u.here = strings.NewReplacer("localhost:9092", broker.Addr, "orders", orders, "clicks", clicks, "customers", customers, "billing", billing)
 	broker.CreateTopic(t, orders, 1, nil)

@@ -16,7 +16,7 @@ import (
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
-// This pins a fault of Kafka's that docs/stream.md warns of; kmend takes no part.
+// This pins a fault of Kafka's that docs/reference/stream.md warns of; kmend takes no part.
 // A coordinator that restarts before it is fenced acts on a decision to commit
 // that no other replica has. If it gets only part of the way, its successor knows
 // nothing of that, and the rest is committed only if the producer asks again.

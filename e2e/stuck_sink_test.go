@@ -16,7 +16,7 @@ import (
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
-// This follows docs/stuck-sink.md, step by step.
+// This follows docs/jobs/stuck-sink.md, step by step.
 func TestStuckSink(t *testing.T) {
 	suite.Need(t, "java", "javac")
 	t.Parallel()

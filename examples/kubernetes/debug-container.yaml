@@ -1,4 +1,4 @@
-# A profile for "kubectl debug --custom", which runs kmend beside a running broker; see docs/cluster.md.
+# A profile for "kubectl debug --custom", which runs kmend beside a running broker; see docs/jobs/cluster.md.
 # It has not been run on a real cluster. The values are Strimzi's: compare them with your broker's pod.
 securityContext:
   # The broker's user and group: kmend must write its files and see its sockets.

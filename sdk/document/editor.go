@@ -1,6 +1,6 @@
 // Package document is for hosts. It gives fields to a plugin that lacks package payload, as one in
 // Python does: it writes a key or value as a JSON document, and makes the edits that the plugin
-// answers with. docs/protocol.md describes both.
+// answers with. docs/internals/protocol.md describes both.
 package document
 
 import (

@@ -2,7 +2,7 @@ package match
 
 import "testing"
 
-// The examples of docs/matching.md.
+// The examples of docs/reference/matching.md.
 func TestFormsInTheManual(t *testing.T) {
 	m, err := New([]string{"p@ss/w0rd!"}, nil)
 	if err != nil {

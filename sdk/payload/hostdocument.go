@@ -1,6 +1,6 @@
 package payload
 
-// Writing data as the document that a plugin without this package reads. docs/protocol.md has its grammar.
+// Writing data as the document that a plugin without this package reads. docs/internals/protocol.md has its grammar.
 
 import (
 	"bytes"

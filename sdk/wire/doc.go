@@ -2,5 +2,5 @@
 // started, the frames that carry records, their text form, and which results keep
 // a record's size. Plugin authors never need it.
 //
-// docs/protocol.md specifies the frames byte by byte.
+// docs/internals/protocol.md specifies the frames byte by byte.
 package wire

@@ -47,7 +47,7 @@ func Main(m *testing.M) int {
 	if len(run.skipped) > 0 {
 		bar := strings.Repeat("!", 78)
 		fmt.Fprintf(os.Stderr, "\n%s\nSKIPPED %d end-to-end tests, because something is missing:\n  %s\n"+
-			"To run them, install what docs/contributing.md lists for make test-e2e.\n%s\n\n",
+			"To run them, install what docs/internals/contributing.md lists for make test-e2e.\n%s\n\n",
 			bar, len(run.skipped), strings.Join(run.skipped, "\n  "), bar)
 	}
 	return code

@@ -1,4 +1,4 @@
-"""Documents, and the values in them; docs/protocol.md has their grammar.
+"""Documents, and the values in them; docs/internals/protocol.md has their grammar.
 
 A node is a value as the json module reads it from a document, so a list is a tag and what follows it.
 """

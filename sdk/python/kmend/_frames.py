@@ -1,4 +1,4 @@
-"""The frames that carry records; docs/protocol.md describes them."""
+"""The frames that carry records; docs/internals/protocol.md describes them."""
 
 import dataclasses
 import struct
