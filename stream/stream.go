@@ -12,7 +12,6 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/wiring"
-	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/stream/internal/group"
 	"github.com/kmend/kmend/stream/internal/settings"
 )
@@ -68,20 +67,6 @@ func (o Options) Check() error {
 	}
 	_, err = o.settings(parts)
 	return err
-}
-
-// NewSchemas returns the value of [host.Options.NewSchemas] for the chain of a run with these options.
-func (o Options) NewSchemas() wire.NewSchemas {
-	parts, _ := o.parts() // Check and Run report what is wrong
-	registers := parts.Redrive != nil && parts.Redrive.RegisterSchemas
-	if parts.Redrive == nil {
-		s, _ := o.settings(parts)
-		registers = s.RegisterSchemas
-	}
-	if registers {
-		return wire.NewSchemasAllowed
-	}
-	return wire.NewSchemasNotAsked
 }
 
 func (o Options) settings(parts wiring.Parts) (settings.Settings, error) {

@@ -173,7 +173,7 @@ func (a *app) runStream(ctx context.Context, o stream.Options, chainOptions host
 
 // runWithChain starts the plugins, calls onOpen, runs a stream or a redrive, and ends the plugins.
 func (a *app) runWithChain(ctx context.Context, o stream.Options, chainOptions host.Options, p *printer, onOpen func(*host.Chain)) (stream.Summary, error) {
-	chainOptions.NewSchemas = o.NewSchemas()
+	chainOptions.NewSchemas = newSchemasOf(o)
 	chain, err := host.Open(ctx, chainOptions)
 	if err != nil && ctx.Err() != nil {
 		// It was stopped while the plugins started. The run then ends at once, and gives its verdict.
