@@ -36,29 +36,31 @@ func Busy(err error) bool {
 
 // Ask repeats request through outages. doing completes "cannot".
 func (c *Coordinator) Ask(ctx context.Context, doing string, request func(*sarama.Broker) error) error {
-	err := c.cluster.Retry(ctx, doing, func() error {
-		var busy error // routine, and no reason to connect afresh
-		addr, err := c.Find(ctx)
-		if err == nil {
-			err = c.conns.Do(ctx, addr, func(b *sarama.Broker) error {
-				err := request(b)
-				if Busy(err) {
-					busy, err = err, nil
-				}
-				return err
-			})
-		}
-		if err != nil {
-			c.addr.Store(nil)
-			c.cluster.Shun(addr)
-			return err
-		}
-		return busy
-	})
-	if err != nil {
+	if err := c.cluster.Retry(ctx, doing, func() error { return c.once(ctx, request) }); err != nil {
 		return fmt.Errorf("cannot %s: %w", doing, c.Denied(err))
 	}
 	return nil
+}
+
+// once makes one attempt. After a failure, the next looks for the coordinator anew.
+func (c *Coordinator) once(ctx context.Context, request func(*sarama.Broker) error) error {
+	var busy error // routine, and no reason to connect afresh
+	addr, err := c.Find(ctx)
+	if err == nil {
+		err = c.conns.Do(ctx, addr, func(b *sarama.Broker) error {
+			err := request(b)
+			if Busy(err) {
+				busy, err = err, nil
+			}
+			return err
+		})
+	}
+	if err != nil {
+		c.addr.Store(nil)
+		c.cluster.Shun(addr)
+		return err
+	}
+	return busy
 }
 
 // Denied adds the ACL that is lacking to an error that says so of the group or the id.

@@ -61,5 +61,5 @@ func (r *Raw) deleteRecords(ctx context.Context, addr string, p Partition, befor
 		return 0, sarama.ErrIncompleteResponse
 	}
 	answer := response.Topics[0].Partitions[0]
-	return answer.LowWatermark, codeOf(answer.ErrorCode)
+	return answer.LowWatermark, CodeOf(answer.ErrorCode)
 }

@@ -99,7 +99,7 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 		return nil, err
 	}
 	response := answer.(*kmsg.FetchResponse)
-	if err := Code(sarama.KError(response.ErrorCode)); err != nil {
+	if err := CodeOf(response.ErrorCode); err != nil {
 		return nil, err
 	}
 	if response.ThrottleMillis > 0 && len(response.Topics) == 0 {
@@ -122,7 +122,7 @@ func (r *Raw) Fetch(ctx context.Context, addr string, f FetchRequest, buffer *[]
 			}
 			if i, asked := indexes[Partition{name, p.Partition}]; asked {
 				fetched[i] = Fetched{
-					Err: Code(sarama.KError(p.ErrorCode)), LogStart: p.LogStartOffset, HighWatermark: p.HighWatermark,
+					Err: CodeOf(p.ErrorCode), LogStart: p.LogStartOffset, HighWatermark: p.HighWatermark,
 					LastStable: p.LastStableOffset, Batches: p.RecordBatches, CheckedTopicID: byID,
 				}
 				for _, t := range p.AbortedTransactions {

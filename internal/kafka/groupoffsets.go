@@ -19,7 +19,7 @@ func (c *Coordinator) SetOffsets(ctx context.Context, topic string, offsets map[
 	for id, committed := range offsets {
 		request.AddBlockWithLeaderEpoch(topic, id, committed.Offset, -1, sarama.ReceiveTime, committed.Metadata)
 	}
-	return c.once(ctx, func(b *sarama.Broker) error {
+	err := c.once(ctx, func(b *sarama.Broker) error {
 		response, err := b.CommitOffset(request)
 		if err != nil {
 			return err
@@ -38,6 +38,7 @@ func (c *Coordinator) SetOffsets(ctx context.Context, topic string, offsets map[
 		}
 		return nil
 	})
+	return c.Denied(err)
 }
 
 // CheckMaySetOffsets fails if this user lacks the right to. It sends the heartbeat of a
@@ -53,15 +54,4 @@ func (c *Coordinator) CheckMaySetOffsets(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-func (c *Coordinator) once(ctx context.Context, request func(*sarama.Broker) error) error {
-	addr, err := c.Find(ctx)
-	if err == nil {
-		err = c.conns.Do(ctx, addr, request)
-	}
-	if err != nil {
-		c.addr.Store(nil)
-	}
-	return c.Denied(err)
 }

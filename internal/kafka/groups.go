@@ -100,17 +100,6 @@ func (g *groupState) add(topic string, partition int32, c Committed) {
 	g.offsets[topic][partition] = c
 }
 
-// ask sends a request whose response keeps its own memory.
-func ask[R kmsg.Response](ctx context.Context, raw *Raw, addr string, request kmsg.Request, versions versionRange) (response R, err error) {
-	answer, err := raw.roundTrip(ctx, addr, request, versions, new([]byte))
-	if err != nil {
-		return response, err
-	}
-	return answer.(R), nil
-}
-
-func codeOf(code int16) error { return Code(sarama.KError(code)) }
-
 func (s *groupSurvey) run(ctx context.Context) error {
 	s.found, s.denied = map[string]map[string]Reader{}, nil
 	for _, topic := range s.topics {
@@ -129,7 +118,7 @@ func (s *groupSurvey) run(ctx context.Context) error {
 	for _, addr := range m.Brokers {
 		listed, err := ask[*kmsg.ListGroupsResponse](ctx, s.raw, addr, kmsg.NewPtrListGroupsRequest(), versionRange{0, 5})
 		if err == nil {
-			err = codeOf(listed.ErrorCode)
+			err = CodeOf(listed.ErrorCode)
 		}
 		if err != nil {
 			return err
@@ -194,7 +183,7 @@ func (s *groupSurvey) offsets(ctx context.Context, addr, group string, into *gro
 	}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if err := codeOf(p.ErrorCode); err != nil {
+			if err := CodeOf(p.ErrorCode); err != nil {
 				return err
 			}
 			committed := Committed{Offset: p.Offset}
@@ -204,7 +193,7 @@ func (s *groupSurvey) offsets(ctx context.Context, addr, group string, into *gro
 			into.add(topic.Topic, p.Partition, committed)
 		}
 	}
-	return codeOf(response.ErrorCode)
+	return CodeOf(response.ErrorCode)
 }
 
 func (s *groupSurvey) classicMembers(ctx context.Context, addr, group string, into *groupState) error {
@@ -225,7 +214,7 @@ func (s *groupSurvey) classicMembers(ctx context.Context, addr, group string, in
 			into.subscribed = append(into.subscribed, subscription.Topics...)
 		}
 	}
-	return codeOf(described.ErrorCode)
+	return CodeOf(described.ErrorCode)
 }
 
 func (s *groupSurvey) consumerMembers(ctx context.Context, addr, group string, into *groupState) error {
@@ -244,7 +233,7 @@ func (s *groupSurvey) consumerMembers(ctx context.Context, addr, group string, i
 			into.subscribed = append(into.subscribed, assigned.Topic)
 		}
 	}
-	if err := codeOf(response.Groups[0].ErrorCode); !errors.Is(err, ErrTopicDenied) {
+	if err := CodeOf(response.Groups[0].ErrorCode); !errors.Is(err, ErrTopicDenied) {
 		return err
 	}
 	return nil // the group also reads a topic that this user cannot see; its state and offsets are known
@@ -268,5 +257,5 @@ func (s *groupSurvey) shareOffsets(ctx context.Context, addr, group string, into
 			}
 		}
 	}
-	return codeOf(response.Groups[0].ErrorCode)
+	return CodeOf(response.Groups[0].ErrorCode)
 }

@@ -65,7 +65,7 @@ func (r *Raw) ListOffsets(ctx context.Context, addr string, partitions []LedPart
 	for _, topic := range response.(*kmsg.ListOffsetsResponse).Topics {
 		for _, p := range topic.Partitions {
 			if i, asked := indexes[Partition{topic.Topic, p.Partition}]; asked {
-				listed[i] = Listed{Err: Code(sarama.KError(p.ErrorCode)), Offset: p.Offset, Timestamp: p.Timestamp}
+				listed[i] = Listed{Err: CodeOf(p.ErrorCode), Offset: p.Offset, Timestamp: p.Timestamp}
 			}
 		}
 	}
@@ -93,5 +93,5 @@ func (r *Raw) EpochEnd(ctx context.Context, addr string, p LedPartition, earlier
 		return 0, sarama.ErrIncompleteResponse
 	}
 	answer := topics[0].Partitions[0]
-	return answer.EndOffset, Code(sarama.KError(answer.ErrorCode))
+	return answer.EndOffset, CodeOf(answer.ErrorCode)
 }

@@ -93,6 +93,15 @@ func (r *Raw) roundTrip(ctx context.Context, addr string, request kmsg.Request, 
 	return responses[0], nil
 }
 
+// ask sends a request whose response keeps its own memory.
+func ask[R kmsg.Response](ctx context.Context, raw *Raw, addr string, request kmsg.Request, versions versionRange) (response R, err error) {
+	answer, err := raw.roundTrip(ctx, addr, request, versions, new([]byte))
+	if err != nil {
+		return response, err
+	}
+	return answer.(R), nil
+}
+
 // roundTrips is roundTrip for several requests of one kind, which it sends without
 // waiting in between. Only the last response may point into *buffer. With an error
 // it returns the responses that came before it.
@@ -168,7 +177,7 @@ func (r *Raw) takeOver(c *conn) error {
 	if err != nil {
 		return err
 	}
-	if err := Code(sarama.KError(response.ErrorCode)); err != nil {
+	if err := CodeOf(response.ErrorCode); err != nil {
 		return err
 	}
 	c.raw.versions = make(map[int16]sarama.ApiVersionsResponseKey, len(response.ApiKeys))

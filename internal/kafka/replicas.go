@@ -29,9 +29,6 @@ type Voter = kmsg.DescribeQuorumResponseTopicPartitionReplicaState
 // reassignmentsTimeoutMillis is how long a broker waits for its controller.
 const reassignmentsTimeoutMillis = 5000
 
-// CodeOf is [Code] for the responses that [Raw] returns.
-func CodeOf(code int16) error { return Code(sarama.KError(code)) }
-
 // Metadata returns one broker's own view of the given topics, or of all for nil. It never creates one.
 func (r *Raw) Metadata(ctx context.Context, addr string, topics []string) (*kmsg.MetadataResponse, error) {
 	request := kmsg.NewPtrMetadataRequest()

@@ -56,7 +56,12 @@ func Transient(err error) bool {
 	}
 	_, network := errors.AsType[*net.OpError](err)
 	_, noToken := errors.AsType[*security.UnavailableError](err)
-	return network || noToken || isRefusedRenewal(err) || slices.ContainsFunc(transient, func(kind error) bool { return errors.Is(err, kind) })
+	return network || noToken || isRefusedRenewal(err) || IsAny(err, transient...)
+}
+
+// IsAny reports whether err matches one of the kinds.
+func IsAny(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 func isRefusedRenewal(err error) bool { return errors.As(err, new(*security.RenewalError)) }
@@ -74,6 +79,9 @@ func Code(code sarama.KError) error {
 	}
 	return code
 }
+
+// CodeOf is [Code] for the responses that [Raw] returns.
+func CodeOf(code int16) error { return Code(sarama.KError(code)) }
 
 // Outage paces the attempts at one activity, and tells the user when they keep failing.
 type Outage struct {
@@ -143,5 +151,18 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// Outlasting returns a context that ends some time after ctx.
+func Outlasting(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() {
+		_ = Sleep(longer, by)
+		cancel()
+	})
+	return longer, func() {
+		forget()
+		cancel()
 	}
 }

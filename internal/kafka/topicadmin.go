@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/topicname"
 )
 
 // ErrLagging says that a change has not yet reached every broker. It is transient.
@@ -62,9 +63,9 @@ func (r *Raw) brokers(ctx context.Context) (Metadata, error) {
 // answerOf adds the broker's own words to an error code.
 func answerOf(code int16, message *string) error {
 	if code != 0 && message != nil && *message != "" {
-		return fmt.Errorf("%w (%s)", codeOf(code), explain.Text(*message))
+		return fmt.Errorf("%w (%s)", CodeOf(code), explain.Text(*message))
 	}
-	return codeOf(code)
+	return CodeOf(code)
 }
 
 // Placement asks every broker, and fails with [ErrLagging] unless they agree on the topic's id and partitions.
@@ -106,7 +107,7 @@ func placementOf(response *kmsg.MetadataResponse) (Placement, error) {
 		p.Replicas[partition.Partition] = partition.Replicas
 		p.InSync = p.InSync && len(partition.ISR) == len(partition.Replicas) && len(partition.OfflineReplicas) == 0
 	}
-	return p, codeOf(t.ErrorCode)
+	return p, CodeOf(t.ErrorCode)
 }
 
 // TopicSettings asks every broker, and fails with [ErrLagging] unless they agree on the topic's own settings.
@@ -140,7 +141,7 @@ func (r *Raw) BrokerSettings(ctx context.Context) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	response, err := r.Metadata(ctx, m.Brokers[0], []string{"__consumer_offsets"}) // any one name, as none means all
+	response, err := r.Metadata(ctx, m.Brokers[0], []string{topicname.ConsumerOffsets}) // any one name, as none means all
 	if err != nil {
 		return Settings{}, err
 	}
@@ -175,7 +176,7 @@ func (r *Raw) settings(ctx context.Context, addr string, kind kmsg.ConfigResourc
 			s.Own[entry.Name] = *entry.Value
 		}
 	}
-	return s, codeOf(response.Resources[0].ErrorCode)
+	return s, CodeOf(response.Resources[0].ErrorCode)
 }
 
 // CreateTopic asks once. With validateOnly it creates nothing.

@@ -18,7 +18,7 @@ func (c *Cluster) NewestVersion(ctx context.Context, key kmsg.Key) (int16, error
 			if response, err = b.ApiVersions(&sarama.ApiVersionsRequest{}); err != nil {
 				return err
 			}
-			return Code(sarama.KError(response.ErrorCode))
+			return CodeOf(response.ErrorCode)
 		})
 	}); err != nil {
 		return 0, err

@@ -86,7 +86,7 @@ func sameTopic(m kafka.Metadata, p *partition) error {
 	var none kafka.TopicID
 	switch topic := m.Topics[p.id.Topic]; {
 	case topic.ID != p.topicID && topic.ID != none && p.topicID != none:
-		return ErrRecreated
+		return errRecreated
 	case errors.Is(topic.Err, kafka.ErrUnknownTopic):
 		return errDeleted
 	}

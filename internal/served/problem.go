@@ -13,7 +13,7 @@ import (
 // Why offsets were not read, besides an error of the broker's.
 var (
 	errDeleted      = errors.New("the topic was deleted during the run")
-	ErrRecreated    = errors.New("the topic was deleted and created anew during the run")
+	errRecreated    = errors.New("the topic was deleted and created anew during the run")
 	errRemoved      = errors.New("retention or DeleteRecords removed them during the run")
 	errTruncated    = errors.New("the log was truncated during the run, as after an unclean leader election")
 	errShortLog     = errors.New("the log now ends before them")
@@ -50,7 +50,7 @@ func (r *run) unreadProblem(p *partition, u unread) findings.Problem {
 	case errors.Is(u.cause, kafka.ErrTopicDenied):
 		reason = findings.Denied
 		cause = "this user needs the ACLs Describe and Read on topic " + p.id.Topic
-	case errors.Is(u.cause, errDeleted), errors.Is(u.cause, ErrRecreated):
+	case errors.Is(u.cause, errDeleted), errors.Is(u.cause, errRecreated):
 		reason = findings.TopicDeleted
 		cause += mayRemain
 	case errors.Is(u.cause, errRemoved):

@@ -162,23 +162,15 @@ func (h Handback) firstRecord(ctx context.Context, ranges []source.Range) (first
 	if len(ranges) == 0 {
 		return "", nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	memory := source.NewMemory(1)
-	defer memory.Close()
-	chunks := make(chan *source.Chunk)
-	go func() {
-		defer close(chunks)
-		err = source.NewReader(h.Cluster, memory, ranges).Run(ctx, chunks)
-	}()
-	for chunk := range chunks {
-		if len(chunk.Records) > 0 && first == "" {
-			r := chunk.Records[0]
-			first = fmt.Sprintf("%v offset %d", kafka.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
-			cancel()
+	errFound := errors.New("there is a record")
+	err = source.EachChunk(ctx, h.Cluster, ranges, func(chunk *source.Chunk) error {
+		if len(chunk.Records) == 0 {
+			return nil
 		}
-		chunk.Release()
-	}
+		r := &chunk.Records[0]
+		first = fmt.Sprintf("%v offset %d", kafka.Partition{Topic: r.Topic, ID: r.Partition}, r.Offset)
+		return errFound
+	})
 	if first != "" {
 		return first, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/stream/internal/replace"
 )
 
@@ -62,7 +63,7 @@ func (r *run) planReplace(ctx context.Context, t *topic) (findings.WayPlan, erro
 	plan.CopyBytes = checked.Bytes
 	if checked.Records > 0 {
 		plan.Effects = append(plan.Effects, fmt.Sprintf("it copies %s (%s before compression) to topic %s and back",
-			counted(checked.Records, "record"), humanize.Bytes(uint64(checked.Bytes)), replace.CopyTopic(t.name)))
+			counted(checked.Records, "record"), humanize.Bytes(uint64(checked.Bytes)), topicname.Copy(t.name)))
 	}
 	plan.Effects = append(plan.Effects, checked.Changes...)
 	if checked.Gaps > 0 {

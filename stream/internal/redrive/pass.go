@@ -34,12 +34,8 @@ type pass struct {
 func (p *pass) run(ctx context.Context) error {
 	p.picker = p.Selector.NewPicker(p.Chain.Schemas())
 	p.causesSeen = map[string]bool{}
-	working, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	working, abandon := kafka.Outlasting(ctx, p.StopDrain)
 	defer abandon()
-	defer context.AfterFunc(ctx, func() {
-		_ = kafka.Sleep(working, p.StopDrain)
-		abandon()
-	})()
 	err := readChunks(ctx, p.cluster, p.ends, func(chunk *source.Chunk) error {
 		for {
 			part := chunk.Cut(math.MaxInt) // which divides only a large batch

@@ -89,7 +89,7 @@ func (r *run) guarded(ctx context.Context, doing string, attempt func() error) e
 // tryCreation leaves the choice of brokers to a cluster that does not take ours.
 func (r *run) tryCreation(ctx context.Context, t kafka.NewTopic, validateOnly bool) (placed bool, err error) {
 	err = r.raw.CreateTopic(ctx, t, validateOnly)
-	if t.Placed && isAny(err, sarama.ErrInvalidReplicaAssignment, sarama.ErrPolicyViolation, sarama.ErrInvalidRequest) {
+	if t.Placed && kafka.IsAny(err, sarama.ErrInvalidReplicaAssignment, sarama.ErrPolicyViolation, sarama.ErrInvalidRequest) {
 		t.Placed = false
 		err = r.raw.CreateTopic(ctx, t, validateOnly)
 	}
@@ -190,7 +190,3 @@ func agree(names []string, a, b map[string]string) bool {
 }
 
 func namesOf[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-func isAny(err error, kinds ...error) bool {
-	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
-}

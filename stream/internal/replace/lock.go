@@ -264,7 +264,7 @@ func (r *run) transact(ctx context.Context, work func(context.Context, *sink.Pro
 	if l.broken != nil {
 		return l.broken
 	}
-	working, cancel := outlasting(ctx, r.silence)
+	working, cancel := kafka.Outlasting(ctx, r.silence)
 	defer cancel()
 	switch err := work(working, l.producer); {
 	case errors.Is(err, sink.ErrLost):
@@ -274,19 +274,6 @@ func (r *run) transact(ctx context.Context, work func(context.Context, *sink.Pro
 		l.broken = errors.New(err.Error()) // not wrapped, or it might be tried again
 	}
 	return l.broken
-}
-
-// outlasting returns a context that ends some time after ctx.
-func outlasting(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() {
-		_ = kafka.Sleep(longer, by)
-		cancel()
-	})
-	return longer, func() {
-		forget()
-		cancel()
-	}
 }
 
 // renew starts an epoch under which nothing is written yet, and notes its producer id as kmend's.

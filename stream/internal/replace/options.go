@@ -12,17 +12,10 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/selection"
-	"github.com/kmend/kmend/internal/topicname"
 )
 
 // ErrUnfinished marks the error of a run that has left work for the next. Its text says where the records are.
 var ErrUnfinished = errors.New("the replace is unfinished")
-
-// CopyTopic names the topic that holds the mended records meanwhile.
-func CopyTopic(topic string) string { return topicname.Copy(topic) }
-
-// StateTopic names the topic of a replace's state, and its transactional id.
-func StateTopic(topic string) string { return topicname.State(topic) }
 
 // Chain is as [host.Chain].
 type Chain interface {

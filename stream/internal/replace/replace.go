@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/stream/internal/task"
 )
 
@@ -47,7 +48,7 @@ func connect(ctx context.Context, o Options) (*run, error) {
 	}
 	cluster.GoneAfter = cmp.Or(o.goneAfter, usualGoneAfter)
 	o.silence = cmp.Or(o.silence, usualSilence)
-	return &run{Options: o, copyTopic: CopyTopic(o.Topic), stateTopic: StateTopic(o.Topic), cluster: cluster, raw: cluster.NewRaw()}, nil
+	return &run{Options: o, copyTopic: topicname.Copy(o.Topic), stateTopic: topicname.State(o.Topic), cluster: cluster, raw: cluster.NewRaw()}, nil
 }
 
 func (r *run) close() {
@@ -248,7 +249,7 @@ func (r *run) fail(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		cause = errors.New("the run was stopped")
 	}
-	ctx, cancel := outlasting(ctx, undoSilences*r.silence)
+	ctx, cancel := kafka.Outlasting(ctx, undoSilences*r.silence)
 	defer cancel()
 	text := describe(cause)
 	if r.mayUndo {

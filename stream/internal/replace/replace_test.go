@@ -19,6 +19,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/topicname"
 )
 
 func (r *rig) requireError(err, kind error, text string) {
@@ -112,7 +113,7 @@ func TestKilledBeforeEachChange(t *testing.T) {
 						}
 						return seen > n
 					})
-					if topics := r.topics(); killed && (topics.Has(StateTopic(topic)) || topics[topic].ID == r.oldID) {
+					if topics := r.topics(); killed && (topics.Has(topicname.State(topic)) || topics[topic].ID == r.oldID) {
 						r.finish()
 					}
 					r.requireReplaced()
@@ -185,7 +186,7 @@ func TestDamagedCopyIsNotTrusted(t *testing.T) {
 		r.runUntil(r.at("delete", kmsg.DeleteTopics))
 		r.withAdmin(func(admin *kadm.Client) {
 			var before kadm.Offsets
-			before.AddOffset(CopyTopic(topic), 1, -1, -1)
+			before.AddOffset(topicname.Copy(topic), 1, -1, -1)
 			_, err := admin.DeleteRecords(r.Context(), before)
 			r.must(err)
 		})
@@ -234,7 +235,7 @@ func TestClientWritesInTheGap(t *testing.T) {
 func TestOriginalIsUsedAgainAfterAKill(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		r.runUntil(r.at("delete", kmsg.DeleteTopics))
-		r.requireError(Abandon(r.Context(), r.options()), explain.ErrRefused, CopyTopic(topic))
+		r.requireError(Abandon(r.Context(), r.options()), explain.ErrRefused, topicname.Copy(topic))
 		r.set(maxMessageBytes, "")
 		r.must(r.produce(&kgo.Record{Value: []byte("spam")}, &kgo.Record{Value: []byte("one")}, &kgo.Record{Value: []byte("secret two")}))
 		r.commit(0, 8)

@@ -21,6 +21,7 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/selection"
+	"github.com/kmend/kmend/internal/topicname"
 )
 
 const (
@@ -173,7 +174,7 @@ func (r *rig) control(request kmsg.Request) (kmsg.Response, error, bool) { //nol
 	r.checkShadowing(request)
 	r.mu.Unlock()
 	var err error
-	if p, ok := request.(*kmsg.ProduceRequest); ok && p.TransactionID == nil && p.Topics[0].Topic == StateTopic(topic) {
+	if p, ok := request.(*kmsg.ProduceRequest); ok && p.TransactionID == nil && p.Topics[0].Topic == topicname.State(topic) {
 		if mute {
 			err = errors.New("muted")
 		}

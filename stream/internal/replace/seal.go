@@ -110,7 +110,7 @@ func (r *run) probeLeaders(ctx context.Context, partitions int, probe []byte) er
 		for _, verdict := range produced.Verdicts[0] {
 			switch {
 			case errors.Is(verdict, sarama.ErrMessageSizeTooLarge):
-			case verdict == nil, isAny(verdict, kafka.ErrCorrupt, sarama.ErrInvalidRecord):
+			case verdict == nil, kafka.IsAny(verdict, kafka.ErrCorrupt, sarama.ErrInvalidRecord):
 				return kafka.ErrLagging
 			default:
 				return verdict

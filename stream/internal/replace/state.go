@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/topicname"
 )
 
 const (
@@ -175,7 +176,7 @@ func (s *state) check() error {
 
 // whereabouts says where the records are. s is nil if a run has not got as far as its first state.
 func (s *state) whereabouts(topic string) string {
-	staging := CopyTopic(topic)
+	staging := topicname.Copy(topic)
 	switch {
 	case s == nil || s.Phase == undone:
 		return fmt.Sprintf("topic %s is as it was, and kmend's own topics remain", topic)

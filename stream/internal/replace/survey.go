@@ -42,7 +42,7 @@ func (s *survey) refuse(format string, args ...any) {
 
 // refuseIfDenied turns a missing right into a refusal, and returns any other error.
 func (s *survey) refuseIfDenied(err error) error {
-	if isAny(err, kafka.ErrTopicDenied, kafka.ErrClusterDenied, sarama.ErrGroupAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed) {
+	if kafka.IsAny(err, kafka.ErrTopicDenied, kafka.ErrClusterDenied, sarama.ErrGroupAuthorizationFailed, sarama.ErrTransactionalIDAuthorizationFailed) {
 		s.refuse("%v", err)
 		return nil
 	}
@@ -211,7 +211,7 @@ func (r *run) checkCluster(ctx context.Context, s *survey) error {
 		if slices.ContainsFunc(moving, func(p kafka.Partition) bool { return p.Topic == r.Topic }) {
 			s.refuse("the topic's replicas are being reassigned; wait until that has ended")
 		}
-		if isAny(err, kafka.ErrUnsupported, kafka.ErrClusterDenied) { // a service that moves replicas by itself; and the groups' check names the right
+		if kafka.IsAny(err, kafka.ErrUnsupported, kafka.ErrClusterDenied) { // a service that moves replicas by itself; and the groups' check names the right
 			return nil
 		}
 		return err

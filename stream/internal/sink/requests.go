@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/IBM/sarama"
@@ -151,7 +150,7 @@ func (p *Producer) identify(ctx context.Context) error {
 
 // blamesRecords reports whether a batch was refused, unwritten, for what it holds.
 func blamesRecords(err error) bool {
-	return isAny(err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge,
+	return kafka.IsAny(err, sarama.ErrMessageSizeTooLarge, sarama.ErrMessageSetSizeTooLarge,
 		sarama.ErrInvalidRecord, sarama.ErrInvalidTimestamp)
 }
 
@@ -166,7 +165,7 @@ func acknowledges(verdict error) bool {
 
 // forgotProducer reports whether the partition no longer accepts our id and sequence.
 func forgotProducer(err error) bool {
-	return isAny(err, sarama.ErrUnknownProducerID, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrInvalidProducerEpoch)
+	return kafka.IsAny(err, sarama.ErrUnknownProducerID, sarama.ErrOutOfOrderSequenceNumber, sarama.ErrInvalidProducerEpoch)
 }
 
 func retriable(err error) bool {
@@ -179,8 +178,4 @@ func worse(a, b error) error {
 		return b
 	}
 	return a
-}
-
-func isAny(err error, kinds ...error) bool {
-	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

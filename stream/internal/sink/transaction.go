@@ -92,7 +92,7 @@ func (t *transaction) ask(ctx context.Context, c *kafka.Coordinator, doing strin
 }
 
 func endsTransaction(err error) bool {
-	return forgotProducer(err) || isAny(err, sarama.ErrProducerFenced, sarama.ErrInvalidTxnState,
+	return forgotProducer(err) || kafka.IsAny(err, sarama.ErrProducerFenced, sarama.ErrInvalidTxnState,
 		sarama.ErrInvalidProducerIDMapping, sarama.ErrTransactionAbortable, sarama.ErrTransactionCoordinatorFenced)
 }
 
