@@ -26,6 +26,8 @@ type shellUser struct {
 	onTerminal bool
 	// answer is what the user types into the terminal.
 	answer string
+	// logs is set if the user expects log lines on the terminal.
+	logs bool
 }
 
 const myLogs = " --data-dir 'my logs'"
@@ -99,7 +101,7 @@ func (u *shellUser) run(code int, line string, texts ...string) string {
 			u.t.Errorf("$ %s\n%q is there: %t\n%s", line, text, unwanted, output)
 		}
 	}
-	if u.onTerminal && (strings.Count(output, "Next:") > 1 || strings.Contains(output, "  - ") || strings.Contains(output, "level=INFO")) {
+	if u.onTerminal && (strings.Count(output, "Next:") > 1 || strings.Contains(output, "  - ") || !u.logs && strings.Contains(output, "level=")) {
 		u.t.Errorf("$ %s\nthere is more than the result and one step:\n%s", line, output)
 	}
 	return output
@@ -284,6 +286,7 @@ func TestARewriteOfEveryTopicAsksOnATerminal(t *testing.T) {
 	} {
 		u := newShellUser(t, c.onTerminal, "first", "second")
 		u.answer = c.answer
+		u.logs = strings.Contains(c.flags, "--log-level")
 		output := u.run(c.code, rewrite+c.flags, c.says)
 		if u.holds("orders-0", "first") == c.written {
 			t.Errorf("%+v: the segment is not as it should be", c)

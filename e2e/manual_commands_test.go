@@ -78,10 +78,10 @@ func TestEveryHelpLeadsWithExamplesThatParse(t *testing.T) {
 }
 
 func subcommands(help string) (names []string) {
-	_, list, _ := strings.Cut(help, "\nAvailable Commands:\n")
-	list, _, _ = strings.Cut(list, "\n\n")
-	for line := range strings.Lines(list) {
-		names = append(names, strings.Fields(line)[0])
+	for _, group := range regexp.MustCompile(`(?m)^Commands.*:\n((?:  .+\n)+)`).FindAllStringSubmatch(help, -1) {
+		for line := range strings.Lines(group[1]) {
+			names = append(names, strings.Fields(line)[0])
+		}
 	}
 	return names
 }
@@ -160,7 +160,7 @@ func (c commandChecker) mention(words []string) {
 		flag, _, _ := strings.Cut(word, "=")
 		switch names := subcommands(help); {
 		case strings.HasPrefix(flag, "--"):
-			if !regexp.MustCompile(`(?m)^ +(-\w, )?` + regexp.QuoteMeta(flag) + ` `).MatchString(help) {
+			if !regexp.MustCompile(`(?m)^  (-\w, |    )` + regexp.QuoteMeta(flag) + ` `).MatchString(help) {
 				c.Errorf("kmend %s: no flag %s", strings.Join(words, " "), flag)
 			}
 		case slices.Contains(names, word):

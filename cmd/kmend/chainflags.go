@@ -23,11 +23,11 @@ type chainFlags struct {
 
 func (f *chainFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.updaters, "updater", nil, "a plugin's `name` or a plugin binary's path, run after a file's chain (also --updater-class)")
-	flags.StringArrayVar(&f.settings, "set", nil, "a `KEY=VALUE` setting of that plugin; repeatable")
+	flags.StringArrayVar(&f.updaters, "updater", nil, "run the plugin with this `name`, or the binary at this path, after any chain of --config (also --updater-class)")
+	flags.StringArrayVar(&f.settings, "set", nil, "give the plugin of --updater a setting, as `KEY=VALUE`; repeatable, once for each key")
 	f.formatFlags.register(cmd)
 	registerPluginPath(cmd, &f.pluginPath)
-	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time` (default 30s)")
+	flags.DurationVar(&f.timeout, "plugin-timeout", 0, "restart a plugin that has not answered within this `time`, such as 2m (default 30s)")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "updater-class" {
 			name = "updater"
@@ -37,7 +37,7 @@ func (f *chainFlags) register(cmd *cobra.Command) {
 }
 
 func registerPluginPath(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVar(into, "plugin-path", nil, "a `folder` with kmend-plugin-* binaries, searched before KMEND_PLUGIN_PATH and kmend's own; repeatable")
+	cmd.Flags().StringArrayVar(into, "plugin-path", nil, "search this `folder` for kmend-plugin-* binaries, before $KMEND_PLUGIN_PATH and kmend's own folder; repeatable")
 }
 
 // options reads the file, if any, and lays the flags over it.

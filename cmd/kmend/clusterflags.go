@@ -9,6 +9,8 @@ import (
 	"github.com/kmend/kmend/host/explain"
 )
 
+const serversHelp = "connect to the brokers at this comma list of `HOST:PORT`"
+
 // clusterFlags name a stream and the way to its cluster.
 type clusterFlags struct {
 	servers              []string
@@ -18,9 +20,9 @@ type clusterFlags struct {
 
 func (f *clusterFlags) register(cmd *cobra.Command, nameHelp, sinkHelp string) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.servers, "bootstrap-server", nil, "brokers, as a comma list of `HOST:PORT`")
+	flags.StringArrayVar(&f.servers, "bootstrap-server", nil, serversHelp)
 	flags.StringVar(&f.name, "name", "", nameHelp)
-	flags.StringVar(&f.group, "group", "", "the stream's consumer `group`, in place of kmend-<name>")
+	flags.StringVar(&f.group, "group", "", "use this consumer `group` as the stream's (default: kmend-<name>)")
 	flags.StringVar(&f.forSink, "for-sink", "", sinkHelp)
 	f.connect.register(cmd)
 }

@@ -27,10 +27,11 @@ type connectFlags struct {
 
 func (f *connectFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.url, "connect", "", "a Connect worker's `URL`: stop, change and resume the sink that --for-sink names")
-	flags.Var(onceValue{&f.configFile}, "connect-config", "a `file` with basic.auth.user.info and ssl.* for --connect; $"+connect.AuthVariable+" may hold USER:PASSWORD")
-	flags.DurationVar(&f.wait, "wait", 5*time.Minute, "with --connect, how long to wait for a busy worker, and for the sink to stop, start or catch up")
-	flags.BoolVar(&f.yes, "yes", false, "with --connect, change the sink without asking")
+	flags.StringVar(&f.url, "connect", "", "stop, change and resume the sink of --for-sink through the Kafka Connect worker at this `URL`")
+	flags.Var(onceValue{&f.configFile}, "connect-config",
+		"read basic.auth.user.info and ssl.* for --connect from this properties `file`; $"+connect.AuthVariable+" may hold USER:PASSWORD instead")
+	flags.DurationVar(&f.wait, "wait", 5*time.Minute, "wait at most this `time`, such as 10m, each time that the worker of --connect is busy or its sink has to stop, start or catch up")
+	flags.BoolVar(&f.yes, "yes", false, "change the sink of --connect without asking; needed if there is no terminal")
 }
 
 // readSink returns the sink's own settings, from its file or its worker. The link is nil without --connect.

@@ -28,8 +28,8 @@ type diffFlags struct {
 }
 
 func (f *diffFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.on, "diff", false, "with --dry-run, show each changed field, old beside new; secrets and the ids of --id-file are hidden")
-	cmd.Flags().IntVar(&f.limit, "diff-limit", defaultDiffLimit, "the `number` of records that --diff shows")
+	cmd.Flags().BoolVar(&f.on, "diff", false, "show each field that --dry-run would change, old beside new; secrets and the ids of --id-file are hidden")
+	cmd.Flags().IntVar(&f.limit, "diff-limit", defaultDiffLimit, "show at most this `number` of records in --diff, up to 10000")
 }
 
 func (f *diffFlags) check(cmd *cobra.Command, dryRun bool) error {

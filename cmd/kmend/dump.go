@@ -28,8 +28,8 @@ func (a *app) dumpCommand() *cobra.Command {
 		Long: `Prints the selected records, one JSON object a line, by topic, partition and offset.
 Bytes are null, a string if they are valid UTF-8, or else {"base64": "…"}.
 
-Unlike scan, it shows what records hold, aborted ones included; on
-disk also deleted ones, file by file. It changes nothing, and joins no group.
+Unlike scan, it shows what records hold. It includes aborted records, and on a disk
+also deleted ones, file by file. It changes nothing, and joins no group.
 Problems go to standard error, with exit code 4. If the reader stops early,
 as head does, dump ends silently with exit code 141.`,
 		Example: `  kmend dump --bootstrap-server kafka:9092 --topic orders --where id=7 --decode
@@ -40,7 +40,8 @@ as head does, dump ends silently with exit code 141.`,
 	f.source.register(cmd, anyPathHelp)
 	f.served.register(cmd)
 	f.formats.register(cmd)
-	cmd.Flags().BoolVar(&f.decode, "decode", false, "add key_json and value_json: the decoded data, in any format")
+	cmd.Flag("config").Usage = "read converters from this Kafka Connect `file`, in JSON or properties"
+	cmd.Flags().BoolVar(&f.decode, "decode", false, "add key_json and value_json to each record: its key and value decoded to JSON, from any known format")
 	return cmd
 }
 

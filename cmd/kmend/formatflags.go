@@ -18,11 +18,11 @@ type formatFlags struct {
 
 func (f *formatFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var(onceValue{&f.configFile}, "config", "a `file` as Kafka Connect writes it, with converters and a chain: connector JSON or properties")
-	flags.StringArrayVar(&f.properties, "property", nil, "any `KEY=VALUE` of that file, which it overrides; repeatable")
-	flags.Var(onceValue{&f.commandConfig}, "command-config", "a `file` of Java client properties, for TLS, SASL and the registry's credentials")
-	flags.Var(onceValue{&f.registry}, "schema-registry", "the `URL` of a Schema Registry, or a comma list")
-	flags.Var(onceValue{&f.schemaDir}, "schema-dir", "a `folder` of schemas: <id>.avsc, <id>.proto or <id>.json")
+	flags.Var(onceValue{&f.configFile}, "config", "read converters and a chain of plugins from this Kafka Connect `file`, in JSON or properties")
+	flags.StringArrayVar(&f.properties, "property", nil, "set a key of the configuration as `KEY=VALUE`, overriding --config; repeatable")
+	flags.Var(onceValue{&f.commandConfig}, "command-config", "read TLS, SASL and the schema registry's credentials from this `file` of Java client properties")
+	flags.Var(onceValue{&f.registry}, "schema-registry", "fetch schemas from the registry at this `URL`, or from a comma list of its URLs")
+	flags.Var(onceValue{&f.schemaDir}, "schema-dir", "read schemas from this `folder`, as <id>.avsc, <id>.proto or <id>.json")
 }
 
 // onceValue is a flag that refuses what would leave a file out unnoticed, such as an unset shell variable.

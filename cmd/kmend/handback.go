@@ -24,11 +24,12 @@ func (a *app) handbackCommand() *cobra.Command {
 stream stands. First stop the stream.
 
 With --connect, it waits for the sink to catch up, stops it, sets the offsets, puts
-its own settings back and resumes it. Without, let the sink catch up and stop it
-first, and afterwards give it its old settings and resume it.
+its own settings back and resumes it. Without --connect, let the sink catch up and
+stop it first, and afterwards give it its old settings and resume it.
 
 FILE is the stream's configuration, if it has one.`,
-		Example: `  kmend handback --connect http://localhost:8083 --for-sink orders-sink --command-config client.properties
+		Example: `  kmend handback --connect http://localhost:8083 --for-sink orders-sink \
+    --command-config client.properties
   kmend handback --for-sink orders-sink.json --command-config client.properties
   kmend handback --bootstrap-server localhost:9092 --name orders-sink --to-group connect-orders-sink`,
 		Args: takes(0, 1),
@@ -62,13 +63,14 @@ FILE is the stream's configuration, if it has one.`,
 			return err
 		},
 	}
-	cluster.register(cmd, "the stream's `name`", "the sink's `file` from before the cut-over, for the name, the group and credentials; with --connect, its name")
+	cluster.register(cmd, "take the offsets of the stream with this `name` (default: the sink's name)",
+		"hand back to this `sink` connector; give its file from before the cut-over, or with --connect its name")
 	flags := cmd.Flags()
-	flags.StringVar(&o.ToGroup, "to-group", "", "the sink's consumer `group`")
-	flags.Var(onceValue{&files.commandConfig}, "command-config", "a `file` of Java client properties, for TLS and SASL")
-	flags.StringArrayVar(&files.properties, "property", nil, "any `KEY=VALUE` of FILE, which it overrides; repeatable")
+	flags.StringVar(&o.ToGroup, "to-group", "", "set the offsets of this consumer `group` (default: that of the sink of --for-sink)")
+	flags.Var(onceValue{&files.commandConfig}, "command-config", "read TLS and SASL settings from this `file` of Java client properties")
+	flags.StringArrayVar(&files.properties, "property", nil, "set a key of the stream's configuration as `KEY=VALUE`, overriding FILE; repeatable")
 	flags.BoolVar(&o.Force, "force", false, "go on although the sink has not read all of the output, its group is not there, or its topics were edited")
-	flags.BoolVar(&parts.KeepSinkOffsets, "keep-offsets", false, "with --connect, return the sink to where it stood at the cut-over, to try other plugins")
+	flags.BoolVar(&parts.KeepSinkOffsets, "keep-offsets", false, "return the sink of --connect to the offsets that it had at the cut-over, so as to try other plugins")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "make every check and show the offsets, but commit nothing")
 	return cmd
 }

@@ -42,9 +42,9 @@ Exit codes: 0 the cluster is healthy, 4 it is not known to be, and the reasons a
 			return exitBy(findings.FactsOf(health.Problems))
 		},
 	}
-	login.register(cmd, "brokers, as a comma list of `HOST:PORT`; name several, as each is stopped in turn")
-	cmd.Flags().DurationVar(&wait, "wait", 0, "wait at most this `time` for the cluster to be healthy")
-	cmd.Flags().Int32SliceVar(&expected, "broker", nil, "require the broker of this `id`, even if it has no replica; repeatable, or a comma list")
+	login.register(cmd, serversHelp+"; name several, as each is stopped in turn")
+	cmd.Flags().DurationVar(&wait, "wait", 0, "wait at most this `time` for the cluster to be healthy, such as 30m (default: ask once)")
+	cmd.Flags().Int32SliceVar(&expected, "broker", nil, "require that the broker with this `id` is up, even if it has no replica; repeatable, or a comma list")
 	return cmd
 }
 

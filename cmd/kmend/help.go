@@ -4,6 +4,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,11 +23,13 @@ Examples:
 {{end}}
 {{.UsageString}}`
 
-// leadWithExamples moves each command's examples to the top of its help, and
-// gives some to the commands that cobra adds. The root's output must be set.
-func leadWithExamples(root *cobra.Command) {
+// arrangeHelp makes each command's help lead with its examples and end with its flags in
+// groups, and gives examples to the commands that cobra adds. The root's output must be set.
+func arrangeHelp(root *cobra.Command) {
 	root.SetHelpTemplate(helpTemplate)
-	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "{{if .HasExample}}", "{{if false}}", 1))
+	root.SetUsageFunc(printUsage)
+	root.PersistentFlags().BoolP("help", "h", false, "print this help")
+	root.Flags().BoolP("version", "v", false, "print kmend's version")
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
@@ -39,6 +43,29 @@ func leadWithExamples(root *cobra.Command) {
 			}
 		}
 	}
+}
+
+func printUsage(cmd *cobra.Command) error {
+	var text strings.Builder
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(&text, "Usage:\n  %s COMMAND [flags]\n", cmd.CommandPath())
+	} else {
+		fmt.Fprintf(&text, "Usage:\n  %s\n", cmd.UseLine())
+	}
+	for _, group := range groupedCommands(cmd) {
+		fmt.Fprintf(&text, "\n%s:\n", group.title)
+		for _, sub := range group.commands {
+			fmt.Fprintf(&text, "  %-*s %s\n", sub.NamePadding(), sub.Name(), sub.Short)
+		}
+	}
+	for _, flags := range groupedFlags(cmd) {
+		fmt.Fprintf(&text, "\n%s:\n%s", flags.Name(), flags.FlagUsagesWrapped(terminalWidth))
+	}
+	if cmd.HasAvailableSubCommands() {
+		fmt.Fprintf(&text, "\nFor a command's examples and flags, run \"%s COMMAND --help\".\n", cmd.CommandPath())
+	}
+	_, err := io.WriteString(cmd.OutOrStderr(), text.String())
+	return err
 }
 
 // takes accepts from least to most arguments. In place of cobra's counts, its

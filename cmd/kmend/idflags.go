@@ -30,10 +30,10 @@ type idFlags struct {
 // register makes the command write the report when it ends, so call it once RunE is set.
 func (f *idFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.files, "id-file", nil, "select records whose key, header or any field is a line of this `file`, in any letter case (- is standard input)")
-	flags.StringVar(&f.keyFile, "pseudonym-key-file", "", "the `file` with the key by which rewrite, stream and purge turn the ids of --id-file into pseudonyms")
+	flags.StringArrayVar(&f.files, "id-file", nil, "select records whose key, header or any field is a line of this `file`, in any letter case (- is standard input); repeatable")
+	flags.StringVar(&f.keyFile, "pseudonym-key-file", "", "make the pseudonyms for --id-file with the key in this `file`: one line of at least 32 characters of hex or base64")
 	flags.StringVar(&f.reportFile, "id-report", "", "write to this CSV `file` how many records each id of --id-file has in each topic")
-	flags.BoolVar(&f.reuse, "reuse-pseudonyms", false, "accept records that already have the pseudonym of a listed id, as after an earlier run")
+	flags.BoolVar(&f.reuse, "reuse-pseudonyms", false, "accept records that already hold the pseudonym of an id of --id-file, as they do after an earlier run")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.endReport(run(cmd, args)) }
 }

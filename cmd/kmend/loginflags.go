@@ -18,9 +18,9 @@ type loginFlags struct {
 	commandConfig string
 }
 
-func (f *loginFlags) register(cmd *cobra.Command, serversHelp string) {
-	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, serversHelp)
-	cmd.Flags().Var(onceValue{&f.commandConfig}, "command-config", "a `file` of Java client properties, for TLS and SASL")
+func (f *loginFlags) register(cmd *cobra.Command, help string) {
+	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, help)
+	cmd.Flags().Var(onceValue{&f.commandConfig}, "command-config", "read TLS and SASL settings from this `file` of Java client properties")
 }
 
 func (f *loginFlags) given() bool { return len(f.servers) > 0 || f.commandConfig != "" }

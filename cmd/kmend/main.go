@@ -40,6 +40,7 @@ type app struct {
 	json, jsonLog  bool
 
 	progress progressBar
+	warnings heldWarnings
 
 	printing sync.Mutex
 	printErr error // the first failure to write a result
@@ -86,6 +87,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	a.progress.share(&a.stdout, &a.stderr)
 	err := a.execute(ctx, args)
 	a.progress.end()
+	if warnings := a.warnings.take(); warnings != "" {
+		_, _ = io.WriteString(a.stderr, "\n"+warnings) // there is nowhere else to say them
+	}
 	if a.printsRecords && errors.Is(a.printErr, syscall.EPIPE) {
 		return exitClosedPipe
 	}

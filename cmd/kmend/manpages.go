@@ -24,8 +24,7 @@ func manPagesCommand() *cobra.Command {
 			}
 			root := cmd.Root()
 			root.DisableAutoGenTag = true
-			root.InitDefaultVersionFlag()
-			helpToMarkdown(root, map[*pflag.Flag]bool{})
+			helpToMarkdown(root)
 			return doc.GenManTree(root, &doc.GenManHeader{Source: "kmend " + root.Version, Manual: "kmend manual"}, args[0])
 		},
 	}
@@ -38,7 +37,7 @@ var (
 
 // helpToMarkdown rewrites the help of cmd and all beneath it. cobra reads help
 // as Markdown, and would otherwise drop "<id>" and run example lines together.
-func helpToMarkdown(cmd *cobra.Command, done map[*pflag.Flag]bool) {
+func helpToMarkdown(cmd *cobra.Command) {
 	escape := func(text string) string { return markup.ReplaceAllString(text, `\$0`) }
 	var long strings.Builder
 	blocks := indentedLines.FindAllString(cmd.Long, -1)
@@ -48,21 +47,22 @@ func helpToMarkdown(cmd *cobra.Command, done map[*pflag.Flag]bool) {
 			long.WriteString("\n```\n" + strings.TrimSuffix(blocks[i], "\n") + "\n```\n")
 		}
 	}
-	cmd.Long = long.String()
-
-	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		if done[f] {
-			return
-		}
-		done[f] = true
-		name, usage := pflag.UnquoteUsage(f)
-		f.Usage = escape(usage)
-		// cobra prints the default where the value goes, even if it is "[]".
-		if name != "" && (f.DefValue == "" || f.DefValue == "[]") {
-			f.DefValue = escape(strings.ToUpper(name))
-		}
-	})
-	for _, sub := range cmd.Commands() {
-		helpToMarkdown(sub, done)
+	if cmd.Long == "" {
+		long.WriteString(escape(cmd.Short))
 	}
+	for _, flags := range groupedFlags(cmd) {
+		long.WriteString("\n\n# " + strings.ToUpper(flags.Name()) + "\n")
+		for line := range strings.Lines(flags.FlagUsages()) {
+			form, usage, _ := strings.Cut(strings.TrimSpace(line), "  ")
+			long.WriteString("\n**" + escape(form) + "**\n: " + escape(strings.TrimSpace(usage)) + "\n")
+		}
+	}
+	cmd.Long = long.String()
+	cmd.Use += " [flags]" // cobra adds that only for flags that are not hidden
+
+	for _, sub := range cmd.Commands() {
+		helpToMarkdown(sub)
+	}
+	// cobra would list the flags again, in one group. They are hidden last, since subcommands inherit some.
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { f.Hidden = true })
 }

@@ -11,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/kmend/kmend/host"
@@ -104,20 +103,10 @@ func (a *app) printError(err error) {
 	}
 }
 
-func (a *app) newLogger() *slog.Logger { return a.newLoggerFrom(&a.level) }
-
-// diskLog is the log of a run on log dirs. On a terminal the summary says what was
-// read, so the log has only warnings, unless the user chose its level.
-func (a *app) diskLog(cmd *cobra.Command) *slog.Logger {
-	if a.forTerminal() && isTerminal(a.stderr) && !cmd.Flags().Changed("log-level") {
-		return a.newLoggerFrom(slog.LevelWarn)
-	}
-	return a.log
-}
-
-func (a *app) newLoggerFrom(level slog.Leveler) *slog.Logger {
+// newLogger returns a log that writes each entry as it happens.
+func (a *app) newLogger() *slog.Logger {
 	options := &slog.HandlerOptions{
-		Level: level,
+		Level: &a.level,
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.LevelKey && a.Value.Any() == host.LevelTrace {
 				return slog.String(a.Key, "TRACE")

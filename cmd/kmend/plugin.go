@@ -49,7 +49,7 @@ func (a *app) newCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&language, "lang", string(scaffold.Go), "the `language`: go or python")
+	cmd.Flags().StringVar(&language, "lang", string(scaffold.Go), "write the plugin in this `language`: go or python")
 	return cmd
 }
 
@@ -118,7 +118,7 @@ func (a *app) describeCommand() *cobra.Command {
 			}
 		}
 	})
-	cmd.Flags().BoolVar(&markdown, "markdown", false, "print it as a section of a manual")
+	cmd.Flags().BoolVar(&markdown, "markdown", false, "print the description in Markdown, as a section of a manual")
 	return cmd
 }
 

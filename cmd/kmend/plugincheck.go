@@ -57,8 +57,9 @@ Exit codes: 0 all passed, 1 a check failed, 4 a plugin lacked its settings.`,
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().Lookup("updater").Usage = "check only the plugin of this `name`"
-	cmd.Flags().Var(onceValue{&records}, "records", "a `file` of records that the plugin mends, in the form of kmend dump")
+	cmd.Flag("updater").Usage = "check only the plugin with this `name` (default: every plugin of the binary)"
+	cmd.Flag("config").Usage = "read converters from this Kafka Connect `file`, in JSON or properties"
+	cmd.Flags().Var(onceValue{&records}, "records", "also run the plugin over the records in this `file`, in the form of kmend dump; give some that it mends")
 	return cmd
 }
 

@@ -30,15 +30,20 @@ func (a *app) tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "try --updater NAME",
 		Short: "Run plugins over records on standard input",
-		Long: `Reads records in the form of "kmend dump", of which only "value" or --decode's
-"value_json" is needed, and prints the results in that form. On a terminal it
-shows what changed instead.
+		Long: `Reads records in the form of "kmend dump", and prints the results in that form. A
+record needs only "value", or "value_json" for decoded data. On a terminal it shows
+what changed instead, and --log-level info adds the plugins' log.
+
 Failed records go to standard error, with exit code 4.`,
-		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders | kmend plugin try --updater ./kmend-plugin-mine
+		Example: `  kmend dump --data-dir /var/lib/kafka --topic orders | \
+    kmend plugin try --updater ./kmend-plugin-mine
   echo '{"value_json":{"note":"secret"}}' | kmend plugin try --updater redact --set literals=secret`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			a.printsRecords = true
+			if isTerminal(a.stdin) { // a person types records, and needs a warning before the next one
+				a.log = a.newLogger()
+			}
 			o, err := f.options(a)
 			if err != nil {
 				return err
@@ -64,9 +69,9 @@ Failed records go to standard error, with exit code 4.`,
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().BoolVar(&how.sameSize, "same-size", false, "give the results that rewrite would write, and fail those that it would refuse")
-	cmd.Flags().BoolVar(&how.decode, "decode", false, "add key_json and value_json: the decoded data, in any format")
-	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, "fail a record that has none of a step's paths")
+	cmd.Flags().BoolVar(&how.sameSize, "same-size", false, "give the results that kmend rewrite would write, and fail the records that cannot keep their size")
+	cmd.Flags().BoolVar(&how.decode, "decode", false, "add key_json and value_json to each record: its key and value decoded to JSON, from any known format")
+	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, "fail a record that has none of the paths in a step's settings")
 	return cmd
 }
 
@@ -76,7 +81,7 @@ type tryFlags struct{ sameSize, decode bool }
 // try reports whether any record failed or could not be decoded.
 func (a *app) try(ctx context.Context, chain *host.Chain, f tryFlags) (incomplete bool, err error) {
 	if isTerminal(a.stdin) {
-		a.log.Info(`type records such as {"value":"text"}, one a line, and then Ctrl-D`)
+		_, _ = fmt.Fprintln(a.stderr, `Type records such as {"value":"text"}, one a line, and then Ctrl-D.`) // a hint that is lost harms nothing
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

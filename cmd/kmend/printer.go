@@ -38,7 +38,7 @@ type printer struct {
 }
 
 func registerSummary(cmd *cobra.Command, summaryOnly *bool) {
-	cmd.Flags().BoolVar(summaryOnly, "summary", false, "print no line for each record: only the first problem of each kind, and the totals")
+	cmd.Flags().BoolVar(summaryOnly, "summary", false, "print only the totals and the first problem of each kind, and no line for each record")
 }
 
 func (a *app) newPrinter(summaryOnly bool) *printer {

@@ -13,6 +13,9 @@ import (
 // barDelay spares a quick run the flash of a bar.
 const barDelay = 300 * time.Millisecond
 
+// noteDelay is how long a run must stand still before a note says what it is doing.
+const noteDelay = time.Second
+
 // progressBar shows bytes read, rate and time left, or else a line of text, if
 // standard error is a terminal.
 type progressBar struct {
@@ -23,6 +26,12 @@ type progressBar struct {
 	container *mpb.Progress
 	bar       *mpb.Bar
 	text      atomic.Value // the bar reads it without the lock
+	done      int64
+
+	noteText  atomic.Value
+	noteTimer *time.Timer // nil unless a note is shown or due
+	noteLine  *mpb.Bar
+	paused    bool
 }
 
 // share replaces the streams that go to the terminal with ones that print above the bar.
@@ -44,6 +53,7 @@ type aboveBar struct {
 func (w *aboveBar) Write(b []byte) (int, error) {
 	w.progress.mu.Lock()
 	defer w.progress.mu.Unlock()
+	w.progress.dropNote()
 	if w.progress.container != nil {
 		return w.progress.container.Write(b)
 	}
@@ -71,9 +81,12 @@ func (p *progressBar) updaterIn(unit any, countFormat, speedFormat string) func(
 		if p.started.IsZero() {
 			p.started = time.Now()
 		}
+		if done != p.done {
+			p.done = done
+			p.dropNote()
+		}
 		if p.bar == nil && time.Since(p.started) > barDelay {
-			p.container = mpb.New(mpb.WithOutput(p.terminal))
-			p.bar = p.container.AddBar(0,
+			p.bar = p.lines().AddBar(0,
 				mpb.PrependDecorators(decor.Counters(unit, countFormat)),
 				mpb.AppendDecorators(
 					decor.NewAverageSpeed(unit, speedFormat, p.started),
@@ -92,20 +105,74 @@ func (p *progressBar) show(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bar == nil {
-		p.container = mpb.New(mpb.WithOutput(p.terminal))
-		p.bar = p.container.New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
-			text, _ := p.text.Load().(string)
-			return text
-		})))
+		p.bar = p.addLine(&p.text)
 	}
 }
 
-// end removes the bar, once all that was printed above it is out.
+// note shows text beneath all other output while the run stands still: from
+// noteDelay on, until it prints or reads anything more.
+func (p *progressBar) note(text string) {
+	p.noteText.Store(text)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.noteTimer != nil || p.paused {
+		return
+	}
+	p.noteTimer = time.AfterFunc(noteDelay, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.noteTimer != nil && p.noteLine == nil {
+			p.noteLine = p.addLine(&p.noteText)
+		}
+	})
+}
+
+// dropNote needs the lock, as lines and addLine do.
+func (p *progressBar) dropNote() {
+	if p.noteTimer != nil {
+		p.noteTimer.Stop()
+	}
+	if p.noteLine != nil {
+		p.noteLine.Abort(true)
+	}
+	p.noteTimer, p.noteLine = nil, nil
+}
+
+func (p *progressBar) lines() *mpb.Progress {
+	if p.container == nil {
+		p.container = mpb.New(mpb.WithOutput(p.terminal))
+	}
+	return p.container
+}
+
+func (p *progressBar) addLine(text *atomic.Value) *mpb.Bar {
+	return p.lines().New(0, mpb.NopStyle(), mpb.PrependDecorators(decor.Any(func(decor.Statistics) string {
+		line, _ := text.Load().(string)
+		return line
+	})))
+}
+
+// pause ends the bar, and lets no note draw over what a person types until resume is called.
+func (p *progressBar) pause() (resume func()) {
+	set := func(paused bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.paused = paused
+	}
+	set(true)
+	p.end()
+	return func() { set(false) }
+}
+
+// end removes the bar and the note, once all that was printed above them is out.
 func (p *progressBar) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.dropNote()
 	if p.bar != nil {
 		p.bar.Abort(true)
+	}
+	if p.container != nil {
 		p.container.Wait()
 	}
 	p.container, p.bar = nil, nil

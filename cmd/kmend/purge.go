@@ -32,8 +32,8 @@ func (a *app) purgeCommand() *cobra.Command {
 		Use:   "purge --bootstrap-server HOST:PORT --topic TOPIC [selection] [--by WAY]",
 		Short: "Remove records from a cluster without access to its disks",
 		Long: `Without --by it only reads: it finds the selected records, and says for each way
-what else would be lost and who is affected. With plugins, the records that they
-would change are meant. The ways are:
+what else would be lost and who is affected. With plugins, it selects the records
+that they would change. The ways are:
 
   truncate   deletes each partition's records up to the last selected one
   tombstone  writes a tombstone for each key whose newest value is selected
@@ -42,26 +42,28 @@ would change are meant. The ways are:
 Every topic is checked before any is touched, and a scan ends the run. Records are
 then no longer served; disks, tiers and backups may keep their bytes for a time.
 
-Exit codes: 0 nothing is left to do, or --dry-run passed its checks, 1 failed, 3 the
-plan has work, 4 something was not read or is still served, 5 refused with nothing
-touched.`,
+Exit codes: 0 nothing is left to do, or --dry-run passed its checks; 1 failed;
+3 the plan found records to remove; 4 something was not read or is still served;
+5 refused with nothing touched.`,
 		Example: `  kmend purge --bootstrap-server kafka:9092 --topic orders --secret-file leak.txt
-  kmend purge --bootstrap-server kafka:9092 --topic orders --secret-file leak.txt --by replace --keep-offsets
+  kmend purge --bootstrap-server kafka:9092 --topic orders --secret-file leak.txt --by replace \
+    --keep-offsets
   kmend purge --bootstrap-server kafka:9092 --topic logs --until 2026-03-01 --by truncate --dry-run
   kmend purge --bootstrap-server kafka:9092 --topic customers --where id=7 --by tombstone --yes`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.purge(cmd, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.served.servers, "bootstrap-server", nil, "brokers, as a comma list of `HOST:PORT`")
-	flags.DurationVar(&f.served.leaderWait, "leader-wait", served.DefaultLeaderWait, "let a scan list a partition as offline once it has been out of reach for this `time`")
-	flags.Var(onceValue{&f.by}, "by", "remove the records in this `way`: truncate, tombstone or replace")
-	flags.BoolVar(&f.purge.Force, "force", false, "with truncate or tombstone, accept what the plan lists as needing it, such as a group that has yet to read the records")
-	flags.BoolVar(&f.purge.KeepOffsets, "keep-offsets", false, "with replace, keep every record's offset, or refuse")
-	flags.BoolVar(&f.purge.Abandon, "abandon", false, "with replace, undo an unfinished one that has not yet deleted the original")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "make every check of the way, and write nothing")
-	flags.BoolVar(&f.yes, "yes", false, "do not ask; without a terminal, --by needs it")
+	flags.StringArrayVar(&f.served.servers, "bootstrap-server", nil, serversHelp)
+	flags.DurationVar(&f.served.leaderWait, "leader-wait", served.DefaultLeaderWait, "report a cluster's partition as offline once it has been out of reach for this `time`, such as 2m")
+	flags.Var(onceValue{&f.by}, "by", "remove the records in this `way`: truncate, tombstone or replace (default: only show the plan)")
+	flags.BoolVar(&f.purge.Force, "force", false, "truncate or write tombstones although the plan says \"needs force\", as when a group has yet to read the records")
+	flags.BoolVar(&f.purge.KeepOffsets, "keep-offsets", false, "make --by replace keep every record's offset, or else refuse (default: number the records from 0)")
+	flags.BoolVar(&f.purge.Abandon, "abandon", false, "undo an unfinished --by replace that has not yet deleted the original topic")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "make every check that --by would make, and write nothing")
+	flags.BoolVar(&f.yes, "yes", false, "remove the records without asking; --by needs it if there is no terminal")
 	f.selection.register(cmd)
+	cmd.Flag("topic").Usage = "remove records from this `topic`; repeatable, or a comma list"
 	f.chain.register(cmd)
 	registerReceipt(cmd, &f.receipt)
 	registerSummary(cmd, &f.summaryOnly)

@@ -25,7 +25,6 @@ func (a *app) asksBeforeRewrite(selector *selection.Selector) bool {
 
 // askToRewrite shows the counts of a dry run, and waits for the answer.
 func (a *app) askToRewrite(ctx context.Context, trial findings.Result, backedUp bool) (bool, error) {
-	a.progress.end()
 	question := "The selection names neither topics nor content, so it reaches into every topic.\n"
 	topics := matchedTopics(trial)
 	if len(topics) > 0 {
@@ -40,9 +39,12 @@ func (a *app) askToRewrite(ctx context.Context, trial findings.Result, backedUp 
 	return a.ask(ctx, question)
 }
 
-// ask reports whether the answer to a question is yes.
+// ask reports whether the answer to a question is yes. The warnings so far may
+// change that answer, so they come before the question's last line.
 func (a *app) ask(ctx context.Context, question string) (bool, error) {
-	if _, err := fmt.Fprint(a.stderr, question); err != nil {
+	defer a.progress.pause()()
+	lastLine := strings.LastIndexByte(question, '\n') + 1
+	if _, err := fmt.Fprint(a.stderr, question[:lastLine]+a.warnings.take()+question[lastLine:]); err != nil {
 		return false, err
 	}
 	answer := make(chan string, 1)

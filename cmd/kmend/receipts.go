@@ -36,7 +36,8 @@ Exit codes: 0 a clean run of the same selection covers every replica of every
 selected partition, 4 something is not covered, and is listed.`,
 		Example: `  kmend receipts broker-1.json broker-2.json broker-3.json
   kmend receipts broker-1.json broker-2.json broker-3.json --report report.html
-  kmend receipts --bootstrap-server kafka:9092 --command-config client.properties broker-1.json broker-2.json`,
+  kmend receipts --bootstrap-server kafka:9092 \
+    --command-config client.properties broker-1.json broker-2.json`,
 		Args: takes(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			all, err := receipt.ReadAll(paths)
@@ -66,8 +67,8 @@ selected partition, 4 something is not covered, and is listed.`,
 			return exitBy(coverage.Facts())
 		},
 	}
-	login.register(cmd, "take the replicas from the running cluster; its brokers, as a comma list of `HOST:PORT`")
-	cmd.Flags().StringVar(&reportPath, "report", "", "also write a page for an auditor to this HTML `FILE`; only an earlier report is replaced")
+	login.register(cmd, "ask the brokers at this comma list of `HOST:PORT` where the replicas are now (default: trust the receipts)")
+	cmd.Flags().StringVar(&reportPath, "report", "", "write a page for an auditor to this HTML `file`, which must be new or an earlier report")
 	return cmd
 }
 

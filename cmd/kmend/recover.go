@@ -12,10 +12,10 @@ func (a *app) recoverCommand() *cobra.Command {
 	var live bool
 	cmd := &cobra.Command{
 		Use:   "recover --data-dir DIR",
-		Short: "Finish the writes of an interrupted rewrite, undo or repair, so that the broker can start",
-		Long: `While kmend writes, the log dir holds a folder INTERRUPTED_run_kmend_recover,
-on which Kafka refuses to start. If a crash left it there, this command finishes
-the writes that it holds and removes it. No plugin is needed.
+		Short: "Finish the writes of an interrupted run, so that the broker can start",
+		Long: `While a rewrite, an undo or a repair writes, the log dir holds a folder
+INTERRUPTED_run_kmend_recover, on which Kafka refuses to start. If a crash left it
+there, this command finishes the writes that it holds and removes it. No plugin is needed.
 
 It does not do what the interrupted command had yet to reach: for that, run
 the command again.`,
@@ -27,7 +27,7 @@ the command again.`,
 			if err != nil {
 				return err
 			}
-			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.diskLog(cmd)})
+			summary, err := offline.Recover(cmd.Context(), offline.RecoverOptions{DataDirs: dirs, BrokerConfigs: brokerConfigs, Live: live, Logger: a.log})
 			if err != nil {
 				return withRemedy(err, typedCommand(cmd, nil))
 			}
@@ -36,7 +36,7 @@ the command again.`,
 		},
 	}
 	dataDirs.register(cmd, logDirsHelp)
-	cmd.Flags().BoolVar(&live, "live", false, "allow a running broker, after a rewrite --live was killed")
+	cmd.Flags().BoolVar(&live, "live", false, "recover although the broker is running, as it may be after kmend rewrite --live was killed")
 	return cmd
 }
 

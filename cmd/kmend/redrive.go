@@ -39,25 +39,29 @@ takes up all others, whatever its plugins and selection, and sends none twice.
 Partitions, offsets and times are those that it has in the dead-letter topic.`,
 		Example: `  kmend redrive --bootstrap-server localhost:9092 --from orders-dead --dry-run
   kmend redrive --bootstrap-server localhost:9092 --from orders-dead --updater strip-null
-  kmend redrive --bootstrap-server localhost:9092 --from orders-dead --topic orders --cause DataException --since 7d
-  kmend redrive --bootstrap-server localhost:9092 --from orders-dead --to orders --new-timestamps --yes`,
+  kmend redrive --bootstrap-server localhost:9092 --from orders-dead --topic orders \
+    --cause DataException --since 7d
+  kmend redrive --bootstrap-server localhost:9092 --from orders-dead --to orders \
+    --new-timestamps --yes`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.redrive(cmd, &f) },
 	}
 	flags, r := cmd.Flags(), &f.redrive
-	flags.StringArrayVar(&f.cluster.servers, "bootstrap-server", nil, "brokers, as a comma list of `HOST:PORT`")
-	flags.Var(onceValue{&r.From}, "from", "the dead-letter `topic`")
-	flags.Var(onceValue{&r.To}, "to", "send to this `topic` instead; ${topic} is a record's topic after the plugins")
-	flags.Var(onceValue{&f.cluster.name}, "name", "the `name` under which runs remember what was sent; a new one sends everything again (default: the dead-letter topic's)")
-	flags.StringArrayVar(&r.Causes, "cause", nil, "select dead letters of this exception `class` or Connect stage, as --dry-run shows them; repeatable, or a comma list")
-	flags.IntVar(&r.MaxRedrives, "max-redrives", 3, "leave a dead letter that has been sent back this `number` of times")
-	flags.BoolVar(&r.NewTimestamps, "new-timestamps", false, "give each record the time at which it is sent, in place of its first timestamp")
-	flags.BoolVar(&r.ByKey, "by-key", false, "choose partitions by key, as Java's producer does, and not by the headers")
-	flags.BoolVar(&r.RegisterSchemas, "register-schemas", false, "register a record's schema, or the new one that plugins give it, under the subject of a topic that it did not come from")
-	flags.BoolVar(&f.strictPaths, "strict-paths", false, "leave a dead letter that has none of a step's paths")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "count the dead letters by topic and cause, and list those that would be left; write nothing")
-	flags.BoolVar(&f.yes, "yes", false, "do not ask on a terminal")
+	flags.StringArrayVar(&f.cluster.servers, "bootstrap-server", nil, serversHelp)
+	flags.Var(onceValue{&r.From}, "from", "read the dead letters in this `topic`")
+	flags.Var(onceValue{&r.To}, "to", "send the records to this `topic`, in which ${topic} is a record's topic after the plugins (default: the topic that each came from)")
+	flags.Var(onceValue{&f.cluster.name}, "name", "remember what was sent under this `name`; a new name sends everything again (default: the dead-letter topic's name)")
+	flags.StringArrayVar(&r.Causes, "cause", nil, "select dead letters with this exception `class` or Connect stage, as --dry-run shows them; repeatable, or a comma list")
+	flags.IntVar(&r.MaxRedrives, "max-redrives", 3, "leave a dead letter that has already been sent back this `number` of times")
+	flags.BoolVar(&r.NewTimestamps, "new-timestamps", false, "give each record the time at which it is sent (default: keep its first timestamp)")
+	flags.BoolVar(&r.ByKey, "by-key", false, "choose each record's partition by its key, as Java's producer does (default: the partition that its headers name)")
+	flags.BoolVar(&r.RegisterSchemas, "register-schemas", false, "register a record's schema under the subject of the topic that it goes to, if it came from another topic or plugins gave it a new schema")
+	flags.BoolVar(&f.strictPaths, "strict-paths", false, "leave a dead letter that has none of the paths in a step's settings")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "count the dead letters by topic and cause, list those that would be left, and write nothing")
+	flags.BoolVar(&f.yes, "yes", false, "send the records without asking; kmend asks only on a terminal")
 	f.selection.register(cmd)
+	cmd.Flag("topic").Usage = "select the dead letters that came from this `topic`; repeatable, or a comma list (default: all topics)"
+	cmd.Flag("topic-regex").Usage = "select the dead letters that came from a topic whose whole name matches this regular `expression`"
 	f.chain.register(cmd)
 	f.diff.register(cmd)
 	registerSummary(cmd, &f.summaryOnly)

@@ -146,7 +146,6 @@ func lettersTable(letters []findings.Letters, dryRun, onTerminal bool) string {
 
 // askToRedrive shows the counts of a dry run, and waits for the answer.
 func (a *app) askToRedrive(ctx context.Context, trial findings.Result) (bool, error) {
-	a.progress.end()
 	question := "\n" + lettersTable(trial.Letters, true, true) + "\n"
 	if len(trial.Facts.Problems) > 0 {
 		question += fmt.Sprintf("The run would be incomplete: %s. --dry-run lists them.\n", problemCounts(trial.Facts.Problems))

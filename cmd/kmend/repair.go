@@ -25,13 +25,14 @@ func (a *app) repairCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repair --data-dir DIR [--from GOOD_DIR]",
 		Short: "Mend the damage that verify reports, on a stopped broker's disk",
-		Long: `Takes the best way that works for each fault: the same batch from a good
-replica's files; a flipped bit or a wrong length put right by the batch's own CRC;
-an offset or leader epoch that its neighbours prove; an index or checkpoint removed
-or rebuilt; a torn tail cut. Damaged bytes never get a new CRC. What cannot be
-restored is listed, and is given up only with --if-lost skip.
+		Long: `Takes the best way that works for each fault. It copies a batch from a good
+replica's files, corrects a flipped bit or a wrong length by the batch's own CRC,
+corrects an offset or leader epoch that its neighbours prove, removes or rebuilds an
+index or checkpoint, and cuts a torn tail. Damaged bytes never get a new CRC. What
+cannot be restored is listed, and is given up only with --if-lost skip.
 
-It shows its plan, asks, and writes through a journal that kmend recover finishes.
+It shows its plan and asks before it writes. After a crash, kmend recover finishes
+the writes.
 
 Exit codes: 0 nothing is damaged any more, 3 a dry run can mend everything,
 4 records are lost or damage remains, 5 refused with nothing touched.`,
@@ -45,12 +46,11 @@ Exit codes: 0 nothing is damaged any more, 3 a dry run can mend everything,
 	f.source.selection.registerPartitions(cmd)
 	f.source.registerPace(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.source.selection.missingOK, "missing-ok", false, missingOKHelp)
-	flags.StringArrayVar(&f.from, "from", nil, "the `path` of a good replica's log dir, or of a copy of its partition's folder; repeatable, or a comma list")
-	flags.StringVar(&f.ifLost, "if-lost", "report", "the `way` with batches that cannot be restored: report, or skip to make consumers pass over them")
-	flags.StringVar(&f.salvage, "salvage", "", "save what still decodes of lost batches in this new `file`, as dump prints it, marked as unverified")
+	flags.StringArrayVar(&f.from, "from", nil, "take good batches from this `path`: another replica's log dir, or a copy of its partition's folder; repeatable, or a comma list")
+	flags.StringVar(&f.ifLost, "if-lost", "report", "take this `action` for a batch that cannot be restored: report leaves it, and skip gives up its records for good, so that consumers can pass")
+	flags.StringVar(&f.salvage, "salvage", "", "save the records that still decode in lost batches to this new `file`, in the form of kmend dump and marked as unverified")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the plan, and write nothing; safe beside a running broker")
-	flags.BoolVar(&f.yes, "yes", false, "carry out the plan without asking")
+	flags.BoolVar(&f.yes, "yes", false, "carry out the plan without asking; needed if there is no terminal")
 	return cmd
 }
 

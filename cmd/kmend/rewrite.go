@@ -48,7 +48,8 @@ Only these log dirs change. Other replicas, backups, remote storage and whatever
 consumers have stored still hold the old records.`,
 		Example: `  kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
   kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt --live --receipt broker-1.json
-  kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 --offset-max 20 --updater destroy
+  kmend rewrite --data-dir /var/lib/kafka --topic orders --partition 0 --offset-min 10 \
+    --offset-max 20 --updater destroy
   kmend rewrite --data-dir /var/lib/kafka --topic orders --updater strip-null --dry-run --diff
   kmend rewrite --data-dir /var/lib/kafka --config mask.json --plugin-path mask-iban`,
 		Args: takes(0, 0),
@@ -59,17 +60,17 @@ consumers have stored still hold the old records.`,
 	f.diff.register(cmd)
 	f.backup.register(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.options.DryRun, "dry-run", false, "do everything but write; safe beside a running broker")
-	flags.BoolVar(&f.yes, "yes", false, "rewrite without asking, though the selection names neither topics nor content")
-	flags.BoolVar(&f.options.AllowKeyChange, "allow-key-change", false, "change keys in compacted topics, where Kafka then deletes records whose keys have become equal")
-	flags.BoolVar(&f.options.AllowInternal, "allow-internal", false, "let --topic name Kafka's own topics")
-	flags.StringVar(&f.maxRecords, "max-records", "", "refuse, before any write, to change more than this `number` of records")
-	flags.BoolVar(&f.options.KeepCodec, "keep-codec", false, "never switch a batch to gzip to make it fit")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "count what would change, estimate the time, and write nothing; safe beside a running broker")
+	flags.BoolVar(&f.yes, "yes", false, "rewrite without asking, although the selection names neither topics nor content")
+	flags.BoolVar(&f.options.AllowKeyChange, "allow-key-change", false, "change keys also in compacted topics, where Kafka then keeps only the last of the records whose keys have become equal")
+	flags.BoolVar(&f.options.AllowInternal, "allow-internal", false, "rewrite those of Kafka's own topics that --topic names, such as __consumer_offsets")
+	flags.StringVar(&f.maxRecords, "max-records", "", "refuse, before any write, to change more than this `number` of records (default: no limit)")
+	flags.BoolVar(&f.options.KeepCodec, "keep-codec", false, "keep each batch's compression codec (default: switch a batch to gzip if it only fits that way)")
 	flags.StringVar(&f.ifNoFit, "if-no-fit", string(offline.NoFitReport),
-		"the `action` for a compressed batch that cannot keep its length: report it, grow its segment, or blank the whole value of its changed records")
-	flags.StringVar(&f.live, "live", "", "write while the broker runs; the `mode` mincore accepts a weaker guard, and unguarded writes also where consumers are reading")
+		"take this `action` for a compressed batch that cannot keep its length: report leaves it, grow makes its segment longer, and blank empties the whole value of its changed records")
+	flags.StringVar(&f.live, "live", "", "write while the broker runs, guarded against its reads; as the `mode`, --live=mincore accepts a weaker guard, and --live=unguarded writes also where consumers are reading")
 	flags.Lookup("live").NoOptDefVal = string(offline.LiveGuarded)
-	flags.DurationVar(&f.liveTimeout, "live-timeout", 2*time.Minute, "the `time` that --live spends in all on retrying what is busy")
+	flags.DurationVar(&f.liveTimeout, "live-timeout", 2*time.Minute, "let --live spend at most this `time` in all, such as 10m, on retrying batches that are being read")
 	registerReceipt(cmd, &f.receipt)
 	registerSummary(cmd, &f.summaryOnly)
 	return cmd
@@ -86,9 +87,6 @@ func (f *rewriteFlags) rewriteOptions(a *app, cmd *cobra.Command, parts wiring.P
 	}
 	o.IfNoFit = offline.NoFit(strings.ToLower(strings.TrimSpace(f.ifNoFit)))
 	o.Live = offline.Live(strings.ToLower(strings.TrimSpace(f.live)))
-	if o.Live != "" {
-		o.Logger = a.log // it says what a live run is waiting for
-	}
 	if cmd.Flags().Changed("live-timeout") {
 		o.LiveTimeout = &f.liveTimeout
 	}

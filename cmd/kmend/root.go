@@ -28,9 +28,7 @@ func (a *app) commands() []*cobra.Command {
 	}
 }
 
-// execute runs the command that args name. Whatever cobra rejects before a
-// command has started is wrong usage.
-func (a *app) execute(ctx context.Context, args []string) error {
+func (a *app) rootCommand() *cobra.Command {
 	var logLevel, logFormat string
 	root := &cobra.Command{
 		Use:   "kmend",
@@ -40,14 +38,15 @@ func (a *app) execute(ctx context.Context, args []string) error {
   kmend rewrite --data-dir /var/lib/kafka --secret-file leak.txt
 
   # Keep a copy of a topic without NUL characters:
-  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
+  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' \
+    --updater strip-null
 
   # Write a fix of your own:
   kmend plugin new mask-iban`,
 		Long: `A fix is a plugin, and the same plugin runs from one topic to another and on a
-broker's disk. With --data-dir and no command, kmend means "kmend rewrite".
+broker's disk. With flags and no command, kmend means "kmend rewrite".
 
-Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found records,
+Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 records were found,
 4 something was unreadable or left unchanged, 5 refused with nothing touched.`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
@@ -66,20 +65,30 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 scan found recor
 			}
 			a.level.Set(level)
 			a.log = a.newLogger()
+			if isTerminal(a.stdout) && isTerminal(a.stderr) && !a.jsonLog && !cmd.Flags().Changed("log-level") {
+				a.log = slog.New(newTerminalLog(&a.warnings, a.progress.note))
+			}
 			return refusePlaceholders(cmd)
 		},
 	}
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON Lines")
-	root.PersistentFlags().StringVar(&logLevel, "log-level", "info", "least `level` to log, plugins included: trace, debug, info, warn or error")
-	root.PersistentFlags().StringVar(&logFormat, "log-format", "text", "the `format` of logs on standard error: text or json")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the results as JSON Lines")
+	root.PersistentFlags().StringVar(&logLevel, "log-level", "info", "log from this `level` up, for kmend and its plugins: trace, debug, info, warn or error; "+
+		"without this flag, a terminal gets only the warnings, after the results")
+	root.PersistentFlags().StringVar(&logFormat, "log-format", "text", "write the log on standard error in this `format`: text or json")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.AddCommand(a.commands()...)
-	leadWithExamples(root)
-	root.SetArgs(withDefaultCommand(root, args))
+	arrangeHelp(root)
+	return root
+}
 
+// execute runs the command that args name. Whatever cobra rejects before a
+// command has started is wrong usage.
+func (a *app) execute(ctx context.Context, args []string) error {
+	root := a.rootCommand()
+	root.SetArgs(withDefaultCommand(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && a.log == nil {
 		return explain.Usagef("%s\nsee: %s --help", strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), cmd.CommandPath())

@@ -49,7 +49,7 @@ func TestWrongUsageIsExit2(t *testing.T) {
 func TestHelpNeedsNoCommand(t *testing.T) {
 	for _, args := range [][]string{nil, {"--help"}, {"help"}} {
 		var out bytes.Buffer
-		if code := run(context.Background(), args, nil, &out, &out); code != 0 || !strings.Contains(out.String(), "Available Commands") {
+		if code := run(context.Background(), args, nil, &out, &out); code != 0 || !strings.Contains(out.String(), "\n  scan ") {
 			t.Errorf("%q gave exit %d and\n%s", args, code, &out)
 		}
 	}

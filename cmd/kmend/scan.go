@@ -26,14 +26,17 @@ func (a *app) scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan (--bootstrap-server HOST:PORT | --data-dir DIR) [selection]",
 		Short: "Find records in a cluster or on a broker's disk, without showing what they hold",
-		Long: `Lists where the selected records are; with a plugin, those that it would change.
-It changes nothing. With --bootstrap-server it reads what the cluster serves, needs
-only Describe and Read on the topics, and joins no group. With --data-dir it reads
-every file that can hold records, and is safe beside a running broker.
+		Long: `Lists where the selected records are. With a plugin, it lists those that the plugin
+would change. It changes nothing.
+
+With --bootstrap-server it reads what the cluster serves, needs only Describe and Read
+on the topics, and joins no group. With --data-dir it reads every file that can hold
+records, and is safe beside a running broker.
 
 Exit codes: 0 everything was read and nothing found, 3 records were found,
 4 something was damaged, unreadable or out of reach.`,
-		Example: `  kmend scan --bootstrap-server kafka:9092 --command-config client.properties --since 7d --secret-file leak.txt
+		Example: `  kmend scan --bootstrap-server kafka:9092 --command-config client.properties --since 7d \
+    --secret-file leak.txt
   kmend scan --data-dir /var/lib/kafka --secret-file leak.txt
   kmend scan --data-dir /var/lib/kafka --topic orders --since 7d --updater strip-null`,
 		Args: takes(0, 0),

@@ -29,40 +29,44 @@ type selectionFlags struct {
 	ids                                  idFlags
 }
 
-const missingOKHelp = "accept selected topics and partitions that are not there"
-
 // registerPartitions adds the flags that take a partition whole or not at all.
 func (f *selectionFlags) registerPartitions(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.topics, "topic", nil, "select this `topic`; repeatable, or a comma list")
-	flags.StringVar(&f.regex, "topic-regex", "", "select topics whose whole name matches this `pattern`")
-	flags.StringArrayVar(&f.partitions, "partition", nil, "select this partition `number`; repeatable, or a comma list")
+	flags.StringArrayVar(&f.topics, "topic", nil, "select this `topic`; repeatable, or a comma list (default: all topics)")
+	flags.StringVar(&f.regex, "topic-regex", "", "select the topics whose whole name matches this regular `expression`")
+	flags.StringArrayVar(&f.partitions, "partition", nil, "select the partition with this `number`; repeatable, or a comma list (default: all partitions)")
+	flags.BoolVar(&f.missingOK, "missing-ok", false, "accept that a topic or partition of the selection is not there (default: fail)")
 }
 
 func (f *selectionFlags) register(cmd *cobra.Command) {
 	f.registerPartitions(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.offsetMin, "offset-min", "", "select from this `offset` on, inclusive")
-	flags.StringVar(&f.offsetMax, "offset-max", "", "select up to this `offset`, inclusive")
-	flags.StringVar(&f.since, "since", "", "select from this `time` on: 2026-03-01T14:30:00Z, a UTC day, or a duration ago such as 7d")
-	flags.StringVar(&f.until, "until", "", "select up to this `time`, inclusive")
-	flags.StringArrayVar(&f.keys, "key", nil, "select records with exactly this key `text`; repeatable")
-	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is a line of this `file` (- is standard input)")
-	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records that hold a line of this `file`, raw or encoded (- is standard input)")
-	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or a header matches this `pattern`; repeatable")
-	flags.StringArrayVar(&f.where, "where", nil, "select records whose value has exactly this at a path, as `PATH=VALUE`; repeatable")
-	flags.StringArrayVar(&f.whereIn, "where-in", nil, "the same for any line of a file, as `PATH=FILE` (- is standard input); repeatable")
-	flags.StringArrayVar(&f.detect, "detect", nil, "select records in which these `rules` find something: secrets, personal, or names from kmend detectors")
-	flags.StringVar(&f.maskGroup, "mask-group", "", "of a match of --regex, mask only the group with this `name`")
-	flags.StringArrayVar(&f.fields, "fields", nil, "search and mask only these `paths` of the value; repeatable, or a comma list")
-	flags.StringArrayVar(&f.skipFields, "skip-fields", nil, "search and mask all but these `paths` of the value; repeatable, or a comma list")
-	flags.StringVar(&f.column, "column", "", "read each list file as a table, and take the list from the column with this `heading`")
-	if name := cmd.Name(); name != "redrive" && name != "verify" { // neither erases
+	flags.StringVar(&f.offsetMin, "offset-min", "", "select records from this `offset` on, inclusive")
+	flags.StringVar(&f.offsetMax, "offset-max", "", "select records up to this `offset`, inclusive")
+	flags.StringVar(&f.since, "since", "", "select records with a timestamp from this `time` on: 2026-03-01T14:30:00Z, a UTC day such as 2026-03-01, or a duration ago such as 36h or 7d")
+	flags.StringVar(&f.until, "until", "", "select records with a timestamp up to this `time`, inclusive: 2026-03-01T14:30:00Z, a whole UTC day such as 2026-03-01, or a duration ago such as 36h or 7d")
+	flags.StringArrayVar(&f.keys, "key", nil, "select records whose key is exactly this `text`; repeatable")
+	flags.StringArrayVar(&f.keyFiles, "key-file", nil, "select records whose key is exactly a line of this `file` (- is standard input); repeatable")
+	flags.StringArrayVar(&f.secretFiles, "secret-file", nil, "select records whose key, value or headers hold a line of this `file`, raw or encoded (- is standard input); repeatable")
+	flags.StringArrayVar(&f.regexes, "regex", nil, "select records whose key, value or headers match this regular `expression`, in Go's syntax; repeatable")
+	flags.StringArrayVar(&f.where, "where", nil, "select records by a field of their value, as `PATH=VALUE`, such as customer.id=7; the field must be exactly VALUE; repeatable")
+	flags.StringArrayVar(&f.whereIn, "where-in", nil, "select records by a field of their value, as `PATH=FILE`; the field must be a line of FILE (- is standard input); repeatable")
+	if cmd.Name() == "verify" { // it checks whole segments, and takes these only because release 1 did
+		for _, name := range []string{"since", "until", "key", "key-file", "secret-file", "regex", "where", "where-in"} {
+			cmd.Flag(name).Hidden = true
+		}
+		return
+	}
+	flags.StringArrayVar(&f.detect, "detect", nil, "select records in which these built-in `rules` find something: secrets, personal, or names that kmend detectors lists; repeatable, or a comma list")
+	flags.StringVar(&f.maskGroup, "mask-group", "", "count and mask only the group with this `name` in each match of --regex, written as (?P<name>...)")
+	flags.StringArrayVar(&f.fields, "fields", nil, "limit --secret-file, --regex, --detect and --id-file to these `paths` of the value; repeatable, or a comma list (default: the whole record)")
+	flags.StringArrayVar(&f.skipFields, "skip-fields", nil, "keep --secret-file, --regex, --detect and --id-file away from these `paths` of the value; repeatable, or a comma list")
+	flags.StringVar(&f.column, "column", "", "read every list of keys, ids, secrets or values as a table such as CSV, and take the column with this `heading` (default: one item a line)")
+	if cmd.Name() != "redrive" { // it does not erase
 		f.ids.register(cmd)
 	}
-	flags.BoolVar(&f.missingOK, "missing-ok", false, missingOKHelp)
-	flags.StringArrayVar(&f.absentOK, "absent-ok", nil, "accept that records lack this `path` of --where or of a plugin's setting; repeatable, or a comma list")
-	flags.BoolVar(&f.exact, "exact", false, "take a listed value in another spelling, such as another letter case, for another value, and do not report it")
+	flags.StringArrayVar(&f.absentOK, "absent-ok", nil, "accept that records lack this `path` of --where, --fields or a plugin's setting, and do not report it as unknown; repeatable, or a comma list")
+	flags.BoolVar(&f.exact, "exact", false, "do not report records that have a listed key, id or value in another spelling, or an id inside a longer text; they stay unselected")
 }
 
 // selector reads the flags and their files. If no flag selects topics, those of

@@ -22,8 +22,8 @@ type servedFlags struct {
 }
 
 func (f *servedFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, "read what a cluster serves, in place of a disk; its brokers, as a comma list of `HOST:PORT`")
-	cmd.Flags().DurationVar(&f.leaderWait, "leader-wait", served.DefaultLeaderWait, "with --bootstrap-server, list a partition as offline once it has been out of reach for this `time`")
+	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, "read what a cluster serves, in place of a disk, from the brokers at this comma list of `HOST:PORT`")
+	cmd.Flags().DurationVar(&f.leaderWait, "leader-wait", served.DefaultLeaderWait, "report a cluster's partition as offline once it has been out of reach for this `time`, such as 2m")
 }
 
 // chosen reports whether the records are to come from a cluster. Only the flag

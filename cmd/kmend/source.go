@@ -18,13 +18,13 @@ type dataDirFlag struct{ values, brokerConfigs []string }
 
 // What --data-dir takes, for the commands that write and for those that only read.
 const (
-	logDirsHelp = "a log dir, or a `folder` up to three levels above some; repeatable, or a comma list"
-	anyPathHelp = "the `path` of a log dir, a folder up to three levels above some, a partition's folder or a segment; repeatable, or a comma list"
+	logDirsHelp = "work on the log dirs in this `folder`, or up to three levels below it; give all of a broker's; repeatable, or a comma list"
+	anyPathHelp = "read this `path`: a log dir, a folder up to three levels above log dirs, a partition's folder or a segment; repeatable, or a comma list"
 )
 
 func (f *dataDirFlag) register(cmd *cobra.Command, help string) {
 	cmd.Flags().StringArrayVar(&f.values, "data-dir", nil, help)
-	cmd.Flags().StringArrayVar(&f.brokerConfigs, "broker-config", nil, "a broker's server.properties `file`, for its log dirs and defaults; repeatable, or a comma list")
+	cmd.Flags().StringArrayVar(&f.brokerConfigs, "broker-config", nil, "take the log dirs and the topics' defaults from this server.properties `file` of a broker; repeatable, or a comma list")
 }
 
 func (f *dataDirFlag) paths() (dirs, brokerConfigs []string, err error) {
@@ -61,12 +61,15 @@ type sourceFlags struct {
 func (f *sourceFlags) register(cmd *cobra.Command, dataDirHelp string) {
 	f.dataDirs.register(cmd, dataDirHelp)
 	f.selection.register(cmd)
+	if cmd.Name() != "verify" { // it reads no configuration
+		cmd.Flag("topic").Usage = "select this `topic`; repeatable, or a comma list (default: the topics of --config, or else all topics)"
+	}
 	f.registerPace(cmd)
 }
 
 func (f *sourceFlags) registerPace(cmd *cobra.Command) {
-	cmd.Flags().IntVar(&f.workers, "workers", 0, "the `number` of segments or partitions in progress at once (default: one a core, at most 8)")
-	cmd.Flags().StringVar(&f.rate, "max-read-rate", "", "read at most this `size` a second, such as 50MB, to spare a busy broker")
+	cmd.Flags().IntVar(&f.workers, "workers", 0, "work on this `number` of segments or partitions at once (default: one for each core, at most 8)")
+	cmd.Flags().StringVar(&f.rate, "max-read-rate", "", "read at most this `size` in a second, such as 50MB, to spare a busy broker (default: no limit)")
 }
 
 // maxReadRate returns bytes a second, or 0 for no limit.
@@ -84,7 +87,7 @@ func (f *sourceFlags) maxReadRate(cmd *cobra.Command) (int64, error) {
 
 // diskSource connects a run on log dirs to its selection and printer, the log and the progress bar.
 func (f *sourceFlags) diskSource(a *app, cmd *cobra.Command, parts wiring.Parts) (s offline.Source, err error) {
-	s = offline.Source{Workers: f.workers, Logger: a.diskLog(cmd), OnProgress: a.progress.updater()}
+	s = offline.Source{Workers: f.workers, Logger: a.log, OnProgress: a.progress.updater()}
 	wiring.Attach(&s, parts)
 	if s.DataDirs, s.BrokerConfigs, err = f.dataDirs.paths(); err != nil {
 		return s, err
@@ -103,7 +106,7 @@ func (a *app) closeChain(chain *host.Chain) {
 }
 
 func registerReceipt(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "receipt", "", "write a JSON record of what was read and done to this `file`; it reveals no secret")
+	cmd.Flags().StringVar(path, "receipt", "", "write a receipt to this JSON `file`: what was read and done, with no secret in it")
 }
 
 func receiptOptions(cmd *cobra.Command, path string, chain *host.Chain) (offline.ReceiptOptions, error) {

@@ -47,9 +47,12 @@ and resumes it. "kmend handback" undoes that.
 
 FILE is a Kafka Connect configuration, as for --config. Flags win over it.
 SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
-		Example: `  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' --updater strip-null
-  kmend stream --connect http://localhost:8083 --for-sink orders-sink --command-config client.properties --to 'clean.${topic}' --updater strip-null
-  kmend stream --bootstrap-server localhost:9092 --from pay --to pay.fixed --where currency=EUT --updater MaskField --set fields=currency --set replacement=EUR
+		Example: `  kmend stream --bootstrap-server localhost:9092 --from orders --to 'clean.${topic}' \
+    --updater strip-null
+  kmend stream --connect http://localhost:8083 --for-sink orders-sink \
+    --command-config client.properties --to 'clean.${topic}' --updater strip-null
+  kmend stream --bootstrap-server localhost:9092 --from pay --to pay.fixed --where currency=EUT \
+    --updater MaskField --set fields=currency --set replacement=EUR
   kmend stream mask.json --plugin-path mask-iban --dry-run`,
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -62,24 +65,25 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 			return a.stream(cmd, &f)
 		},
 	}
-	f.cluster.register(cmd, "the stream's `name`; its consumer group is kmend-<name> (default: the sink's, or a hash of --from and --to)",
-		"a sink connector's `file`: take its topics, converters, credentials and offsets, and print its new settings; with --connect, its name")
+	f.cluster.register(cmd, "give the stream this `name`, which makes its consumer group kmend-<name> (default: the sink's name, or a hash of --from and --to)",
+		"feed this `sink` connector: take its topics, converters, credentials and offsets, and print its new settings; give its file, or with --connect its name")
 	flags, o := cmd.Flags(), &f.options
-	flags.StringArrayVar(&f.from, "from", nil, "the `topics` to read, as a comma list; repeatable")
-	flags.StringVar(&f.fromRegex, "from-regex", "", "read the topics whose whole name matches this `pattern`")
-	flags.StringVar(&f.to, "to", "", "the `topic` to write; ${topic} is a record's topic after the plugins")
-	flags.BoolVar(&o.Merge, "merge", false, "let several topics go to one output")
-	flags.StringVar(&o.StartGroup, "start-from-group", "", "where the stream's group has no offset yet, start at this `group`'s")
-	flags.BoolVar(&o.FromBeginning, "from-beginning", false, "with --for-sink, start at the earliest offsets and not at the sink's")
-	flags.BoolVar(&f.force, "force", false, "with --for-sink, go on although the sink's primary key is made of offsets")
-	flags.BoolVar(&o.UntilEnd, "until-end", false, "stop at the end offsets seen at the start")
+	flags.StringArrayVar(&f.from, "from", nil, "read this `topic`; repeatable, or a comma list")
+	flags.StringVar(&f.fromRegex, "from-regex", "", "read the topics whose whole name matches this regular `expression`")
+	flags.StringVar(&f.to, "to", "", "write to this `topic`, in which ${topic} is a record's topic after the plugins; put that in single quotes")
+	flags.BoolVar(&o.Merge, "merge", false, "let several input topics go to one output topic")
+	flags.StringVar(&o.StartGroup, "start-from-group", "", "start at the offsets of this consumer `group`, wherever the stream's own group has none yet")
+	flags.BoolVar(&o.FromBeginning, "from-beginning", false, "start at the earliest offsets, and not where the sink of --for-sink stands")
+	flags.BoolVar(&f.force, "force", false, "go on although the sink of --for-sink makes its primary key of offsets, which differ in the output")
+	flags.BoolVar(&o.UntilEnd, "until-end", false, "stop at the end offsets that the inputs have at the start (default: run until stopped)")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "list the records that would change; join no group, write and commit nothing")
-	flags.BoolVar(&f.exactlyOnce, "exactly-once", false, "write records and commit offsets in one transaction")
-	flags.BoolVar(&f.register, "register-schemas", false, "register the records' schemas under the outputs' subjects, and let plugins change the fields of Avro and JSON Schema data, which needs new ones")
-	flags.StringVar(&f.listen, "listen", "", "serve Connect's admin routes and /metrics at `HOST:PORT`")
-	flags.BoolVar(&f.onlySelected, "only-selected", false, "leave the records that are not selected out of the output, for good")
-	flags.BoolVar(&f.strictPaths, "strict-paths", false, "fail a record that has none of a step's paths")
+	flags.BoolVar(&f.exactlyOnce, "exactly-once", false, "write records and commit offsets in one transaction (default: at least once)")
+	flags.BoolVar(&f.register, "register-schemas", false, "register the records' schemas under the outputs' subjects, so that plugins may also change the fields of Avro and JSON Schema data")
+	flags.StringVar(&f.listen, "listen", "", "serve Kafka Connect's admin routes and /metrics at this `HOST:PORT` (default: no listener)")
+	flags.BoolVar(&f.onlySelected, "only-selected", false, "leave the records that are not selected out of the output, for good (default: copy them unchanged)")
+	flags.BoolVar(&f.strictPaths, "strict-paths", false, "fail a record that has none of the paths in a step's settings")
 	f.selection.register(cmd)
+	cmd.Flag("topic").Usage = "select this `topic` among those that the stream reads; repeatable, or a comma list (default: all of them)"
 	f.chain.register(cmd)
 	f.diff.register(cmd)
 	registerSummary(cmd, &f.summaryOnly)
@@ -113,6 +117,9 @@ func (f *streamFlags) streamOptions(cmd *cobra.Command, config host.Config) (o s
 }
 
 func (a *app) stream(cmd *cobra.Command, f *streamFlags) error {
+	if !f.options.DryRun {
+		a.log = a.newLogger() // a stream may run for days, so its log cannot wait for its end
+	}
 	if err := f.diff.check(cmd, f.options.DryRun); err != nil {
 		return err
 	}

@@ -26,7 +26,9 @@ func (a *app) undoCommand() *cobra.Command {
 must be stopped, but may have run since. Only a batch that is still exactly what
 the rewrite wrote is replaced. An interrupted undo is continued by the same command.
 
-Exit codes: 0 every batch is as it was, 4 some were compacted, deleted or changed
+FILE is the one that kmend rewrite --backup wrote on this broker.
+
+Exit codes: 0 every batch is as it was; 4 some were compacted, deleted or changed
 again, or the backup is damaged or partial, and that is listed.`,
 		Example: `  kmend undo broker-1.backup --data-dir /var/lib/kafka --dry-run
   kmend undo broker-1.backup --data-dir /var/lib/kafka`,
@@ -34,9 +36,9 @@ again, or the backup is damaged or partial, and that is listed.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.undo(cmd, args[0], &f) },
 	}
 	f.dataDirs.register(cmd, logDirsHelp)
-	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "count and list, but do not write; safe beside a running broker")
-	cmd.Flags().BoolVar(&f.allowKeyChange, "allow-key-change", false, "put back keys also where the cleaner has been, though deleted records may come back")
-	cmd.Flags().BoolVar(&f.yes, "yes", false, "put the batches back without asking")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "count the batches that would be put back, and write nothing; safe beside a running broker")
+	cmd.Flags().BoolVar(&f.allowKeyChange, "allow-key-change", false, "put old keys back also where Kafka's log cleaner has run since, although deleted records may then come back")
+	cmd.Flags().BoolVar(&f.yes, "yes", false, "put the batches back without asking; needed if there is no terminal")
 	return cmd
 }
 
@@ -45,7 +47,7 @@ func (a *app) undo(cmd *cobra.Command, path string, f *undoFlags) (err error) {
 	if o.DataDirs, o.BrokerConfigs, err = f.dataDirs.paths(); err != nil {
 		return err
 	}
-	o.Logger = a.diskLog(cmd)
+	o.Logger = a.log
 	typed := typedCommand(cmd, nil).withArguments(path)
 	var done findings.Undone
 	asked := &wiring.Undo{Path: path, DryRun: f.dryRun, AllowKeyChange: f.allowKeyChange,
@@ -135,7 +137,7 @@ type backupFlag struct {
 }
 
 func (f *backupFlag) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.path, "backup", "", "keep the old batches in this `file`, for kmend undo; it then holds what was removed")
+	cmd.Flags().StringVar(&f.path, "backup", "", "keep the old batches in this `file`, for kmend undo; it then holds what was removed (default: no backup, and no undo)")
 }
 
 // parts returns nil if the flag was not given.
