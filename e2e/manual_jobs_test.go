@@ -120,11 +120,18 @@ func TestManualJobs(t *testing.T) {
 		u.run("--lang python", 0) // TestFromPluginNewToBothHosts goes on from here
 	})
 
-	job("docs/reference/diff.md", func(t *testing.T, u *pageUser) {
+	job("docs/jobs/undo.md", func(t *testing.T, u *pageUser) {
+		logDir := u.onDisk()
+		u.run("--backup", 0, "changed 5,")
+		u.run("--dry-run", 0, "Would put back 1 batch")
+		u.run("--yes", 0, "Put back 1 batch")
+		holds(t, logDir)
+	})
+
+	job("docs/reference/rewrite.md", func(t *testing.T, u *pageUser) {
 		u.onDisk()
-		u.run("--diff", 0, u.block("text"))
+		u.run("--diff", 0, strings.TrimSuffix(u.block("text"), "...\n"))
 		u.save("leak.txt", secret)
-		u.run("--secret-file", 0, "- (hidden)", strings.Repeat("*", len(secret)))
 		for _, own := range []string{"file=leak.txt", "literals=" + secret, "regex=" + secret[:12], "detect=secrets"} {
 			p := u.start(u.here.Replace("kmend rewrite --data-dir /var/lib/kafka --dry-run --diff --updater redact --set " + own))
 			u.finish(p, 0, "- (hidden)", "Hidden: all values")
@@ -132,6 +139,7 @@ func TestManualJobs(t *testing.T) {
 				t.Errorf("the output has the plugin's secret:\n%s", output)
 			}
 		}
+		u.run("--live", 0, "changed 1,") // no broker has this log dir, so it is an ordinary rewrite
 	})
 
 	job("docs/reference/errors.md", func(t *testing.T, u *pageUser) {

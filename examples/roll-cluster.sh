@@ -5,7 +5,8 @@
 #
 # SITE_FILE says how to reach your brokers: copy roll-cluster.site.sh. SELECTION is flags that both scan and
 # rewrite take. Receipts are collected in ./receipts. Exit 0 means that every replica is clean; after any other,
-# settle what was reported and run the same command again.
+# settle what was reported and run the same command again. The script ends at the first failure, after it has
+# started a broker that it had stopped. With ZooKeeper, export KMEND_RECEIPT_KEY, which it hands on to the brokers.
 set -euo pipefail
 
 say() { printf 'roll-cluster: %s\n' "$*" >&2; }
