@@ -20,7 +20,7 @@ tool.buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
 tool.protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 tool.protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 
-.PHONY: build demo test test-unit test-python test-e2e property chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
+.PHONY: build demo test test-unit test-race test-python test-e2e property chaos stress-live bench bench-growth bench-fit lint lint-python generate generate-protocol generate-scaffold generate-reference fuzz clean help
 
 build: ## Put kmend and its plugins in bin/
 	$(BUILD) -o bin/ $(PROGRAMS)
@@ -30,20 +30,26 @@ demo: build ## Mend a topic and a log dir, showing before and after; needs only 
 
 include packaging/packaging.mk
 
-test: test-unit test-python test-e2e ## Run every test
+test: test-race test-python test-e2e ## Run every test
+
+UNIT = $(filter-out %/e2e,$(shell $(GO) list ./...))
+
+test-unit: ## Run the tests that need no real broker; this is the loop for editing
+	$(STATIC) $(GO) test $(UNIT)
 
 # The race detector is built on cgo, though kmend is not. internal/packed and its tests start no
 # goroutine, so the detector can find nothing there, and it makes their compressing over ten times slower.
-test-unit: ## Run the tests that need no real broker, with the race detector
-	CGO_ENABLED=1 $(GO) test -race -timeout 25m $$($(GO) list ./... | grep -v -e '/e2e$$' -e '/internal/packed$$')
+test-race: ## Run the tests of test-unit with the race detector
+	CGO_ENABLED=1 $(GO) test -race -timeout 25m $(filter-out %/internal/packed,$(UNIT))
 	$(STATIC) $(GO) test ./internal/packed
 
 test-python: ## Run the Python SDK's tests
 	cd sdk/python && python3 -B -m unittest
 
 # Given no package, go test shows the output of a passing run, and so the notice of what was skipped.
+# Most of these tests wait for a broker for part of their time, so two cores can run four at once.
 test-e2e: ## Run the tests against Apache Kafka; RUN=PATTERN picks some
-	cd e2e && $(STATIC) $(GO) test -timeout 1h $(if $(RUN),-v -run '$(RUN)')
+	cd e2e && $(STATIC) $(GO) test -timeout 1h -parallel 4 $(if $(RUN),-v -run '$(RUN)')
 
 property: ## Plant values and judge what rewrite leaves; SEED=N, FIRST=N and CASES=N pick the cases
 	cd e2e && PROPERTY_SEED=$(or $(SEED),1) PROPERTY_FIRST=$(or $(FIRST),0) PROPERTY_CASES=$(or $(CASES),20000) $(STATIC) $(GO) test -timeout 0 -v -run PropertyExit0

@@ -31,7 +31,7 @@ type ConnectOptions struct {
 	DebeziumSink bool
 	// DebeziumSource puts Debezium's connector for PostgreSQL there.
 	DebeziumSource bool
-	// JavaOptions, with a garbage collector among them, replace those for a quick start.
+	// JavaOptions may name a garbage collector only together with FullCompiler.
 	JavaOptions []string
 	// Distributed starts a cluster of one worker, in place of a standalone worker.
 	Distributed bool
@@ -92,9 +92,6 @@ func (b *Broker) StartConnect(t testing.TB, o ConnectOptions) *Worker {
 	}
 	if o.DebeziumSource {
 		classPath += ":" + debeziumPath(t, "postgres")
-	}
-	if o.JavaOptions == nil {
-		o.JavaOptions = []string{"-XX:+UseSerialGC"}
 	}
 	var err error
 	w.Launched = time.Now()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -106,7 +107,7 @@ func JavaWithDebezium(t testing.TB, connector, class string, args ...string) *ex
 // JavaSource returns a command that runs a source file with Maven artifacts alone, which are kept in the named folder of the cache.
 func JavaSource(t testing.TB, file, folder string, artifacts ...string) *exec.Cmd {
 	t.Helper()
-	return jvm(jars(t, folder, artifacts...), []string{"-XX:+UseSerialGC"}, file)
+	return jvm(jars(t, folder, artifacts...), nil, file)
 }
 
 // debeziumPath returns the class path of one of Debezium's connectors.
@@ -148,9 +149,16 @@ func compile(libs, dir string) error {
 	return err
 }
 
-// jvm favours a quick start over peak speed; later options win over earlier ones.
+// quickStart trades peak speed for about a quarter of the CPU time of a JVM's start, which is most of what a test costs.
+const quickStart = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+
+// jvm starts quickly, unless the options have [FullCompiler]. Later options win over earlier ones.
 func jvm(classPath string, options []string, class string, args ...string) *exec.Cmd {
-	all := append(strings.Fields("-Xmx1g -XX:TieredStopAtLevel=1 -XX:-UsePerfData"), options...)
+	all := []string{"-Xmx1g", "-XX:-UsePerfData"}
+	if !slices.Contains(options, FullCompiler) {
+		all = append(all, strings.Fields(quickStart)...)
+	}
+	all = append(all, options...)
 	// The codecs unpack native libraries, which a killed JVM would leave behind.
 	all = append(all, "-Djava.io.tmpdir="+suite.Dir(""), "-cp", classPath, class)
 	return exec.Command("java", append(all, args...)...)
