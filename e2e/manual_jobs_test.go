@@ -3,11 +3,11 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -142,14 +142,22 @@ func TestManualJobs(t *testing.T) {
 		u.run("--live", 0, "changed 1,") // no broker has this log dir, so it is an ordinary rewrite
 	})
 
-	job("docs/reference/errors.md", func(t *testing.T, u *pageUser) {
+	job("docs/jobs/dead-letters.md", func(t *testing.T, u *pageUser) {
 		p := u.inFlight(demo[:1])
 		p.broker.CreateTopic(t, p.from+"-dead", 1, nil)
 		p.broker.Produce(t, edited(demo[1:2], inTopic(p.from+"-dead"), func(r *kafka.Record) {
-			r.Headers = []kafka.Header{{Name: "__connect.errors.topic", Value: []byte(p.from)}, {Name: "__connect.errors.partition", Value: []byte("0")}}
+			r.Headers = []kafka.Header{
+				{Name: "__connect.errors.topic", Value: []byte(p.from)},
+				{Name: "__connect.errors.partition", Value: []byte("0")},
+				{Name: "__connect.errors.stage", Value: []byte("TASK_PUT")},
+				{Name: "__connect.errors.exception.class.name", Value: []byte("org.postgresql.util.PSQLException")},
+			}
 		}))
-		u.run("--diff", 0, `- "ring\x00 twice"`, `+ "ring twice"`, "1 would be sent back (1 changed)")
-		u.run("kmend redrive", 0, "1 sent back (1 changed)")
+		outputs := u.outputLines()
+		// The width of the table's first column follows the topic's name, which differs from the page's.
+		dryRun := slices.DeleteFunc(outputs[0], func(line string) bool { return strings.HasPrefix(line, "TOPIC") })
+		u.run("--diff", 0, dryRun...)
+		u.run("kmend redrive", 0, outputs[1]...)
 	})
 
 	job("docs/jobs/corrupt-record.md", followCorruptRecord)
@@ -226,15 +234,17 @@ func followStuckSink(t *testing.T, u *pageUser, records []kafka.Record, mend edi
 	caughtUp(p.from)
 
 	u.save("client.properties", u.block("properties"))
-	u.run("--diff", 0, `\x00`, "2 would change")
+	outputs := u.outputLines()
+	u.run("--diff", 0, outputs[0]...)
 	var plan string
 	u.stream(p.to, 0, func(stream *proc.Process) {
 		suite.Eventually(t, "the cut-over", func() bool { return stream.Ended() || strings.Contains(stream.Stdout(), "now reads") })
-		if plan = stream.Stdout(); plan != u.block("text") {
-			t.Errorf("the page shows\n%sbut kmend prints\n%s", u.block("text"), plan)
+		plan = stream.Stdout()
+		if shown := strings.Join(outputs[1], " "); strings.Join(strings.Fields(plan), " ") != shown {
+			t.Errorf("the page shows\n%s\nbut kmend prints\n%s", shown, plan)
 		}
 	})
-	u.run("kmend handback", 0, "now reads "+p.from)
+	u.run("kmend handback", 0, outputs[2]...)
 
 	u.run("> orders-sink.json", 0)
 	stop()
@@ -253,7 +263,7 @@ func followStuckSink(t *testing.T, u *pageUser, records []kafka.Record, mend edi
 	kafka.Same(t, p.to, p.broker.Consume(t, p.to), edited(records, mend, inTopic(p.to)))
 
 	stop()
-	u.run("kmend handback", 0, fmt.Sprint("offset ", len(records), " -> ", 2*len(records)))
+	u.run("kmend handback", 0, outputs[3]...)
 	u.run("@orders-sink.json", 0)
 	u.run("/resume", 0)
 	produce()

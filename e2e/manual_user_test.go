@@ -98,6 +98,23 @@ func (u *pageUser) block(language string) string {
 	return u.here.Replace(u.page.blocks[i].text)
 }
 
+// outputLines returns the lines of each text block of the page, without their indentation and without the "..." that marks a cut.
+func (u *pageUser) outputLines() (outputs [][]string) {
+	for _, b := range u.page.blocks {
+		if b.language != "text" {
+			continue
+		}
+		var lines []string
+		for line := range strings.Lines(u.here.Replace(b.text)) {
+			if line = strings.TrimSpace(line); line != "..." {
+				lines = append(lines, line)
+			}
+		}
+		outputs = append(outputs, lines)
+	}
+	return outputs
+}
+
 func (u *pageUser) save(name, content string) {
 	u.t.Helper()
 	suite.Must(u.t, os.WriteFile(filepath.Join(u.dir, name), []byte(content), 0o600))

@@ -17,7 +17,7 @@ import (
 func (r *replacedTopic) copyName() string  { return "kmend-copy-" + r.name }
 func (r *replacedTopic) stateName() string { return "kmend-purge-" + r.name }
 
-// rights are those that docs/internals/replace.md names.
+// rights are those that docs/reference/purge.md names.
 func (r *replacedTopic) rights() (rights []replaceRight) {
 	allow := func(resource kmsg.ACLResourceType, name string, operations ...kadm.ACLOperation) {
 		for _, operation := range operations {

@@ -200,12 +200,7 @@ func TestManualOfPurge(t *testing.T) {
 		keyedValues(clicks, "a=0", "a=1", "a=2", "a=3", "a=4", "a=5"), keyedValues(customers, "7="+anna, "8="+ben, "7="+anna)))
 	broker.Commit(t, billing, orders, 2)
 	u.save("leak.txt", leaked)
-	var outputs [][]string
-	for _, block := range u.page.blocks {
-		if block.language == "text" {
-			outputs = append(outputs, strings.Split(strings.TrimSpace(u.here.Replace(block.text)), "\n"))
-		}
-	}
+	outputs := u.outputLines()
 
 	u.run("--secret-file", 3, outputs[0]...)
 	servesPairs(t, broker, orders, "a=1", "b=2", "c=3", "d=is "+leaked, "e=5")
