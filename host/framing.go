@@ -41,7 +41,7 @@ type apicurioHeaders struct{ prefix, globalID, contentID, encoding, typeName str
 
 func newApicurioHeaders(side string) apicurioHeaders {
 	prefix := "apicurio." + side + "."
-	typeName := wire.ApicurioTypeHeader
+	typeName := "apicurio.protobuf.type"
 	if side == "key" {
 		typeName += ".key"
 	}

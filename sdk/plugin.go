@@ -36,8 +36,10 @@ import "context"
 // copies of it, and repeats records after a crash or a dry run: the result must
 // depend on the record and the settings alone.
 //
-// A plugin may also implement [Validator], [Opener], [Triggered], [Router], [Loader],
-// [SecretTaker], [Decompressing] and [io.Closer].
+// A plugin may also implement any of the following. Once its settings are set, the host
+// calls [SecretTaker] and [SearchTaker], [Validator], [FormatValidator] and [Opener], in
+// that order. Then it asks [Triggered], [Router], [Loader] and [Decompressing], and
+// sends the records. [io.Closer] comes last.
 type Plugin interface {
 	// Mend changes the record in place, or leaves it alone. An error fails this
 	// record and discards its changes. Users see the error's text, so it
@@ -152,7 +154,12 @@ type Spec struct {
 
 // FormatValidator is a plugin that can refuse the converters' formats before any record is
 // read. ValidateFormats is called after [Validator], with a record that has nothing but
-// those formats in its origin. A plugin with paths returns payload.Part.CheckPaths.
+// those formats in its origin. A plugin with paths returns payload.Part.CheckPaths, and one
+// that changes the types of fields or adds some returns payload.Part.CheckNewSchema:
+//
+//	func (p *upper) ValidateFormats(empty *sdk.Record) error {
+//		return payload.Value(empty).CheckPaths(p.Fields)
+//	}
 //
 // A plugin that gives fields to text also stores a struct in that record, with
 // payload.Part.SetDatum. Later steps are then not refused for their paths.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kmend/kmend/sdk"
+	"github.com/kmend/kmend/sdk/internal/hostdocument"
 	"github.com/kmend/kmend/sdk/internal/pathuse"
 	"github.com/kmend/kmend/sdk/internal/retry"
 	"github.com/kmend/kmend/sdk/internal/scratch"
@@ -25,7 +26,7 @@ var ErrMalformed = errors.New("its edits are malformed")
 
 // AppendLine appends a part's document and a line end. For data that cannot be read, the document says why.
 func AppendLine(dst []byte, part payload.Part) []byte {
-	dst, err := part.AppendDocument(dst)
+	dst, err := hostdocument.Append(dst, part)
 	if err != nil {
 		unreadable, _ := json.Marshal([]any{"unreadable", err.Error(), IsRetriable(err)}) // these types cannot fail
 		dst = append(dst, unreadable...)

@@ -14,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/kmend/kmend/sdk/datatype"
+	"github.com/kmend/kmend/sdk/internal/hostdocument"
 	"github.com/kmend/kmend/sdk/internal/jsontext"
 	"github.com/kmend/kmend/sdk/payload/internal/envelope"
 	"github.com/kmend/kmend/sdk/payload/internal/fieldpath"
@@ -24,10 +25,14 @@ import (
 // maxDocument bounds a document. Avro and Protobuf store no names, so theirs can be many times their size.
 const maxDocument = 64 << 20
 
-// AppendDocument is for hosts. It appends the data as a document of the plugin protocol: one line
+func init() {
+	hostdocument.Append = func(dst []byte, part any) ([]byte, error) { return part.(Part).appendDocument(dst) }
+}
+
+// appendDocument appends the data as a document of the plugin protocol: one line
 // of JSON that, unlike [Part.JSON], loses nothing which paths and edits go by. It appends
 // nothing for null or empty data, or if it fails.
-func (p Part) AppendDocument(dst []byte) ([]byte, error) {
+func (p Part) appendDocument(dst []byte) ([]byte, error) {
 	b, _ := p.data().Get()
 	if p.empty(b) {
 		return dst, nil

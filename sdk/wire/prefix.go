@@ -41,11 +41,8 @@ func PlausiblePrefix(b []byte) bool {
 	}
 }
 
-// ApicurioTypeHeader names the Protobuf message of a value whose id is in a header of Apicurio's. For a key, ".key" is added.
-const ApicurioTypeHeader = "apicurio.protobuf.type"
-
 // IsSchemaHeader reports whether a header tells consumers how to read the record, as Confluent's and Apicurio's serializers write them.
 func IsSchemaHeader(name string) bool {
-	return name == "__key_schema_id" || name == "__value_schema_id" || strings.HasPrefix(name, ApicurioTypeHeader) ||
+	return name == "__key_schema_id" || name == "__value_schema_id" || strings.HasPrefix(name, "apicurio.protobuf.type") ||
 		strings.HasPrefix(name, "apicurio.key.") || strings.HasPrefix(name, "apicurio.value.")
 }
