@@ -35,3 +35,23 @@ func TestADatumEndsWithItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIntegerKeepsOutOfAUnionsFloats(t *testing.T) {
+	const schema = `{"type":"record","name":"R","fields":[{"name":"n","type":["float","double","int","string"]}]}`
+	for name, set := range map[string]func(payload.Part) error{
+		"Put": func(p payload.Part) error { return p.Put("n", 5) },
+		"SetDatum": func(p payload.Part) error {
+			whole, err := p.Datum()
+			if err != nil {
+				return err
+			}
+			return p.SetDatum(payload.DatumOf([]payload.Member{{Name: "n", Value: payload.DatumOf(5, nil)}}, nil), whole.Type())
+		},
+	} {
+		r := sdktest.AvroJSON(t, schema, `{"n":"x"}`)
+		err := set(payload.Value(r))
+		if got, _ := r.Value.Get(); err != nil || string(got[5:]) != "\x04\x0a" {
+			t.Errorf("%s wrote %q, %v", name, got, err)
+		}
+	}
+}

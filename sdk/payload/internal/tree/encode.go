@@ -4,18 +4,13 @@ package tree
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kmend/kmend/sdk/internal/logical"
-	"github.com/kmend/kmend/sdk/payload/internal/blank"
 	"github.com/kmend/kmend/sdk/payload/internal/exact"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -86,26 +81,15 @@ func (e *encoder) encode(dst []byte, typ *wire.Type, value any) (encoded []byte,
 // union prefers a branch that holds the value as it is to one that would make a float of it, and a double to a float.
 func (e *encoder) union(dst []byte, typ *wire.Type, value any) ([]byte, bool) {
 	_, isFloat := value.(float64)
-	for rank := range ranks {
-		for i, index := range typ.Branches {
-			branch := &e.types[index]
-			if rankOf(branch.Kind, isFloat) != rank || !hasNames(branch, value) {
-				continue
-			}
-			trial, allowed := e.trials.Begin()
-			if !allowed {
-				return nil, false
-			}
-			if encoded, ok := e.encode(binary.AppendVarint(dst, int64(i)), branch, value); ok {
-				return encoded, true
-			}
-			e.trials.Fail(trial)
+	rank := func(i int) int { return rankOf(e.types[typ.Branches[i]].Kind, isFloat) }
+	return e.trials.Search(len(typ.Branches), rank, func(i int) ([]byte, bool) {
+		branch := &e.types[typ.Branches[i]]
+		if !hasNames(branch, value) {
+			return nil, false
 		}
-	}
-	return nil, false
+		return e.encode(binary.AppendVarint(dst, int64(i)), branch, value)
+	})
 }
-
-const ranks = 4
 
 // rankOf says how late a branch is tried for a value.
 func rankOf(kind wire.Kind, isFloat bool) int {
@@ -258,116 +242,4 @@ func (e *encoder) tagged(dst []byte, field *wire.Field, typ *wire.Type, value an
 	members, isMap := value.(map[string]any)
 	dst, ok := e.protobufFields(protowire.AppendTag(dst, number, protowire.StartGroupType), typ, members)
 	return protowire.AppendTag(dst, number, protowire.EndGroupType), ok && isMap
-}
-
-func (e *encoder) scalar(dst []byte, typ *wire.Type, value any) (encoded []byte, ok bool) {
-	if typ.Logical == logical.Decimal {
-		if number, isNumber := exact.Of(value); isNumber {
-			return e.decimal(dst, typ, number)
-		}
-	}
-	switch v := value.(type) {
-	case nil:
-		return dst, typ.Kind == wire.KindNull
-	case bool:
-		return append(dst, byte(protowire.EncodeBool(v))), typ.Kind == wire.KindBoolean
-	case string:
-		return e.text(dst, typ, v)
-	case []byte:
-		if typ.Kind == wire.KindFixed {
-			return append(dst, v...), len(v) == typ.Size
-		}
-		return append(e.appendLength(dst, len(v)), v...), typ.Kind == wire.KindBytes
-	case float64:
-		if typ.Kind == wire.KindFloat {
-			return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v))), math.IsInf(v, 0) || !math.IsInf(float64(float32(v)), 0)
-		}
-		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v)), typ.Kind == wire.KindDouble
-	case int64:
-		return e.encodeInteger(dst, typ, v)
-	case json.Number:
-		return e.number(dst, typ, v)
-	}
-	return nil, false
-}
-
-func (e *encoder) text(dst []byte, typ *wire.Type, text string) ([]byte, bool) {
-	for _, symbol := range typ.Symbols {
-		if symbol.Name == text {
-			return e.appendSymbol(dst, symbol), true
-		}
-	}
-	if e.rendered && typ.Logical != logical.UUID && typ.Logical != logical.Decimal {
-		if value, ok := unrendered(typ, text); ok {
-			return e.scalar(dst, typ, value)
-		}
-	}
-	if typ.Logical != "" && !(blank.Type{Logical: typ.Logical, Allowed: typ.Allowed}).Admits(text) {
-		return nil, false
-	}
-	if typ.Kind == wire.KindFixed && typ.Logical == logical.UUID {
-		b, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
-		return append(dst, b...), err == nil && len(b) == typ.Size
-	}
-	return append(e.appendLength(dst, len(text)), text...), typ.Kind == wire.KindString
-}
-
-func (e *encoder) decimal(dst []byte, typ *wire.Type, number json.Number) ([]byte, bool) {
-	b, ok := exact.Decimal(number, typ.Scale, typ.Precision)
-	if ok && typ.Kind == wire.KindFixed {
-		b, ok = exact.Widen(b, typ.Size)
-	}
-	if !ok {
-		return nil, false
-	}
-	return e.scalar(dst, typ, b)
-}
-
-func (e *encoder) number(dst []byte, typ *wire.Type, number json.Number) ([]byte, bool) {
-	if typ.Kind == wire.KindFloat || typ.Kind == wire.KindDouble {
-		nearest, err := strconv.ParseFloat(string(number), 8*width(typ.Kind))
-		dst, ok := e.scalar(dst, typ, nearest)
-		return dst, ok && err == nil
-	}
-	integer, ok := exact.Unscaled(number, 0)
-	switch {
-	case ok && integer.IsInt64():
-		return e.encodeInteger(dst, typ, integer.Int64())
-	case ok && integer.IsUint64() && typ.Kind == wire.KindUint64:
-		return binary.AppendUvarint(dst, integer.Uint64()), true
-	case ok && integer.IsUint64() && typ.Kind == wire.KindFixed64:
-		return binary.LittleEndian.AppendUint64(dst, integer.Uint64()), true
-	}
-	return nil, false
-}
-
-func (e *encoder) appendSymbol(dst []byte, symbol wire.Symbol) []byte {
-	if e.avro {
-		return binary.AppendVarint(dst, int64(symbol.Number))
-	}
-	return binary.AppendUvarint(dst, uint64(symbol.Number))
-}
-
-func (e *encoder) encodeInteger(dst []byte, typ *wire.Type, v int64) (encoded []byte, ok bool) {
-	switch typ.Kind {
-	case wire.KindFloat, wire.KindDouble:
-		return e.scalar(dst, typ, float64(v))
-	case wire.KindInt, wire.KindInt32, wire.KindSfixed32:
-		ok = v == int64(int32(v))
-	case wire.KindEnum: // Protobuf keeps a number that has no symbol
-		ok = !e.avro && v == int64(int32(v))
-	case wire.KindUint32, wire.KindFixed32:
-		ok = v == int64(uint32(v))
-	case wire.KindUint64, wire.KindFixed64:
-		ok = v >= 0
-	default:
-		ok = typ.Kind == wire.KindLong || typ.Kind == wire.KindInt64 || typ.Kind == wire.KindSfixed64
-	}
-	switch size := width(typ.Kind); {
-	case size > 0:
-		return binary.LittleEndian.AppendUint64(dst, uint64(v))[:len(dst)+size], ok
-	case typ.Kind == wire.KindInt, typ.Kind == wire.KindLong:
-		return binary.AppendVarint(dst, v), ok
-	}
-	return binary.AppendUvarint(dst, uint64(v)), ok
 }

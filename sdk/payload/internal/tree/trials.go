@@ -3,6 +3,8 @@ package tree
 // maxLost is how many values may be encoded in vain for one payload.
 const maxLost = 1 << 20
 
+const lastRank = 3
+
 // Trials bounds the search for the branches of unions that hold a value. A branch may fail at its
 // last field, and then all inside it is encoded again, so the work could double with each level.
 type Trials struct{ steps, lost int }
@@ -10,8 +12,23 @@ type Trials struct{ steps, lost int }
 // Step counts one value that is encoded.
 func (t *Trials) Step() { t.steps++ }
 
-// Begin starts the trial of a branch, and reports false if too much work is lost already.
-func (t *Trials) Begin() (trial int, allowed bool) { return t.steps, t.lost <= maxLost }
-
-// Fail ends the trial of a branch that does not hold the value. One that fails at once costs nothing.
-func (t *Trials) Fail(trial int) { t.lost += max(0, t.steps-trial-1) }
+// Search returns the encoding under the first of a union's branches that holds a value.
+// It tries them by rising rank, from 0 to 3, and those of one rank in their order.
+func (t *Trials) Search(branches int, rankOf func(branch int) int, encode func(branch int) ([]byte, bool)) ([]byte, bool) {
+	for rank := range lastRank + 1 {
+		for branch := range branches {
+			if rankOf(branch) != rank {
+				continue
+			}
+			if t.lost > maxLost {
+				return nil, false
+			}
+			before := t.steps
+			if encoded, ok := encode(branch); ok {
+				return encoded, true
+			}
+			t.lost += max(0, t.steps-before-1) // a branch that fails at once costs nothing
+		}
+	}
+	return nil, false
+}
