@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/sdk/textfile"
 )
 
@@ -90,7 +91,7 @@ func findProvider(alias string, files []Config) (provider, error) {
 	if p.kind == "" { // a name that needs no declaration reads anything, as in release 1
 		p.allowedNames, p.allowedPaths = keys["param.allowlist.pattern"], keys.List("param.allowed.paths")
 	}
-	p.kind = cmp.Or(providerClasses[class[strings.LastIndexByte(class, '.')+1:]], p.kind)
+	p.kind = cmp.Or(providerClasses[catalog.SimpleName(class)], p.kind)
 	switch {
 	case p.kind != "":
 		return p, nil

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kmend/kmend/host/internal/catalog"
 	"github.com/kmend/kmend/sdk/wire"
 )
 
@@ -107,7 +108,7 @@ func NewApicurioIDs(keys map[string]string, version int, declared bool) (Apicuri
 		ids.Size = wire.LongPrefixSize
 	}
 	class := keys["apicurio.registry.id-handler"]
-	handler := class[strings.LastIndexByte(class, '.')+1:]
+	handler := catalog.SimpleName(class)
 	if strings.EqualFold(keys["apicurio.registry.as-confluent"], "true") && version != 3 {
 		handler = "Legacy4ByteIdHandler"
 	}
