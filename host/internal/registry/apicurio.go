@@ -45,7 +45,7 @@ func NewApicurio(s Settings, keys map[string]string, declared wire.Encoding, log
 	}
 	all, err := servers(s)
 	return &Apicurio{
-		caller:     caller{servers: all, log: log, diagnose: apicurioKeyNames.diagnose},
+		caller:     caller{servers: all, log: log, diagnose: diagnoseApicurio},
 		isVersion3: ApicurioVersion(s["url"]) == 3, declared: declared,
 	}, err
 }
@@ -107,6 +107,8 @@ func (a *Apicurio) send(ctx context.Context, r request) (answer []byte, err erro
 			return err
 		case status == http.StatusNotFound && (r.optional || lacksThing.MatchString(gjson.GetBytes(answer, "name").Str)):
 			answer = nil
+		case status == http.StatusBadRequest && gjson.GetBytes(answer, "name").Str == "RuleViolationException": // older servers answer 409
+			return errRuleViolation
 		case status != http.StatusOK:
 			return &sr.ResponseError{StatusCode: status}
 		case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"): // such as the page of a login
@@ -117,7 +119,18 @@ func (a *Apicurio) send(ctx context.Context, r request) (answer []byte, err erro
 	return answer, err
 }
 
-var errNoRegistry = errors.New("no registry's answer")
+var (
+	errNoRegistry    = errors.New("no registry's answer")
+	errRuleViolation = errors.New("it answers HTTP 400, as the schema is incompatible with the artifact's others or breaks another of its rules; " +
+		"set that artifact's compatibility to NONE")
+)
+
+func diagnoseApicurio(err error) (cause string, outage bool) {
+	if errors.Is(err, errRuleViolation) {
+		return err.Error(), false
+	}
+	return apicurioKeyNames.diagnose(err)
+}
 
 // decode leaves into as it is for what the registry does not have.
 func (a *Apicurio) decode(ctx context.Context, r request, into any) error {

@@ -23,7 +23,7 @@ var apicurioAPI = regexp.MustCompile(`/apis/(registry|ccompat)/v(\d+)/*$`)
 // ApicurioVersion returns 2 or 3 for the URL of Apicurio's own API in that version, and otherwise 0.
 func ApicurioVersion(urls string) int {
 	switch m := apicurioAPI.FindStringSubmatch(strings.TrimSpace(urls)); {
-	case m == nil || m[1] != "registry":
+	case m == nil || m[1] != "registry" || m[2] == "1": // a server with version 1 under this path has version 2 too
 		return 0
 	case m[2] == "2":
 		return 2
