@@ -57,7 +57,8 @@ func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []by
 	if !side.declared() && !l.schema.Encrypted && !fits(l.schema, data) {
 		return nil
 	}
-	subject, err := side.subjectFor(to, cmp.Or(l.message, recordName(l.schema)))
+	name := cmp.Or(l.message, recordName(l.schema))
+	subject, err := side.subjectFor(to, name)
 	if err != nil {
 		if register {
 			return explain.Usagef("--register-schemas: kmend cannot tell the output's subjects under the strategy %q of %s.converter; "+
@@ -67,6 +68,7 @@ func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []by
 		s.subjects.Store(announced, true)
 		return nil
 	}
+	shown := s.shownSubject(side, subject, from, to, name, false)
 	d, err := side.client.Find(ctx, *l.id, side.subject(from)) // ours may be a folder's, which lacks its references' subjects
 	var has bool
 	if err == nil && d != nil {
@@ -74,18 +76,18 @@ func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []by
 	}
 	switch {
 	case err != nil && !register && ctx.Err() == nil:
-		s.log.Warn("cannot tell whether the output's subject has the schema", "subject", subject, "schema", l.id.String(), "error", err)
+		s.log.Warn("cannot tell whether the output's subject has the schema", "subject", shown, "schema", l.id.String(), "error", err)
 	case err != nil:
-		return fmt.Errorf("cannot look into subject %s of %w", subject, err)
+		return fmt.Errorf("cannot look into subject %s of %w", shown, err)
 	case has:
 	case !register || d == nil:
 		s.log.Warn("the output's subject lacks the schema, so Kafka Connect's converter may fail there with error 40401 or 40403; "+
-			"--register-schemas adds those that the registry has", "subject", subject, "schema", l.id.String())
+			"--register-schemas adds those that the registry has", "subject", shown, "schema", l.id.String())
 	default:
 		if err := side.client.Register(ctx, subject, d); err != nil {
-			return fmt.Errorf("cannot register schema %v under subject %s in %w", l.id, subject, err)
+			return fmt.Errorf("cannot register schema %v under subject %s in %w", l.id, shown, err)
 		}
-		s.log.Info("registered a schema", "subject", subject, "schema", l.id.String())
+		s.log.Info("registered a schema", "subject", shown, "schema", l.id.String())
 	}
 	s.subjects.Store(announced, true)
 	return nil

@@ -336,6 +336,9 @@ func (w *walk) apply(ctx context.Context, s *step, change *wire.Change, said [2]
 		} else if err != nil {
 			return err
 		}
+		if w.mended.Topic != w.records[i].Topic && !w.schemas.hasRouted.Load() {
+			w.schemas.hasRouted.Store(true)
+		}
 		w.trace(s, change, &w.mended)
 		o := w.settle(i, s, Changed)
 		o.Record = w.mended

@@ -175,7 +175,8 @@ func (s *Schemas) register(ctx context.Context, key registrationKey) (none regis
 		return none, explain.Usagef("a plugin has given the %[1]s a new schema, and the ids of %[2]v do not fit its framing; "+
 			"give %[1]s.converter with its settings", side.name, side.client)
 	}
-	subject, err := side.subjectFor(key.to, recordName(described))
+	name := recordName(described)
+	subject, err := side.subjectFor(key.to, name)
 	if err != nil {
 		return none, err
 	}
@@ -183,10 +184,19 @@ func (s *Schemas) register(ctx context.Context, key registrationKey) (none regis
 	if key.dryRun && !goesBack {
 		return none, nil
 	}
-	if subject, err = s.inSourcesContext(ctx, side, key, subject); err != nil {
+	source, err := s.sourceInRegistry(ctx, side, key)
+	if err != nil {
 		return none, err
 	}
-	shown := explain.Text(subject)
+	if source != nil {
+		subject = source.InContext(subject)
+	}
+	shown := s.shownSubject(side, subject, key.from, key.to, name, key.source == nil || name != recordName(key.source.schema))
+	if source != nil && source.HasContract() && !s.registrations.warned {
+		s.registrations.warned = true
+		s.log.Warn("a derived schema does not get its source's metadata and rules, which may name fields that have changed; "+
+			"set them as defaults of the output's subject", "subject", shown, "source", key.source.id.String())
+	}
 	// Looking first needs no right to write, and no subject that takes new versions.
 	registered, found, err := findDerived(ctx, side.client, subject, described)
 	switch {
@@ -218,24 +228,16 @@ func (s *Schemas) register(ctx context.Context, key registrationKey) (none regis
 	return registered, nil
 }
 
-// inSourcesContext qualifies a subject, and warns if the source's schema has what a derived one does not get.
-func (s *Schemas) inSourcesContext(ctx context.Context, side *side, key registrationKey, subject string) (string, error) {
+// sourceInRegistry returns the schema that the record had, or nil unless a registry with Confluent's API has it.
+func (s *Schemas) sourceInRegistry(ctx context.Context, side *side, key registrationKey) (*registry.Definition, error) {
 	if key.source == nil || key.source.id.Kind != registry.Confluent || !side.client.Knows(registry.Confluent) {
-		return subject, nil
+		return nil, nil
 	}
 	d, err := side.client.Find(ctx, *key.source.id, s.side(key.sourcePart).subject(key.from))
 	if err != nil {
-		return "", fmt.Errorf("cannot get schema %v from %w", key.source.id, err)
+		return nil, fmt.Errorf("cannot get schema %v from %w", key.source.id, err)
 	}
-	if d == nil { // only --schema-dir has it
-		return subject, nil
-	}
-	if d.HasContract() && !s.registrations.warned {
-		s.registrations.warned = true
-		s.log.Warn("a derived schema does not get its source's metadata and rules, which may name fields that have changed; "+
-			"set them as defaults of the output's subject", "subject", explain.Text(subject), "source", key.source.id.String())
-	}
-	return d.InContext(subject), nil
+	return d, nil
 }
 
 // findDerived looks a schema up under a subject. A registry may take two Avro schemas for the same

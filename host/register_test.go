@@ -233,3 +233,26 @@ func TestARegistrationThatFailsNamesTheNextStep(t *testing.T) {
 	_, err = deliver(t, new(rig).openWith(t, reshaping(t, "do=remove fields=ssn")), records(ann), "a", false)
 	wantError(t, err, "no registry", "--schema-registry")
 }
+
+func TestASubjectThatMayComeFromARecordIsNotShown(t *testing.T) {
+	registry, r := newGrowingRegistry(t, people), new(rig)
+	chain := registry.open(t, r, nil, "do=remove fields=ssn", "do=route name=private")
+	registry.refusals = []int{409}
+	_, refusal := deliver(t, chain, records(ann), "private", false)
+	wantError(t, refusal, "subject <topic>-value")
+	_, err := deliver(t, chain, records(ann), "private", false)
+	mustSucceed(t, err)
+	mustSucceed(t, chain.Schemas().Announce(t.Context(), &records(ann)[0], "private-too", false))
+
+	chain = registry.open(t, r, []string{"value.converter.value.subject.name.strategy=TopicRecordNameStrategy"}, "do=name-schema name=private")
+	_, err = deliver(t, chain, records(ann), "a", false)
+	mustSucceed(t, err)
+
+	said := r.logs.String()
+	if strings.Contains(said+refusal.Error(), "private") || strings.Count(said, "<topic>-value") != 2 || !strings.Contains(said, "a-<name>") {
+		t.Errorf("got %v, and the log\n%s", refusal, said)
+	}
+	if !slices.Equal(registry.posted, []string{"private-value", "a-private"}) {
+		t.Errorf("registered under %q", registry.posted)
+	}
+}

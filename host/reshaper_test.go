@@ -62,6 +62,16 @@ func (p *reshaper) Mend(_ context.Context, r *sdk.Record) error {
 		return errors.Join(err, payload.Key(r).SetDatum(member, member.Type()))
 	case "new-type-each-time":
 		return value.SetDatum(payload.DatumOf(r.Origin().Offset, nil), &datatype.Type{Kind: datatype.Int64})
+	case "name-schema":
+		d, err := value.Datum()
+		if err != nil {
+			return err
+		}
+		named := d.Type().Copy()
+		named.Name = p.Name
+		return value.SetDatum(d, named)
+	case "route":
+		r.SetTopic(p.Name)
 	case "gzip":
 		r.Value = r.Value.Map(gzipped)
 	}

@@ -32,6 +32,8 @@ type Schemas struct {
 	aliased map[string]*schema.Compiled
 	// subjects holds the pairs of topic and layout that Announce has dealt with.
 	subjects sync.Map
+	// hasRouted says that a step of the chain has given some record another topic.
+	hasRouted atomic.Bool
 
 	newSchemas    wire.NewSchemas
 	derived       derivedLayouts

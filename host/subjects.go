@@ -91,3 +91,21 @@ func recordName(described *wire.Schema) string {
 	}
 	return namespace + "." + name
 }
+
+// shownSubject returns a subject for a message. A plugin may have made a topic's name or a schema's from
+// a record's content, so such a name gives way to a placeholder. isNewName says that of the schema's.
+func (s *Schemas) shownSubject(side *side, subject, from, to, name string, isNewName bool) string {
+	shownTopic, shownName := to, name
+	if to != from && s.hasRouted.Load() {
+		shownTopic = "<topic>"
+	}
+	if isNewName {
+		shownName = "<name>"
+	}
+	// The caller has got a subject from both names, so neither call fails.
+	plain, _ := side.subjectFor(to, name)
+	if shown, _ := side.subjectFor(shownTopic, shownName); shown != plain {
+		return explain.Text(shown)
+	}
+	return explain.Text(subject)
+}
