@@ -31,10 +31,7 @@ func (s *Schemas) Announce(ctx context.Context, r *Record, topic string, registe
 		if side.client == nil || !register && !side.client.Knows(registry.Confluent) {
 			continue
 		}
-		if side.readsGlue {
-			data = packed.InflateGlue(data)
-		}
-		l, err := s.layout(ctx, side, r.Topic, r, data)
+		l, err := s.storedLayout(ctx, side, r, data)
 		if err == nil {
 			err = s.announce(ctx, side, l, data, r.Topic, topic, register)
 		}
@@ -54,7 +51,7 @@ func (s *Schemas) announce(ctx context.Context, side *side, l *layout, data []by
 		return nil
 	}
 	// Without a converter, binary data may only look as if it had an id.
-	if !side.declared() && !l.schema.Encrypted && !fits(l.schema, data) {
+	if !side.declared() && !l.schema.Encrypted && !fits(l.schema, packed.InflateGlue(data)) {
 		return nil
 	}
 	name := cmp.Or(l.message, recordName(l.schema))

@@ -144,12 +144,16 @@ func (s *side) inGluesPrefix(data []byte, f *framing) bool {
 		f.id.Number = id // no real UUID ends in so many zeros
 		return true
 	}
-	f.id = registry.ID{Kind: registry.GlueVersion, GUID: registry.FormatGUID(uuid)}
+	f.id = glueID(data)
 	if packed.IsGlueZlib(data) || data[1] != 0 && s.declared() {
 		f.unreadable = s.stillCompressed
 		return true
 	}
 	return s.declared() || wire.PlausiblePrefix(data)
+}
+
+func glueID(data []byte) registry.ID {
+	return registry.ID{Kind: registry.GlueVersion, GUID: registry.FormatGUID(data[glueUUID:])}
 }
 
 func prefixOf(id uint32) []byte { return binary.BigEndian.AppendUint32([]byte{0}, id) }

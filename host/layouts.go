@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/registry"
+	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/sdk/schema"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/sdk/wire/pb"
@@ -70,6 +71,19 @@ func (s *Schemas) layouts(ctx context.Context, topic string, r *Record) (key, va
 		value, err = s.layout(ctx, &s.value, topic, r, r.Value)
 	}
 	return key, value, err
+}
+
+// storedLayout also gives that of what is behind AWS Glue's zlib. The id stands outside the zlib,
+// so it inflates only for an id that is new, or to learn which of Protobuf's messages the data holds.
+func (s *Schemas) storedLayout(ctx context.Context, side *side, r *Record, data []byte) (*layout, error) {
+	if side.readsGlue && packed.IsGlueZlib(data) {
+		known := side.cached(layoutKey{lookup: lookupKey{r.Topic, glueID(data)}, size: wire.GluePrefixSize})
+		if known != nil && known != protobufMark {
+			return known, nil
+		}
+		data = packed.InflateGlue(data)
+	}
+	return s.layout(ctx, side, r.Topic, r, data)
 }
 
 // layoutKey has a selector and a typeName only for Protobuf.

@@ -1,11 +1,14 @@
 package host
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/sdk/wire/pb"
 )
@@ -39,4 +42,21 @@ func FuzzFraming(f *testing.F) {
 			t.Fatalf("%q: got %v in %d bytes; want %v, %v", data, indexes, size, want, err)
 		}
 	})
+}
+
+func TestAKnownIDNeedsNoInflating(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "00000000-0000-4000-8000-000000000001.avsc"), []byte(`"string"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s, err := NewSchemas(Options{SchemaDir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored := packed.DeflateGlue([]byte("\x03\x00\x00\x00\x00\x00\x00\x00\x40\x00\x80\x00\x00\x00\x00\x00\x00\x01\x02x"))
+	for _, data := range [][]byte{stored, stored[:wire.GluePrefixSize]} {
+		if l, err := s.storedLayout(t.Context(), &s.value, &Record{Value: data}, data); err != nil || l.schema.Source != `"string"` {
+			t.Errorf("%q has the layout %+v, %v", data, l.schemaOrNil(), err)
+		}
+	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/host/internal/registry"
-	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/sdk/schema"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -128,14 +127,6 @@ func (s *Schemas) sourceOf(ctx context.Context, read *Record, part int) (_ *layo
 		}
 	}
 	return nil, part, nil
-}
-
-// storedLayout also gives that of what is behind AWS Glue's zlib.
-func (s *Schemas) storedLayout(ctx context.Context, side *side, r *Record, data []byte) (*layout, error) {
-	if side.readsGlue {
-		data = packed.InflateGlue(data)
-	}
-	return s.layout(ctx, side, r.Topic, r, data)
 }
 
 func (s *Schemas) registerOnce(ctx context.Context, key registrationKey) (registry.Registered, error) {
