@@ -144,6 +144,23 @@ func TestTheSettingsPathsAreTallied(t *testing.T) {
 	}
 }
 
+func TestOnlyLiteralPathsToRemoveAreTallied(t *testing.T) {
+	e := newEditor(t, "mood", true)
+	for range 2 {
+		line := `[["value","remove","mial",true],["value","remove","raw",true],["value","remove","mood",true],["value","remove","data"]]`
+		if err := e.Apply(sdktest.Value(`{"mail":1,"raw":2,"mood":3}`), []byte(line)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var got []string
+	for _, use := range e.Report() {
+		got = append(got, fmt.Sprintf("%s %s %t %s", use.GetSetting(), use.GetPath(), use.GetMatched(), use.GetNearest()))
+	}
+	if want := "fields mood true [], remove() mial false [mail], remove() raw true []"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 // Unlike a plugin, a host edits in several goroutines, which share the layouts and the types that are derived from them.
 func TestEditorsShareLayouts(t *testing.T) {
 	const (

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kmend/kmend/sdk"
@@ -40,10 +41,15 @@ func IsRetriable(err error) bool { return retry.Marked(err) }
 // Editor makes the edits of one step, and tallies the paths of its settings. It is not safe for concurrent use.
 type Editor struct {
 	settings []setting
+	// literals are the paths to remove that stand in the plugin's code. They are tallied, and never required.
+	literals []setting
 	required pathuse.Required
 	parsed   map[string]payload.Fields
 	memory   scratch.Memory
 }
+
+// literalKey stands for a setting's key where a report is of a literal.
+const literalKey = "remove()"
 
 // setting is one that lists paths.
 type setting struct {
@@ -98,6 +104,19 @@ func (e *Editor) fields(text string) (payload.Fields, error) {
 	return fields, nil
 }
 
+// literal is [Editor.fields] for paths that no record can have supplied, so that a report may quote them.
+func (e *Editor) literal(text string) (payload.Fields, error) {
+	hasText := func(s setting) bool { return s.text == text }
+	if i := slices.IndexFunc(e.literals, hasText); i >= 0 {
+		return e.literals[i].fields, nil
+	}
+	fields, err := e.fields(text)
+	if err == nil && len(e.literals) < maxParsed && !slices.ContainsFunc(e.settings, hasText) {
+		e.literals = append(e.literals, setting{key: literalKey, text: strings.Clone(text), fields: fields})
+	}
+	return fields, err
+}
+
 // HasPaths reports whether a setting has a path.
 func (e *Editor) HasPaths() bool {
 	for _, s := range e.settings {
@@ -118,10 +137,10 @@ func (e *Editor) CheckPaths(part payload.Part) error {
 	return nil
 }
 
-// Report says how the paths of the settings have fared.
+// Report says how the paths of the settings have fared, and those that the plugin's code names for removal.
 func (e *Editor) Report() []*pb.PathUse {
 	var report []*pb.PathUse
-	for _, s := range e.settings {
+	for _, s := range slices.Concat(e.settings, e.literals) {
 		for _, use := range pathuse.Of(s.fields) {
 			report = append(report, &pb.PathUse{Setting: s.key, Path: use.Path, Matched: use.Matched, Nearest: use.Nearest})
 		}

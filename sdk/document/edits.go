@@ -98,7 +98,11 @@ func (e *Editor) apply(ed *edit) error {
 		}
 		return ed.part.Put(ed.paths, value)
 	}
-	fields, err := e.fields(ed.paths)
+	parse := e.fields
+	if ed.verb == "remove" && ed.third.Type == gjson.True {
+		parse = e.literal
+	}
+	fields, err := parse(ed.paths)
 	if err != nil {
 		return err
 	}

@@ -126,6 +126,14 @@ class FieldsTest(unittest.TestCase):
         self.assertEqual((keyed.key_json, keyed.value), (rest | {"id": 7}, b'{"id":7}'))
         self.assertEqual(gzip.decompress(packed.value), b'{"a": 2}')
 
+    def test_a_misspelt_literal_to_remove_is_reported(self):
+        code = "value.remove('mial'); value.remove(value.get('to'))\nfor name in 'to', 'nmae': value.remove(name)"
+        (got,) = run((code, b'{"mail":1,"to":"private"}'))
+        self.assertEqual(got.value, b'{"mail":1}')
+        self.assertRegex(got.log, "never matched.*mial.*mail")
+        self.assertRegex(got.log, "never matched.*nmae")
+        self.assertNotIn("private", got.log)
+
     def test_a_failure_is_of_one_record_and_says_why(self):
         cases = [
             ("value.set('price', Decimal('0.001'))", ROW, "the field price at byte .* cannot hold this number"),

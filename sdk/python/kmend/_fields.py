@@ -1,5 +1,6 @@
 """The fields of a key or value. Reads are answered from the host's document, and edits are noted for the host to make."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,10 @@ def _node_for(value: Any, paths: Paths) -> Node:
         return _document.node_of(value)
     except FieldError as error:
         raise FieldError(f"the field {str(paths) or '*'} {error}") from None
+
+
+def _is_among(text: str, constants: tuple[Any, ...] | frozenset[Any]) -> bool:
+    return text in constants or any(type(c) in (tuple, frozenset) and _is_among(text, c) for c in constants)
 
 
 def _typed_like(old: Node, new: Node) -> Node:
@@ -227,8 +232,14 @@ class Fields:
                 _add(spot, path[end:], _document.node_of(value))
 
     def remove(self, paths: Paths | str) -> None:
-        """Takes away the members, entries and elements at the paths. With no paths, nothing is removed."""
+        """Takes away the members, entries and elements at the paths. With no paths, nothing is removed.
+
+        kmend reports a path that never matched if it is a setting's, or a literal of the calling function.
+        For a field that may be missing from all records, ask first with "in".
+        """
         self._begin_edit()
+        # Any other text may have been made from a record, which a report must not quote.
+        is_literal = type(paths) is str and _is_among(paths, sys._getframe(1).f_code.co_consts)
         paths = parsed(paths) if isinstance(paths, str) else paths
         for spot in reversed(self._named(paths._listed) if paths else []):
             if spot.holder is spot.parent:
@@ -236,6 +247,6 @@ class Fields:
             else:
                 spot.parent[:] = [member for member in spot.parent if member is not spot.holder]
             spot.touch()
-        self._note("remove", paths)
+        self._note("remove", paths, ",true" if is_literal else "")
         self._edited = True
         self._removed = True
