@@ -31,13 +31,11 @@ var methods = map[string]*function{
 	"Truncate": {takes: []kinds{aDate, aDuration}, gives: aDate, run: func(_ *meter, args []any) (any, error) {
 		return as[time.Time](args[0]).Truncate(as[time.Duration](args[1])), nil
 	}},
-	"AddDate": {takes: []kinds{aDate, anInteger, anInteger, anInteger}, gives: aDate, run: func(_ *meter, args []any) (any, error) {
-		return as[time.Time](args[0]).AddDate(int(as[int64](args[1])), int(as[int64](args[2])), int(as[int64](args[3]))), nil
-	}},
-	"Add":    {takes: []kinds{aDate, aDuration}, gives: aDate, run: add},
-	"Sub":    {takes: []kinds{aDate, aDate}, gives: aDuration, run: subtract},
-	"Before": operators["<"],
-	"After":  operators[">"],
+	"AddDate": {takes: []kinds{aDate, anInteger, anInteger, anInteger}, gives: aDate, run: addDate},
+	"Add":     {takes: []kinds{aDate, aDuration}, gives: aDate, run: add},
+	"Sub":     {takes: []kinds{aDate, aDate}, gives: aDuration, run: subtract},
+	"Before":  operators["<"],
+	"After":   operators[">"],
 
 	"Hours":        durationIn(time.Hour),
 	"Minutes":      durationIn(time.Minute),
@@ -67,6 +65,16 @@ func durationIn(unit time.Duration) *function {
 	return &function{takes: []kinds{aDuration}, gives: aNumber, run: func(m *meter, args []any) (any, error) {
 		return division.apply(m, nanoseconds(args[0]), int64(unit))
 	}}
+}
+
+// addDate refuses what Go's would wrap around in silence.
+func addDate(_ *meter, args []any) (any, error) {
+	const most = 1_000_000_000
+	years, months, days := as[int64](args[1]), as[int64](args[2]), as[int64](args[3])
+	if min(years, months, days) < -most || max(years, months, days) > most {
+		return nil, errors.New("it adds at most a billion years, months or days")
+	}
+	return as[time.Time](args[0]).AddDate(int(years), int(months), int(days)), nil
 }
 
 var parseDate = exprs("date")

@@ -97,6 +97,10 @@ func TestExpressions(t *testing.T) {
 		[all(value.list, # > 1), any(value.list, # > 3), one(value.list, # == 2), none(value.list, # == 2), findLast(value.list, # > 1)] => [true,false,true,false,2]
 		[reduce(value.list, #acc + #), reduce(value.empty, #acc + #, 9), flatten([1, [2, [3]]]), take(value.list, 1), 1..3] => [6.5,9,[1,2,3],[3],[1,2,3]]
 		map(1..2, let outer = #; map(1..2, # * outer)) => [[1,2],[2,4]]
+		[7 in {7: 1}, 30 in groupBy(value.users, .age), 5 in groupBy(value.users, .age), true in groupBy(value.list, # > 2), [] in {"": 1}] => [true,true,false,true,false]
+		[filter(value.empty, #) ?? 1, map(value.empty, #) ?? 1, sort(value.empty) ?? 1, uniq(value.empty) ?? 1, keys({}) ?? 1, split("", "") ?? 1, value.list[3:] ?? 1] => [[],[],[],[],[],[],[]]
+		[merge({}, {}) ?? 1, groupBy(value.empty, #) ?? 1, fromPairs([]) ?? 1, fromJSON("[]") ?? 1, bytes("") ?? 1, sortBy(value.empty, #) ?? 1] => [{},{},{},[],"",[]]
+		date("2024-01-31").AddDate(offset - 8, 1, 0) => "2023-03-03T00:00:00Z"
 		let x = offset; if x > 9 { "a" } else { x * 2 } => 14
 
 		[date(timestamp), date("2024-02-29") + duration("36h"), date("01.02.2024", "02.01.2006").Format("2006-01-02")] => ["2023-11-14T22:13:20.123Z","2024-03-01T12:00:00Z","2024-02-01"]
@@ -137,6 +141,7 @@ func TestFailuresNameThePlaceAndNoData(t *testing.T) {
 		value.huge > 1 => more than 1000 digits
 		value.n ** value.n => more than 1000 digits
 		round(value.price, value.n) => more than 1000 digits
+		date(timestamp).AddDate(0, 0, value.max) => at most a billion
 		date(timestamp) - date("0001-01-01") => 292 years
 
 		repeat(value.s, value.n) => units of work

@@ -186,9 +186,9 @@ func equalMaps(a, b map[string]any) (bool, error) {
 
 func isIn(m *meter, args []any) (any, error) {
 	if members, ok := args[1].(map[string]any); ok {
-		name, isName := args[0].(string)
+		name, err := nameOf(args[0]) // as in member, since {1: x} and groupBy make names of numbers
 		_, found := members[name]
-		return isName && found, m.spend(len(name))
+		return err == nil && found, m.spend(len(name))
 	}
 	if err := m.weigh(args[1]); err != nil {
 		return nil, err
