@@ -205,10 +205,7 @@ func (k castTarget) float(old payload.Datum, bits int) (any, error) {
 	case payload.Number:
 		f, err = strconv.ParseFloat(string(v), bits)
 	case string:
-		if strings.Contains(v, "_") { // Go would read 1_0 as 10
-			return nil, k.errValue()
-		}
-		f, err = strconv.ParseFloat(strings.TrimSpace(v), bits)
+		f, err = parseJavaFloat(strings.TrimSpace(v), bits)
 	default:
 		return nil, k.errValue()
 	}
@@ -219,4 +216,13 @@ func (k castTarget) float(old payload.Datum, bits int) (any, error) {
 		return nil, k.errValue()
 	}
 	return payload.Number(floatText(f, bits)), nil
+}
+
+// parseJavaFloat refuses what only Go takes for a number: 1_0, and words such as nan and Inf.
+func parseJavaFloat(text string, bits int) (float64, error) {
+	word := strings.TrimLeft(text, "+-")
+	if strings.ContainsAny(word, "_nN") && word != "NaN" && word != "Infinity" {
+		return 0, strconv.ErrSyntax
+	}
+	return strconv.ParseFloat(text, bits)
 }

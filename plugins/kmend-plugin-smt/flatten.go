@@ -51,12 +51,9 @@ func (p *flatten) ValidateFormats(empty *sdk.Record) error {
 
 func (p *flatten) Mend(_ context.Context, r *sdk.Record) error {
 	part := p.side.of(r)
-	whole, err := part.Datum()
+	whole, err := structOrNull(part)
 	if err != nil || whole.IsNull() {
 		return err
-	}
-	if !hasMembers(whole.Kind()) {
-		return errNoFields(whole.Kind())
 	}
 	t, err := whole.Type().Derive(p, p.flatType)
 	if err != nil {

@@ -77,12 +77,9 @@ func (p *insertField) ValidateFormats(empty *sdk.Record) error { return p.side.c
 
 func (p *insertField) Mend(_ context.Context, r *sdk.Record) error {
 	part := p.side.of(r)
-	whole, err := part.Datum()
+	whole, err := structOrNull(part)
 	if err != nil || whole.IsNull() {
 		return err
-	}
-	if !hasMembers(whole.Kind()) {
-		return errNoFields(whole.Kind())
 	}
 	t, err := whole.Type().Derive(p, p.widen)
 	if err != nil {

@@ -77,6 +77,15 @@ func (n *fieldName) find(part payload.Part, whole payload.Datum) (field payload.
 
 func hasMembers(kind datatype.Kind) bool { return kind == datatype.Struct || kind == datatype.Map }
 
+// structOrNull returns the whole of a part, and fails for one that can have no fields.
+func structOrNull(part payload.Part) (payload.Datum, error) {
+	whole, err := part.Datum()
+	if err == nil && !whole.IsNull() && !hasMembers(whole.Kind()) {
+		err = errNoFields(whole.Kind())
+	}
+	return whole, err
+}
+
 func errNoFields(kind datatype.Kind) error {
 	return fmt.Errorf("the data is of the type %s, which has no fields; if it is meant as JSON, it is damaged or has the wrong converter; otherwise put HoistField before this step", kind)
 }

@@ -1,6 +1,6 @@
 package main
 
-// What the transforms make of records is judged by Connect's own classes, in e2e. These tests are for the rest.
+// Connect's own classes judge the transforms in e2e, and transforms_test.go has a table for each. These tests are for the rest.
 
 import (
 	"fmt"
