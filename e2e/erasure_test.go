@@ -291,6 +291,7 @@ func followSpreadsheet(t *testing.T, u *pageUser) {
 	made := pseudonymsOf(t, filepath.Join(u.dir, "pseudonym.key")).Text(mail)
 	u.run("--dry-run --diff", 0, "Of 2 ids listed, never seen: 1.", "value.after.email\n    - (hidden)\n    + "+strconv.Quote(made))
 	u.run("kmend rewrite", 0, "left 0")
+	u.run("kmend scan", 0, "Clean")
 	after, err := kafka.Dump(t, logDir)
 	suite.Must(t, err)
 	kafka.Same(t, "the log dir", plain(after), edited(plain(stored), func(r *kafka.Record) {

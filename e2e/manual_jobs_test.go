@@ -169,10 +169,11 @@ func TestManualJobs(t *testing.T) {
 func followErasure(t *testing.T, u *pageUser) {
 	followSpreadsheet(t, u)
 	logDir, stored := onlyPartition(t, "cdc-json-0")
-	u.here = strings.NewReplacer("/var/lib/kafka", logDir, "--topic users", "--topic cdc-json", "user_id", "id")
+	u.here = strings.NewReplacer("/var/lib/kafka", logDir, "--topic users", "--topic cdc-json")
 	u.save("ids.txt", "1001\n1003\n999999\n") // one is created, one deleted, and one unknown
 	u.run("kmend scan", 3)
 	u.run("kmend rewrite", 0, "left 0", "never seen: 1.")
+	u.run("kmend scan", 0, "found 0.")
 
 	type row struct {
 		ID    int
