@@ -56,11 +56,14 @@ func (u *recipeUser) example() example {
 }
 
 // runShown types the next command, which must print each line of the page's next output, up to any ellipsis.
+// A line of three dots stands for lines that the page leaves out.
 func (u *recipeUser) runShown(text string, code int) {
 	u.t.Helper()
 	var lines []string
 	for line := range strings.Lines(u.here.Replace(u.outputs[0])) {
-		lines = append(lines, strings.TrimSuffix(line, "…\n"))
+		if line != "...\n" {
+			lines = append(lines, strings.TrimSuffix(line, "…\n"))
+		}
 	}
 	u.run(text, code, lines...)
 	u.outputs = u.outputs[1:]
@@ -91,7 +94,7 @@ func followFixingAField(t *testing.T, user *pageUser) {
 	u := newRecipeUser(user)
 	u.inFlight(valued(`{"city":"Lyon"}`))
 	u.run("kmend plugin try", 0, "LYON")
-	u.run("--diff", 0, "value.city\n    - \"Lyon\"\n    + \"LYON\"\n")
+	u.runShown("--diff", 0)
 
 	sinks := startRowSinks(t)
 	for _, c := range []struct{ command, byPostgreSQL, bySink, row string }{

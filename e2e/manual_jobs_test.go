@@ -83,7 +83,7 @@ func TestManualJobs(t *testing.T) {
 	job("docs/jobs/migrating.md", func(t *testing.T, u *pageUser) {
 		logDir := u.onDisk()
 		u.run("--dry-run", 0, "would change 3,")
-		u.run("--updater-class destroy", 0, "changed 3,")
+		newRecipeUser(u).runShown("--updater-class destroy", 0)
 		holds(t, logDir, within("orders", 0, 1, 3, destroy))
 
 		p := u.inFlight(demo)
@@ -106,16 +106,16 @@ func TestManualJobs(t *testing.T) {
 		u.run("go test", 0, "ok")
 		u.run("go build", 0)
 		u.onDisk()
-		u.run("kmend plugin try", 0, "leave at the door")
-		u.run("kmend plugin check", 0, "pass")
+		shown := newRecipeUser(u)
+		shown.runShown("kmend plugin try", 0)
+		shown.runShown("kmend plugin check", 0)
 
-		word := []string{`"secret"`, `"door"`}
-		p := u.inFlight(demo, word...)
+		p := u.inFlight(demo)
 		u.save("mask.json", u.block("json"))
 		copies(u, p, "masked."+p.from, starring("door"))
-		logDir := u.onDisk(word...)
+		logDir := u.onDisk()
 		u.save("mask.json", u.block("json"))
-		u.run("kmend rewrite", 0, "changed 1,")
+		shown.runShown("kmend rewrite", 0)
 		holds(t, logDir, starring("door"))
 		u.run("--lang python", 0) // TestFromPluginNewToBothHosts goes on from here
 	})

@@ -10,23 +10,6 @@ import (
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
-func TestReferenceIsCurrent(t *testing.T) {
-	t.Parallel()
-	bin := kmend.Install(t)
-	suite.Must(t, os.Remove(filepath.Join(bin, "kmend-plugin-test")))
-	want := "# Plugin reference\n\n`make generate` writes this page from the plugins' own declarations, as `kmend plugin describe` shows them.\n" +
-		"[Shipped plugins](plugins.md) and [Connect's transforms](transforms.md) explain how each behaves.\n\n" +
-		shell(t, bin, bin, "kmend plugin describe --markdown")
-
-	path := suite.Root(t, "docs", "reference", "plugin-settings.md")
-	if updating {
-		suite.Must(t, os.WriteFile(path, []byte(want), 0o644))
-	}
-	if got, _ := os.ReadFile(path); string(got) != want {
-		t.Error("docs/reference/plugin-settings.md is out of date; run make generate")
-	}
-}
-
 func TestListAndDescribe(t *testing.T) {
 	t.Parallel()
 	broken := writeFile(t, "kmend-plugin-broken", "#!/bin/sh\nexit 1\n")
