@@ -51,13 +51,9 @@ func TestManualJobs(t *testing.T) {
 	}
 
 	job("README.md", func(t *testing.T, u *pageUser) {
-		p := u.inFlight(demo)
-		copies(u, p, p.to, stripNull)
 		u.save("leak.txt", secret)
-		scansCluster(u)
-		logDir := u.onDisk()
-		u.run("kmend rewrite", 0, "changed 1,")
-		holds(t, logDir, starring(secret))
+		u.onDisk()
+		u.run("kmend scan", 3, "topic orders partition 0 offset 3")
 	})
 
 	job("docs/jobs/leaked-secret.md", func(t *testing.T, u *pageUser) {

@@ -36,14 +36,16 @@ func (p page) anchors() (names []string) {
 
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	readme := suite.Root(t, "README.md")
-	listed := []string{readme}
-	for _, link := range readPage(t, readme).links() {
-		listed = append(listed, suite.Root(t, link))
+	var listed []string
+	for _, index := range []string{suite.Root(t, "README.md"), suite.Root(t, "docs", "internals", "README.md")} {
+		listed = append(listed, index)
+		for _, link := range readPage(t, index).links() {
+			listed = append(listed, filepath.Join(filepath.Dir(index), link))
+		}
 	}
 	eachPage(t, func(t *testing.T, p page) {
 		if !slices.Contains(listed, p.path) {
-			t.Error("the README does not link to this page")
+			t.Error("neither the README nor that of docs/internals links to this page")
 		}
 		for _, link := range p.links() {
 			file, anchor, _ := strings.Cut(link, "#")

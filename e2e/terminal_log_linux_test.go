@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/kmend/kmend/e2e/internal/kafka"
+	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
 func TestResultsComeFirstOnATerminal(t *testing.T) {
@@ -50,4 +53,17 @@ func TestAClusterIsQuietOnATerminalButForAStream(t *testing.T) {
 	u.run(0, stream+" --dry-run", "!level=", "Warning: no plugin is chosen")
 	u.logs = true
 	u.run(0, stream+" --until-end", "level=INFO msg=streaming", `level=WARN msg="no plugin is chosen`)
+}
+
+func TestREADMEShowsWhatItsScanPrints(t *testing.T) {
+	t.Parallel()
+	u := newShellUser(t, true)
+	suite.Must(t, os.CopyFS(filepath.Join(u.dir, "logdir"), os.DirFS(suite.Root(t, "examples", "demo", "logdir"))))
+	suite.Must(t, os.WriteFile(filepath.Join(u.dir, "leak.txt"), []byte("sk_test_4f9a1c7e2b8d6035e1\n"), 0o600))
+	readme := pageUser{t: t, page: readPage(t, suite.Root(t, "README.md")), here: strings.NewReplacer("/var/lib/kafka", "logdir")}
+	commands := readme.page.commands()
+	scan := readme.here.Replace(commands[len(commands)-1])
+	if printed := u.run(3, scan); printed != readme.block("text") {
+		t.Errorf("the README must show:\n%s", printed)
+	}
 }

@@ -1,4 +1,4 @@
-# Installing and packing, for the Makefile at the root; docs/jobs/install.md explains the targets.
+# Installing and packing, for the Makefile at the root; docs/internals/contributing.md explains the targets.
 
 HOST      := $(shell $(GO) env GOHOSTOS)_$(shell $(GO) env GOHOSTARCH)
 PLATFORM  := $(HOST)

@@ -1,5 +1,5 @@
 // Package bench runs kmend beside its peers on one real broker, and prints the
-// figures of docs/reference/performance.md. It needs Linux, whose /proc it reads.
+// figures of docs/internals/benchmarks.md. It needs Linux, whose /proc it reads.
 //
 // Each benchmark repeats its runs itself, taking turns with the peer, and
 // checks the output of each. So run it with -benchtime 1x, as make bench does.
