@@ -66,7 +66,9 @@ func (g *Glue) Aliased(ctx context.Context, d *Definition) (texts []string) {
 	var versions []types.SchemaVersionListItem
 	input := &glue.ListSchemaVersionsInput{SchemaId: &types.SchemaId{SchemaArn: &d.subjects[0]}, MaxResults: aws.Int32(100)}
 	var err error
-	for more := true; more && len(versions) < maxVersions; more = more && input.NextToken != nil {
+	// A page may be short or empty and still name a next one, so the pages are counted too.
+	const maxPages = 100
+	for pages, more := 0, true; more && pages < maxPages && len(versions) < maxVersions; pages++ {
 		more, err = g.call(ctx, fewRounds, func(api *glueAPI) error {
 			page, err := api.listVersions(ctx, input)
 			if err == nil {
@@ -75,6 +77,7 @@ func (g *Glue) Aliased(ctx context.Context, d *Definition) (texts []string) {
 			}
 			return err
 		})
+		more = more && input.NextToken != nil
 	}
 	for i := 0; i < len(versions) && err == nil; i++ {
 		uuid := aws.ToString(versions[i].SchemaVersionId)
