@@ -203,9 +203,12 @@ func (s *Sink) send(ctx context.Context, method, route string, body, answer any)
 	}
 	defer response.Body.Close()
 	s.answered = true
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
 	if err != nil {
 		return err
+	}
+	if len(text) > maxAnswer {
+		return fmt.Errorf("the answer is larger than the limit of %d MiB; check the URL", maxAnswer>>20)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		var failure struct{ Message string }
