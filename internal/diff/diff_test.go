@@ -31,7 +31,7 @@ func newCollector(t *testing.T, spec selection.Spec, limit int) *Collector {
 	return c
 }
 
-func testSchemas(t *testing.T) *host.Schemas {
+func testSchemas(t testing.TB) *host.Schemas {
 	dir := t.TempDir()
 	testlog.Write(t, filepath.Join(dir, "1.avsc"), []byte(`{"type":"record","name":"R","fields":[{"name":"note","type":"string"},{"name":"n","type":"long"}]}`))
 	testlog.Write(t, filepath.Join(dir, "2.proto"), []byte(`syntax = "proto3"; message M { string note = 1; }`))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -35,6 +36,33 @@ func FuzzBrokerFiles(f *testing.F) {
 			if p, ok := parseFolder(fmt.Sprintf("%s-%d%s", topic, number, suffix)); !ok || p.Topic != topic || p.Number != int32(number) || p.State != state {
 				t.Errorf("got %+v", p)
 			}
+		}
+	})
+}
+
+// A file that verify passes is read alike by the lenient reader, and what repair writes passes.
+func FuzzStartupFiles(f *testing.F) {
+	f.Add("0\n2\nt 1 5\r\nu 0 7\n", []byte("sixteen bytes id"))
+	f.Add("0\n1\nt -1 +5", []byte{0xff})
+	dir := &Dir{Path: f.TempDir()}
+	f.Fuzz(func(t *testing.T, table string, id []byte) {
+		if err := os.WriteFile(filepath.Join(dir.Path, HighWatermarkFile), []byte(table), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		offsets, err := dir.HighWatermarks()
+		rows, _ := parseTable(table, 3)
+		if err != nil || dir.WellFormed(HighWatermarkFile) && (len(offsets) == 0) != (len(rows) == 0) {
+			t.Errorf("the table has the rows %v, and is read as %v, %v", rows, offsets, err)
+		}
+		for p, offset := range offsets {
+			if len(rows) > 0 && !slices.Contains(rows, Epoch{p.Number, offset}) {
+				t.Errorf("%v is at %d, which none of the rows %v says", p, offset, rows)
+			}
+		}
+		var topicID [16]byte
+		copy(topicID[:], id)
+		if text := FormatTopicID(topicID); !topicIDText.Match(text) {
+			t.Errorf("%q does not pass", text)
 		}
 	})
 }
