@@ -15,8 +15,12 @@ import (
 	"github.com/kmend/kmend/sdk/textfile"
 )
 
-// maxTableHead is how far into a table its header may lie.
-const maxTableHead = 1 << 20
+const (
+	// maxTableHead is how far into a table its header may lie.
+	maxTableHead = 1 << 20
+	// maxTableRow bounds memory, since a row is read whole, and a quote that is never closed makes one row of all the rest.
+	maxTableRow = 8 << 20
+)
 
 // A header is a row that has the column's heading, if the table is read with one separator.
 type header struct {
@@ -48,10 +52,17 @@ func readColumn(in io.Reader, name string) ([]byte, error) {
 		return nil, err
 	}
 
-	rows := newTableReader(rest, h.separator)
+	bounded := &io.LimitedReader{R: rest}
+	rows := newTableReader(bounded, h.separator)
 	var list []byte
 	for lines := 1; len(list) <= maxListFile; {
+		const readAhead = 4096 // of a csv.Reader
+		bounded.N = maxTableRow + readAhead
 		row, err := rows.Read()
+		if bounded.N == 0 {
+			return nil, fmt.Errorf("a row after line %d is larger than the limit of %d MiB; look for a quote that is not closed, or export fewer columns",
+				max(lines, h.line), maxTableRow>>20)
+		}
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -120,6 +131,9 @@ func findHeader(head []byte, name string) (header, error) {
 				break
 			}
 		}
+	}
+	if best.headings == 0 && len(head) == maxTableHead {
+		return best, fmt.Errorf("no row has the heading %q in the first MiB, which is the limit; check --column, and that the table was saved as CSV and not as a workbook", name)
 	}
 	if best.headings == 0 {
 		return best, fmt.Errorf("no row has the heading %q, with a comma, a semicolon or a tab as the separator; check --column, and that the table was saved as CSV and not as a workbook", name)
