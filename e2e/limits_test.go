@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,19 +48,44 @@ func sparse(t *testing.T, path string, size int64) string {
 
 // logDirWith returns a copy of the demo's log dir, in which orders-0 has one batch of zstd.
 func logDirWith(t *testing.T, count int32, records io.Reader) string {
+	return logDirOf(t, zstdBatch(t, 0, count, records))
+}
+
+func logDirOf(t *testing.T, batches ...[]byte) string {
 	dir := t.TempDir()
 	suite.Must(t, os.CopyFS(dir, os.DirFS(suite.Root(t, "examples", "demo", "logdir"))))
+	suite.Must(t, os.WriteFile(filepath.Join(dir, ordersSegment), slices.Concat(batches...), 0o600))
+	return dir
+}
+
+func zstdBatch(t *testing.T, first int64, count int32, records io.Reader) []byte {
 	var packed bytes.Buffer
 	w, err := zstd.NewWriter(&packed, zstd.WithEncoderLevel(zstd.SpeedFastest))
 	suite.Must(t, err)
 	_, err = io.Copy(w, records)
 	suite.Must(t, err)
 	suite.Must(t, w.Close())
-	raw := (&kmsg.RecordBatch{Magic: 2, Attributes: 4, LastOffsetDelta: count - 1, ProducerID: -1, NumRecords: count, Records: packed.Bytes()}).AppendTo(nil)
+	raw := (&kmsg.RecordBatch{FirstOffset: first, Magic: 2, Attributes: 4, LastOffsetDelta: count - 1, ProducerID: -1, NumRecords: count, Records: packed.Bytes()}).AppendTo(nil)
 	binary.BigEndian.PutUint32(raw[8:], uint32(len(raw)-12))
 	binary.BigEndian.PutUint32(raw[17:], crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)))
-	suite.Must(t, os.WriteFile(filepath.Join(dir, ordersSegment), raw, 0o600))
-	return dir
+	return raw
+}
+
+// tooMany is one more than the records, or the headers, that a batch may have.
+const tooMany = 1<<20 + 1
+
+func batchOfTooManyRecords(t *testing.T, first int64) []byte {
+	var records []byte
+	for i := range int64(tooMany) {
+		body := append(binary.AppendVarint([]byte{0, 0}, i), 1, 1, 0)
+		records = append(binary.AppendVarint(records, int64(len(body))), body...)
+	}
+	return zstdBatch(t, first, tooMany, bytes.NewReader(records))
+}
+
+func batchOfTooManyHeaders(t *testing.T, first int64) []byte {
+	record := append(binary.AppendVarint([]byte{0, 0, 0, 1, 1}, tooMany), bytes.Repeat([]byte{0, 1}, tooMany)...)
+	return zstdBatch(t, first, 1, bytes.NewReader(append(binary.AppendVarint(nil, int64(len(record))), record...)))
 }
 
 const ordersSegment = "orders-0/00000000000000000000.log"
@@ -104,22 +127,28 @@ func beyondFiles(t *testing.T) map[string]beyond {
 	schemas := t.TempDir()
 	sparse(t, filepath.Join(schemas, "1.avsc"), 256<<20+1)
 	return map[string]beyond{
-		"configuration":  try("limit of 4 MiB", "--config", "/dev/zero"),
-		"provider":       try("limit of 4 MiB", "--property", "transforms=${file:/dev/zero:a}"),
-		"store":          stream("limit of 16 MiB", "--command-config", list("security.protocol=SSL\nssl.truststore.location=/dev/zero")),
-		"list's size":    scan("over 64 MiB", "--secret-file", "/dev/zero"),
-		"list of redact": try("limit of 64 MiB", "--updater", "redact", "--set", "file=/dev/zero"),
-		"list's lines":   scan("over 1000000 items", "--where-in", "id="+list(numbered("%d\n", 1_000_001))),
-		"short secret":   scan("under 4 bytes", "--secret-file", list("abc")),
-		"long secret":    scan("over 16384 bytes", "--secret-file", list(strings.Repeat("a", 16<<10+1))),
-		"regex's count":  scan("repeat count", "--regex", "a{1001}"),
-		"regex's depth":  scan("nests too deeply", "--regex", strings.Repeat("(a", 1001)+strings.Repeat(")", 1001)),
-		"receipt":        {[]string{"receipts", sparse(t, filepath.Join(t.TempDir(), "r"), 512<<20+1)}, nil, 2, "limit of 512 MiB"},
-		"schema folder":  try("limit of 256 MiB", "--updater", "erase", "--schema-dir", schemas),
-		"steps":          try("the limit is 256", "--property", "transforms="+numbered("s%d,", 257)),
-		"processes":      try("from 1 to 256", "--updater", "erase", "--property", "tasks.max=257"),
-		"workers":        scan("from 1 to 256", "--key", "k", "--workers", "257"),
-		"name":           stream("at most 200 bytes", "--name", strings.Repeat("n", 201)),
+		"configuration":   try("limit of 4 MiB", "--config", "/dev/zero"),
+		"provider":        try("limit of 4 MiB", "--property", "transforms=${file:/dev/zero:a}"),
+		"store":           stream("limit of 16 MiB", "--command-config", list("security.protocol=SSL\nssl.truststore.location=/dev/zero")),
+		"list's size":     scan("over 64 MiB", "--secret-file", "/dev/zero"),
+		"list of redact":  try("limit of 64 MiB", "--updater", "redact", "--set", "file=/dev/zero"),
+		"list's lines":    scan("over 1000000 items", "--where-in", "id="+list(numbered("%d\n", 1_000_001))),
+		"table's header":  scan("first MiB", "--key-file", list(strings.Repeat("a,b\n", 1<<18)+"id,b\n1,2\n"), "--column", "id"),
+		"table's row":     {[]string{"scan", "--data-dir", dir, "--column", "id", "--key-file", "-"}, io.MultiReader(strings.NewReader("id\n"), endless(',')), 2, "limit of 8 MiB"},
+		"table's column":  scan("over 64 MiB", "--column", "id", "--key-file", list("id\n"+strings.Repeat(strings.Repeat("a", 1<<20)+"\n", 65))),
+		"id":              scan("over 1024 bytes", "--id-file", list(strings.Repeat("a", 1025))),
+		"pseudonyms' key": try("limit of 1 MiB", "--updater", "pseudonymize", "--set", "keys=true", "--set", "key.file=/dev/zero"),
+		"diff":            {[]string{"rewrite", "--data-dir", dir, "--regex", "secret", "--dry-run", "--diff", "--diff-limit", "10001"}, nil, 2, "1 to 10000"},
+		"short secret":    scan("under 4 bytes", "--secret-file", list("abc")),
+		"long secret":     scan("over 16384 bytes", "--secret-file", list(strings.Repeat("a", 16<<10+1))),
+		"regex's count":   scan("repeat count", "--regex", "a{1001}"),
+		"regex's depth":   scan("nests too deeply", "--regex", strings.Repeat("(a", 1001)+strings.Repeat(")", 1001)),
+		"receipt":         {[]string{"receipts", sparse(t, filepath.Join(t.TempDir(), "r"), 512<<20+1)}, nil, 2, "limit of 512 MiB"},
+		"schema folder":   try("limit of 256 MiB", "--updater", "erase", "--schema-dir", schemas),
+		"steps":           try("the limit is 256", "--property", "transforms="+numbered("s%d,", 257)),
+		"processes":       try("from 1 to 256", "--updater", "erase", "--property", "tasks.max=257"),
+		"workers":         scan("from 1 to 256", "--key", "k", "--workers", "257"),
+		"name":            stream("at most 200 bytes", "--name", strings.Repeat("n", 201)),
 		"samples": {
 			[]string{"plugin", "check", filepath.Join(kmend.Install(t), "kmend-plugin-redact"), "--records", list(strings.Repeat(`{"value":null}`+"\n", 10_001))}, nil, 2, "more than 10000 records",
 		},
@@ -143,20 +172,13 @@ func beyondLogs(t *testing.T) map[string]beyond {
 	suite.Must(t, os.WriteFile(filepath.Join(stored, ordersSegment), raw, 0o600))
 	suite.Must(t, os.Truncate(filepath.Join(stored, ordersSegment), 12+128<<20+1))
 
-	const many = 1<<20 + 1
-	var records []byte
-	for i := range int64(many) {
-		body := append(binary.AppendVarint([]byte{0, 0}, i), 1, 1, 0)
-		records = append(binary.AppendVarint(records, int64(len(body))), body...)
-	}
-	headers := append(binary.AppendVarint([]byte{0, 0, 0, 1, 1}, many), bytes.Repeat([]byte{0, 1}, many)...)
 	return map[string]beyond{
 		"meta.properties": scan(withSparse("meta.properties", 64<<20+1), 1, "limit of 64 MiB"),
 		"checkpoint":      scan(withSparse("log-start-offset-checkpoint", 64<<20+1), 1, "limit of 64 MiB"),
 		"stored batch":    scan(stored, 4, "limit of 128 MiB"),
 		"packed batch":    scan(logDirWith(t, 1, io.LimitReader(endless(0), 128<<20+1)), 4, "limit of 128 MiB"),
-		"records":         scan(logDirWith(t, many, bytes.NewReader(records)), 4, "more than 1048576 records"),
-		"headers":         scan(logDirWith(t, 1, bytes.NewReader(append(binary.AppendVarint(nil, int64(len(headers))), headers...))), 4, "or headers"),
+		"records":         scan(logDirOf(t, batchOfTooManyRecords(t, 0)), 4, "more than 1048576 records"),
+		"headers":         scan(logDirOf(t, batchOfTooManyHeaders(t, 0)), 4, "or headers"),
 	}
 }
 
@@ -167,10 +189,6 @@ func beyondSchemas(t *testing.T) map[string]beyond {
 	read := func(says, name, schema, payload string) beyond {
 		return erase(4, says, framedLine(1, payload), "--schema-dir", filepath.Dir(writeFile(t, name, schema)))
 	}
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.Copy(w, endless(' ')) // until kmend hangs up
-	}))
-	t.Cleanup(registry.Close)
 	var ids strings.Builder
 	for id := range 20_001 {
 		ids.WriteString(framedLine(id+2, ""))
@@ -193,7 +211,6 @@ func beyondSchemas(t *testing.T) map[string]beyond {
 		"Protobuf's names":  read("limit of 256 MiB", "1.proto", "message "+long+" {"+numbered("message M%d {}", 10_000)+"}", "\x00"),
 		"JSON Schema paths": read("limit of 256 MiB", "1.json", fanOut+"}", "{}"),
 		"nested messages":   read("less than 32", "1.proto", strings.Repeat("message M {", 32)+strings.Repeat("}", 32), "\x00"),
-		"answer":            erase(1, "limit of 64 MiB", framedLine(1, "a"), "--schema-registry", registry.URL),
 		"schemas":           erase(1, "more than 20000 schemas", ids.String(), "--schema-dir", filepath.Dir(writeFile(t, "1.avsc", `"int"`))),
 	}
 }
@@ -210,23 +227,28 @@ func nestedMessages(levels int) string {
 	return string(reversed)
 }
 
+// run makes the run under the caps, with more variables in its environment.
+func (c beyond) run(t *testing.T, env ...string) {
+	t.Helper()
+	bin := filepath.Join(kmend.Install(t), "kmend")
+	ctx, cancel := context.WithTimeout(t.Context(), timeCap)
+	defer cancel()
+	// Plugins inherit the cap. Only Linux enforces it.
+	capped := fmt.Sprintf(`ulimit -d %d; exec "$0" "$@"`, memoryCap>>10)
+	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", capped, bin}, c.args...)...)
+	cmd.Stdin, cmd.WaitDelay = c.input, time.Second
+	cmd.Env = slices.Concat(os.Environ(), []string{"KMEND_PLUGIN_PATH=", "TMPDIR=" + suite.Dir("")}, env)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != c.code || !bytes.Contains(out, []byte(c.says)) {
+		t.Errorf("want exit code %d and %q; got %v\n%.2000s", c.code, c.says, err, proc.Tail(string(out), 5))
+	}
+}
+
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	bin := filepath.Join(kmend.Install(t), "kmend")
-	for _, group := range []map[string]beyond{beyondFiles(t), beyondLogs(t), beyondSchemas(t)} {
+	for _, group := range []map[string]beyond{beyondFiles(t), beyondLogs(t), beyondSchemas(t), beyondPlugins(t), beyondEdit(t), beyondAnswers(t)} {
 		for name, c := range group {
-			t.Run(name, func(t *testing.T) {
-				ctx, cancel := context.WithTimeout(t.Context(), timeCap)
-				defer cancel()
-				// Plugins inherit the cap. Only Linux enforces it.
-				capped := fmt.Sprintf(`ulimit -d %d; exec "$0" "$@"`, memoryCap>>10)
-				cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", capped, bin}, c.args...)...)
-				cmd.Stdin, cmd.Env, cmd.WaitDelay = c.input, append(os.Environ(), "KMEND_PLUGIN_PATH=", "TMPDIR="+suite.Dir("")), time.Second
-				out, err := cmd.CombinedOutput()
-				if cmd.ProcessState.ExitCode() != c.code || !bytes.Contains(out, []byte(c.says)) {
-					t.Errorf("want exit code %d and %q; got %v\n%.2000s", c.code, c.says, err, proc.Tail(string(out), 5))
-				}
-			})
+			t.Run(name, func(t *testing.T) { c.run(t) })
 		}
 	}
 }
