@@ -12,6 +12,8 @@ import (
 	"github.com/kmend/kmend/host/explain"
 )
 
+const strictPathsHelp = "fail a record that has none of the paths in a step's settings"
+
 // chainFlags choose plugins, the same way for every command.
 type chainFlags struct {
 	formatFlags

@@ -9,18 +9,16 @@ import (
 	"github.com/kmend/kmend/host/explain"
 )
 
-const serversHelp = "connect to the brokers at this comma list of `HOST:PORT`"
-
 // clusterFlags name a stream and the way to its cluster.
 type clusterFlags struct {
-	servers              []string
+	servers              serversFlag
 	name, group, forSink string
 	connect              connectFlags
 }
 
 func (f *clusterFlags) register(cmd *cobra.Command, nameHelp, sinkHelp string) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.servers, "bootstrap-server", nil, serversHelp)
+	f.servers.register(cmd, serversHelp)
 	flags.StringVar(&f.name, "name", "", nameHelp)
 	flags.StringVar(&f.group, "group", "", "use this consumer `group` as the stream's (default: kmend-<name>)")
 	flags.StringVar(&f.forSink, "for-sink", "", sinkHelp)
@@ -33,7 +31,7 @@ type keyFlag struct{ flag, key, value string }
 // apply lays these flags and more over config.
 func (f *clusterFlags) apply(cmd *cobra.Command, config host.Config, more ...keyFlag) error {
 	for _, given := range append(more, []keyFlag{
-		{"bootstrap-server", "bootstrap.servers", strings.Join(f.servers, ",")}, {"name", "name", f.name},
+		{"bootstrap-server", "", f.servers.list()}, {"name", "name", f.name},
 		{"group", "", f.group}, {"for-sink", "", f.forSink}, {"connect", "", f.connect.url},
 	}...) {
 		switch {
@@ -44,8 +42,6 @@ func (f *clusterFlags) apply(cmd *cobra.Command, config host.Config, more ...key
 			config.Set(given.key, given.value)
 		}
 	}
-	if len(f.servers) > 0 {
-		delete(config, "consumer.override.bootstrap.servers")
-	}
+	f.servers.override(config)
 	return nil
 }

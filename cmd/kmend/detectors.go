@@ -11,6 +11,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/sdk/match"
 )
@@ -74,7 +75,7 @@ func (p *printer) printDetections() {
 	}
 	p.out.printf("\n%s", t)
 	if hidden := len(all) - len(shown); hidden > 0 {
-		p.out.printf("%s", notShown(counted(hidden, "more row", "more rows")))
+		p.out.printf("%s", notShown(plural.Count(hidden, "more row", "more rows")))
 	}
 	for _, d := range shown {
 		if d.Chance {

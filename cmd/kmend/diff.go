@@ -12,6 +12,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/diff"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/selection"
 )
 
@@ -90,7 +91,7 @@ func (p *printer) printDiff(refused bool) {
 		a.printf("Hidden: %s.\n", explain.Text(why))
 	}
 	if notShown > 0 {
-		a.printf("Not shown: %s. Raise --diff-limit, or narrow the selection.\n", counted(notShown, "more record", "more records"))
+		a.printf("Not shown: %s. Raise --diff-limit, or narrow the selection.\n", plural.Count(notShown, "more record", "more records"))
 	}
 }
 
@@ -140,7 +141,7 @@ func diffText(r diff.Record, colour bool) string {
 		}
 	}
 	if r.FieldsNotShown > 0 {
-		line(0, "  and "+counted(r.FieldsNotShown, "more field", "more fields"))
+		line(0, "  and "+plural.Count(r.FieldsNotShown, "more field", "more fields"))
 	}
 	return out.String()
 }
@@ -158,10 +159,10 @@ func valueText(v *diff.Value) string {
 	case diff.Literal, diff.Packing:
 	}
 	if v.CutBefore > 0 {
-		text = "(" + counted(v.CutBefore, "byte", "bytes") + " cut) " + text
+		text = "(" + plural.Count(v.CutBefore, "byte", "bytes") + " cut) " + text
 	}
 	if v.CutAfter > 0 {
-		text += " (" + counted(v.CutAfter, "byte", "bytes") + " cut)"
+		text += " (" + plural.Count(v.CutAfter, "byte", "bytes") + " cut)"
 	}
 	return text
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/offline"
 )
 
@@ -25,5 +26,5 @@ func (p *printer) ofLogDirs(s offline.Summary) string {
 	if !p.readWholeLogDirs() {
 		return ""
 	}
-	return " of " + counted(len(s.LogDirs), "log dir", "log dirs")
+	return " of " + plural.Count(len(s.LogDirs), "log dir", "log dirs")
 }

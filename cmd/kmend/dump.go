@@ -13,6 +13,8 @@ import (
 	"github.com/kmend/kmend/offline"
 )
 
+const decodeHelp = "add key_json and value_json to each record: its key and value decoded to JSON, from any known format"
+
 type dumpFlags struct {
 	source  sourceFlags
 	served  servedFlags
@@ -38,10 +40,10 @@ as head does, dump ends silently with exit code 141.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.dump(cmd, &f) },
 	}
 	f.source.register(cmd, anyPathHelp)
-	f.served.register(cmd)
+	f.served.register(cmd, inPlaceOfDiskHelp)
 	f.formats.register(cmd)
-	cmd.Flag("config").Usage = "read converters from this Kafka Connect `file`, in JSON or properties"
-	cmd.Flags().BoolVar(&f.decode, "decode", false, "add key_json and value_json to each record: its key and value decoded to JSON, from any known format")
+	cmd.Flag("config").Usage = convertersHelp
+	cmd.Flags().BoolVar(&f.decode, "decode", false, decodeHelp)
 	return cmd
 }
 

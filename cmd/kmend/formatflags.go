@@ -16,6 +16,9 @@ type formatFlags struct {
 	registry, schemaDir       string
 }
 
+// convertersHelp is the help of --config for a command that runs no chain.
+const convertersHelp = "read converters from this Kafka Connect `file`, in JSON or properties"
+
 func (f *formatFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Var(onceValue{&f.configFile}, "config", "read converters and a chain of plugins from this Kafka Connect `file`, in JSON or properties")
@@ -23,6 +26,11 @@ func (f *formatFlags) register(cmd *cobra.Command) {
 	flags.Var(onceValue{&f.commandConfig}, "command-config", "read TLS, SASL and the schema registry's credentials from this `file` of Java client properties")
 	flags.Var(onceValue{&f.registry}, "schema-registry", "fetch schemas from the registry at this `URL`, or from a comma list of its URLs")
 	flags.Var(onceValue{&f.schemaDir}, "schema-dir", "read schemas from this `folder`, as <id>.avsc, <id>.proto or <id>.json")
+}
+
+// registerLogin is in place of register, for a command that reads no record.
+func (f *formatFlags) registerLogin(cmd *cobra.Command) {
+	cmd.Flags().Var(onceValue{&f.commandConfig}, "command-config", "read TLS and SASL settings from this `file` of Java client properties")
 }
 
 // onceValue is a flag that refuses what would leave a file out unnoticed, such as an unset shell variable.

@@ -67,7 +67,7 @@ FILE is the stream's configuration, if it has one.`,
 		"hand back to this `sink` connector; give its file from before the cut-over, or with --connect its name")
 	flags := cmd.Flags()
 	flags.StringVar(&o.ToGroup, "to-group", "", "set the offsets of this consumer `group` (default: that of the sink of --for-sink)")
-	flags.Var(onceValue{&files.commandConfig}, "command-config", "read TLS and SASL settings from this `file` of Java client properties")
+	files.registerLogin(cmd)
 	flags.StringArrayVar(&files.properties, "property", nil, "set a key of the stream's configuration as `KEY=VALUE`, overriding FILE; repeatable")
 	flags.BoolVar(&o.Force, "force", false, "go on although the sink has not read all of the output, its group is not there, or its topics were edited")
 	flags.BoolVar(&parts.KeepSinkOffsets, "keep-offsets", false, "return the sink of --connect to the offsets that it had at the cut-over, so as to try other plugins")

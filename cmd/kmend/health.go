@@ -8,6 +8,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/placement"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 func (a *app) healthCommand() *cobra.Command {
@@ -51,7 +52,7 @@ Exit codes: 0 the cluster is healthy, 4 it is not known to be, and the reasons a
 func (a *app) printHealth(h placement.Health) {
 	a.printGaps(h.Problems)
 	healthy := len(h.Problems) == 0
-	replicas := counted(h.Replicas, "replica", "replicas")
+	replicas := plural.Count(h.Replicas, "replica", "replicas")
 	switch {
 	case a.json:
 		a.printJSON(struct {
@@ -60,8 +61,8 @@ func (a *app) printHealth(h placement.Health) {
 			Healthy bool `json:"healthy"`
 		}{"summary", h, healthy})
 	case healthy:
-		a.printf("Healthy: %s on %s, all in sync.\n", replicas, counted(len(h.Brokers), "broker", "brokers"))
+		a.printf("Healthy: %s on %s, all in sync.\n", replicas, plural.Count(len(h.Brokers), "broker", "brokers"))
 	default:
-		a.printf("Not shown to be healthy: %s, listed above. In sync: %d of %s.\n", counted(len(h.Problems), "problem", "problems"), h.InSync, replicas)
+		a.printf("Not shown to be healthy: %s, listed above. In sync: %d of %s.\n", plural.Count(len(h.Problems), "problem", "problems"), h.InSync, replicas)
 	}
 }

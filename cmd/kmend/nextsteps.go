@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/offline"
@@ -193,7 +194,7 @@ func (p *printer) otherBrokersSteps(s offline.Summary, r request, first, why str
 }
 
 func describeBroker(b offline.Broker) string {
-	holds := counted(b.Selected, "selected partition", "selected partitions")
+	holds := plural.Count(b.Selected, "selected partition", "selected partitions")
 	if len(b.Affected) > 0 {
 		holds += "; affected: " + explain.Some(b.Affected)
 	}

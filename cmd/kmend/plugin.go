@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -87,15 +85,12 @@ func (a *app) listCommand() *cobra.Command {
 		Example: "  kmend plugin list\n  kmend plugin list --plugin-path mask-iban",
 		Args:    takes(0, 0),
 	}, func(plugins []host.Declaration) {
-		var table strings.Builder
-		w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-		_, _ = fmt.Fprintln(w, "NAME\tVERSION\tSUMMARY") // a builder cannot fail
+		t := table{{"NAME", "VERSION", "SUMMARY"}}
 		for _, p := range plugins {
 			// A Java class answers to its simple name.
-			_, _ = fmt.Fprintf(w, "%s\t%s\t%s\n", explain.Text(p.Name[strings.LastIndexByte(p.Name, '.')+1:]), explain.Text(p.Version), explain.Text(p.Summary))
+			t.add(explain.Text(p.Name[strings.LastIndexByte(p.Name, '.')+1:]), explain.Text(p.Version), explain.Text(p.Summary))
 		}
-		_ = w.Flush()
-		a.printf("%s", table.String())
+		a.printf("%s", t)
 	})
 }
 

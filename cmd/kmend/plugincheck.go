@@ -58,7 +58,7 @@ Exit codes: 0 all passed, 1 a check failed, 4 a plugin lacked its settings.`,
 	}
 	f.register(cmd)
 	cmd.Flag("updater").Usage = "check only the plugin with this `name` (default: every plugin of the binary)"
-	cmd.Flag("config").Usage = "read converters from this Kafka Connect `file`, in JSON or properties"
+	cmd.Flag("config").Usage = convertersHelp
 	cmd.Flags().Var(onceValue{&records}, "records", "also run the plugin over the records in this `file`, in the form of kmend dump; give some that it mends")
 	return cmd
 }

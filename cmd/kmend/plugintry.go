@@ -70,8 +70,8 @@ Failed records go to standard error, with exit code 4.`,
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&how.sameSize, "same-size", false, "give the results that kmend rewrite would write, and fail the records that cannot keep their size")
-	cmd.Flags().BoolVar(&how.decode, "decode", false, "add key_json and value_json to each record: its key and value decoded to JSON, from any known format")
-	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, "fail a record that has none of the paths in a step's settings")
+	cmd.Flags().BoolVar(&how.decode, "decode", false, decodeHelp)
+	cmd.Flags().BoolVar(&strictPaths, "strict-paths", false, strictPathsHelp)
 	return cmd
 }
 
@@ -92,7 +92,7 @@ func (a *app) try(ctx context.Context, chain *host.Chain, f tryFlags) (incomplet
 		_, err := io.Copy(feed, a.stdin)
 		feed.CloseWithError(err)
 	}()
-	p := &tryPrinter{app: a, schemas: chain.Schemas(), decode: f.decode, forPeople: isTerminal(a.stdout) && !a.json, counts: map[host.Action]int{}}
+	p := &tryPrinter{app: a, schemas: chain.Schemas(), decode: f.decode, forPeople: a.forTerminal(), counts: map[host.Action]int{}}
 	var printErr error
 	warnOnce := sync.OnceFunc(a.warnOfPlainJSON)
 	err = authoring.Try(ctx, chain, in, f.sameSize, func(r *authoring.Result) {

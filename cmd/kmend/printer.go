@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host/locate"
 	"github.com/kmend/kmend/internal/diff"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 // A terminal shows this many lines of problems of each reason.
@@ -181,14 +182,14 @@ func (p *printer) endLists() {
 		p.out.printf("%s\n", batch)
 	}
 	if p.hiddenProblems > 0 && !p.summaryOnly {
-		p.out.printf("%s", notShown(counted(p.hiddenProblems, "more problem", "more problems")))
+		p.out.printf("%s", notShown(plural.Count(p.hiddenProblems, "more problem", "more problems")))
 	}
 	if len(p.groups) == 0 {
 		return
 	}
 	p.out.printf("%s", p.groups.table())
 	if hidden := len(p.groups) - rowsOnTerminal; hidden > 0 {
-		p.out.printf("%s", notShown(counted(hidden, "more row", "more rows")))
+		p.out.printf("%s", notShown(plural.Count(hidden, "more row", "more rows")))
 	}
 	p.out.printf("\n")
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/selection"
-	"github.com/kmend/kmend/internal/served"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/stream"
@@ -54,8 +53,7 @@ Exit codes: 0 nothing is left to do, or --dry-run passed its checks; 1 failed;
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.purge(cmd, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.served.servers, "bootstrap-server", nil, serversHelp)
-	flags.DurationVar(&f.served.leaderWait, "leader-wait", served.DefaultLeaderWait, "report a cluster's partition as offline once it has been out of reach for this `time`, such as 2m")
+	f.served.register(cmd, serversHelp)
 	flags.Var(onceValue{&f.by}, "by", "remove the records in this `way`: truncate, tombstone or replace (default: only show the plan)")
 	flags.BoolVar(&f.purge.Force, "force", false, "truncate or write tombstones although the plan says \"needs force\", as when a group has yet to read the records")
 	flags.BoolVar(&f.purge.KeepOffsets, "keep-offsets", false, "make --by replace keep every record's offset, or else refuse (default: number the records from 0)")
@@ -74,9 +72,10 @@ Exit codes: 0 nothing is left to do, or --dry-run passed its checks; 1 failed;
 func (f *purgeFlags) checked(cmd *cobra.Command) (wiring.Purge, error) {
 	p := f.purge
 	p.By = findings.Way(strings.ToLower(strings.TrimSpace(f.by)))
+	if err := f.served.servers.require(); err != nil {
+		return p, err
+	}
 	switch {
-	case strings.TrimSpace(strings.Join(f.served.servers, "")) == "":
-		return p, explain.Usagef("no cluster given; name it with --bootstrap-server")
 	case cmd.Flags().Changed("by") && !slices.Contains(findings.Ways, p.By):
 		return p, explain.Usagef("--by %q is no way%s; give truncate, tombstone or replace, or leave it out for the plan",
 			f.by, explain.DidYouMean(string(p.By), []string{"truncate", "tombstone", "replace"}))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/wiring"
 )
 
@@ -44,12 +45,12 @@ func (p *purgePrinter) printPlans(scanned findings.Result, plans []findings.Topi
 	}
 	p.printDetections()
 	if !p.resumes() {
-		p.out.printf("Visited %s; found %d.\n", counted(scanned.Counts().Visited, "record", "records"), scanned.Counts().Matched)
+		p.out.printf("Visited %s; found %d.\n", plural.Count(scanned.Counts().Visited, "record", "records"), scanned.Counts().Matched)
 		p.printShortfalls()
 	}
 	// Without a condition on content, every record is given to the plugins.
 	if p.spared > 0 && p.asked.Source.Selector.ByContent() {
-		p.out.printf("The selection has %s that the plugins would not change, and that will stay.\n", counted(p.spared, "record", "records"))
+		p.out.printf("The selection has %s that the plugins would not change, and that will stay.\n", plural.Count(p.spared, "record", "records"))
 	}
 	p.out.printf("%s", plansText(plans))
 }
@@ -71,7 +72,7 @@ func plansText(plans []findings.TopicPlan) string {
 			}
 			continue
 		}
-		fmt.Fprintf(&text, "\nTopic %s has %s.\n", explain.Text(plan.Topic), counted(plan.Selected, "selected record", "selected records"))
+		fmt.Fprintf(&text, "\nTopic %s has %s.\n", explain.Text(plan.Topic), plural.Count(plan.Selected, "selected record", "selected records"))
 		for _, way := range plan.Ways {
 			fmt.Fprintf(&text, "  --by %s %s\n", way.Way, way.Does)
 			item("refused:", way.Refusals...)
@@ -104,7 +105,7 @@ func (p *purgePrinter) question(plans []findings.TopicPlan) string {
 			dropped += way.Dropped
 		}
 	}
-	topics := counted(len(plans), "topic", "topics")
+	topics := plural.Count(len(plans), "topic", "topics")
 	var act string
 	switch {
 	case p.asked.Abandon:
@@ -114,13 +115,13 @@ func (p *purgePrinter) question(plans []findings.TopicPlan) string {
 	case p.resumes():
 		act = "finishes the replace of " + topics
 	case p.asked.By == findings.Truncate:
-		act = fmt.Sprintf("deletes %s and up to %d others from %s", counted(selected, "selected record", "selected records"), others, topics)
+		act = fmt.Sprintf("deletes %s and up to %d others from %s", plural.Count(selected, "selected record", "selected records"), others, topics)
 	case p.asked.By == findings.Tombstone:
-		act = fmt.Sprintf("deletes %s from %s", counted(tombstones, "key", "keys"), topics)
+		act = fmt.Sprintf("deletes %s from %s", plural.Count(tombstones, "key", "keys"), topics)
 	case dropped > 0:
-		act = fmt.Sprintf("deletes and rebuilds %s, to mend %s and leave out %d", topics, counted(selected-dropped, "record", "records"), dropped)
+		act = fmt.Sprintf("deletes and rebuilds %s, to mend %s and leave out %d", topics, plural.Count(selected-dropped, "record", "records"), dropped)
 	default:
-		act = fmt.Sprintf("deletes and rebuilds %s, to mend %s", topics, counted(selected, "record", "records"))
+		act = fmt.Sprintf("deletes and rebuilds %s, to mend %s", topics, plural.Count(selected, "record", "records"))
 	}
 	return text + "\nThis " + act + ". There is no undo. Type yes to go on: "
 }
@@ -141,10 +142,10 @@ func (p *purgePrinter) printPurged(done findings.Purged) {
 			p.out.printf("Topic %s partition %d now starts at offset %d.\n", done.Topic, partition, done.Starts[partition])
 		}
 	case done.Way == findings.Tombstone:
-		p.out.printf("Wrote %s to topic %s.\n", counted(done.Tombstones, "tombstone", "tombstones"), done.Topic)
+		p.out.printf("Wrote %s to topic %s.\n", plural.Count(done.Tombstones, "tombstone", "tombstones"), done.Topic)
 	default:
 		p.out.printf("Replaced topic %s: it has %s and the new id %s, and the offsets of %s are restored.\n",
-			done.Topic, counted(done.Records, "record", "records"), done.NewID, counted(done.Groups, "group", "groups"))
+			done.Topic, plural.Count(done.Records, "record", "records"), done.NewID, plural.Count(done.Groups, "group", "groups"))
 		if !p.asked.KeepOffsets {
 			p.out.printf("Its records are numbered from 0, so offsets that are stored outside Kafka may be wrong now.\n")
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/selection"
 )
 
@@ -35,7 +36,7 @@ func (a *app) askToRewrite(ctx context.Context, trial findings.Result, backedUp 
 		undo = "The backup will allow an undo."
 	}
 	question += fmt.Sprintf("This would change %s in %s. %s Type yes to go on: ",
-		counted(trial.Counts().Changed, "record", "records"), counted(len(topics), "topic", "topics"), undo)
+		plural.Count(trial.Counts().Changed, "record", "records"), plural.Count(len(topics), "topic", "topics"), undo)
 	return a.ask(ctx, question)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/placement"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/report"
 )
@@ -125,12 +126,12 @@ func describeCoverage(c receipt.Coverage) []string {
 	}
 	if facts := c.Facts(); facts.Verdict() != findings.Clean {
 		return append([]string{fmt.Sprintf("Not shown to be clean: %s, listed above. Clean runs cover %d of %s.",
-			counted(len(c.Gaps), "gap", "gaps"), c.Covered, counted(c.Replicas, "replica", "replicas"))}, notCovered...)
+			plural.Count(len(c.Gaps), "gap", "gaps"), c.Covered, plural.Count(c.Replicas, "replica", "replicas"))}, notCovered...)
 	}
 	lines := []string{fmt.Sprintf("Clean: runs of one selection cover %s on %s, which is all of them, each as it was when its run began.",
-		counted(c.Replicas, "replica", "replicas"), counted(len(c.Brokers), "broker", "brokers"))}
+		plural.Count(c.Replicas, "replica", "replicas"), plural.Count(len(c.Brokers), "broker", "brokers"))}
 	lines = append(lines, notCovered...)
-	visited := fmt.Sprintf("The runs visited %s in %s.", counted(c.Visited, "record", "records"), explain.Text(describeRange(c.Selection)))
+	visited := fmt.Sprintf("The runs visited %s in %s.", plural.Count(c.Visited, "record", "records"), explain.Text(describeRange(c.Selection)))
 	return append(lines, visited, outOfReach)
 }
 

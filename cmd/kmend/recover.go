@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/offline"
 )
 
@@ -49,9 +50,9 @@ func (a *app) printRecoverSummary(s offline.RecoverSummary) {
 		return
 	}
 	if len(s.Interrupted) == 0 {
-		a.printf("Nothing to recover in %s.\n", counted(len(s.LogDirs), "log dir", "log dirs"))
+		a.printf("Nothing to recover in %s.\n", plural.Count(len(s.LogDirs), "log dir", "log dirs"))
 	} else {
-		a.printf("Wrote %s in %s. The broker can start.\n", counted(s.BatchesRecovered, "batch", "batches"), counted(len(s.Interrupted), "log dir", "log dirs"))
+		a.printf("Wrote %s in %s. The broker can start.\n", plural.Count(s.BatchesRecovered, "batch", "batches"), plural.Count(len(s.Interrupted), "log dir", "log dirs"))
 	}
 	for _, path := range s.Unfinished {
 		a.printf("A rewrite is unfinished: run it again, now or later; it mends no record twice (%s).\n", explain.Text(path))

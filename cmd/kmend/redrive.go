@@ -47,7 +47,7 @@ Partitions, offsets and times are those that it has in the dead-letter topic.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.redrive(cmd, &f) },
 	}
 	flags, r := cmd.Flags(), &f.redrive
-	flags.StringArrayVar(&f.cluster.servers, "bootstrap-server", nil, serversHelp)
+	f.cluster.servers.register(cmd, serversHelp)
 	flags.Var(onceValue{&r.From}, "from", "read the dead letters in this `topic`")
 	flags.Var(onceValue{&r.To}, "to", "send the records to this `topic`, in which ${topic} is a record's topic after the plugins (default: the topic that each came from)")
 	flags.Var(onceValue{&f.cluster.name}, "name", "remember what was sent under this `name`; a new name sends everything again (default: the dead-letter topic's name)")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 // redrivePrinter prints the findings of a redrive.
@@ -26,13 +27,7 @@ func (p redrivePrinter) finish(progressTopic string, err error) error {
 	default:
 		p.printSummary(progressTopic)
 	}
-	if err != nil {
-		return err
-	}
-	if p.printer.result.Facts.Ending == findings.Stopped {
-		a.log.Warn("stopped before the end; run the same command again")
-	}
-	return p.printer.exit()
+	return p.printer.exitAfterStream(err)
 }
 
 // letterCountsJSON are, after a dry run, what a real run would count.
@@ -139,7 +134,7 @@ func lettersTable(letters []findings.Letters, dryRun, onTerminal bool) string {
 		t.fitWidth(2)
 	}
 	if hidden := len(letters) - len(shown); hidden > 0 {
-		return t.String() + notShown(counted(hidden, "more row", "more rows"))
+		return t.String() + notShown(plural.Count(hidden, "more row", "more rows"))
 	}
 	return t.String()
 }
@@ -152,13 +147,13 @@ func (a *app) askToRedrive(ctx context.Context, trial findings.Result) (bool, er
 	}
 	c := trial.Facts.Fates.RedriveCounts()
 	question += fmt.Sprintf("This would send %s back (%d changed) and drop %d. There is no undo. Type yes to go on: ",
-		counted(c.Sent, "dead letter", "dead letters"), c.Changed, c.Dropped)
+		plural.Count(c.Sent, "dead letter", "dead letters"), c.Changed, c.Dropped)
 	return a.ask(ctx, question)
 }
 
 // redriveStatusLine returns the function that shows a redrive's progress, or nil if nobody would see it.
 func (a *app) redriveStatusLine() func(findings.RedriveCounts) {
-	if a.progress.terminal == nil || a.jsonLog {
+	if !a.showsStatus() {
 		return nil
 	}
 	shown := time.Now()

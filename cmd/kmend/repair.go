@@ -9,6 +9,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
@@ -95,9 +96,9 @@ func (a *app) repair(cmd *cobra.Command, f *repairFlags) error {
 		if f.yes || !a.interactive() {
 			return f.yes, nil
 		}
-		question := "This takes " + counted(outcome.steps, "step", "steps")
+		question := "This takes " + plural.Count(outcome.steps, "step", "steps")
 		if outcome.Skipped > 0 {
-			question += ", and gives up " + counted(outcome.Skipped, "offset", "offsets") + " for good"
+			question += ", and gives up " + plural.Count(outcome.Skipped, "offset", "offsets") + " for good"
 		}
 		return a.ask(cmd.Context(), question+". Type yes to go on: ")
 	}
@@ -165,17 +166,17 @@ func (a *app) printRepairPlan(plan findings.RepairPlan) repairOutcome {
 
 func (a *app) printRepairSummary(f *repairFlags, extent offline.Plan, outcome repairOutcome, problems map[findings.Reason]int64) {
 	done := "Changed nothing."
-	switch steps := counted(outcome.steps, "step", "steps"); {
+	switch steps := plural.Count(outcome.steps, "step", "steps"); {
 	case outcome.steps > 0 && f.dryRun:
 		done = fmt.Sprintf("This was a dry run, and nothing was written. A repair would take the %s above.", steps)
 	case outcome.steps > 0:
 		done = fmt.Sprintf("Took the %s above.", steps)
 	}
-	a.printf("Checked %s in %s. %s\n", counted(extent.Segments, "file", "files"), counted(len(extent.LogDirs), "log dir", "log dirs"), done)
+	a.printf("Checked %s in %s. %s\n", plural.Count(extent.Segments, "file", "files"), plural.Count(len(extent.LogDirs), "log dir", "log dirs"), done)
 	switch {
 	case outcome.Salvaged > 0:
 		a.printf("Salvaged %s in %s. No CRC vouches for them, so each has the header kmend.unverified.\n",
-			counted(outcome.Salvaged, "record", "records"), explain.Text(f.salvage))
+			plural.Count(outcome.Salvaged, "record", "records"), explain.Text(f.salvage))
 	case f.salvage != "" && !f.dryRun:
 		a.printf("There was no record to salvage, so %s was not written.\n", explain.Text(f.salvage))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/offline"
 )
@@ -18,25 +19,25 @@ import (
 func (p *printer) printRewriteSummary(s offline.Summary) {
 	a := p.out
 	if s.BatchesRecovered > 0 {
-		a.printf("Finished the interrupted writing of %s.\n", counted(s.BatchesRecovered, "batch", "batches"))
+		a.printf("Finished the interrupted writing of %s.\n", plural.Count(s.BatchesRecovered, "batch", "batches"))
 	}
 	p.printTopics(true)
 	verb := "changed"
 	if s.DryRun {
 		verb = "would change"
 	}
-	a.printf("Visited %s in %s; %s %d, left %d.\n", counted(s.Visited, "record", "records"), counted(s.Partitions, "partition", "partitions"), verb, s.Changed, s.Left)
+	a.printf("Visited %s in %s; %s %d, left %d.\n", plural.Count(s.Visited, "record", "records"), plural.Count(s.Partitions, "partition", "partitions"), verb, s.Changed, s.Left)
 	if s.Resumed > 0 {
 		a.printf("An earlier run had already changed %d more.\n", s.Resumed)
 	}
 	if s.BatchesSwitched > 0 {
-		a.printf("To fit, switched to gzip: %s.\n", counted(s.BatchesSwitched, "batch", "batches"))
+		a.printf("To fit, switched to gzip: %s.\n", plural.Count(s.BatchesSwitched, "batch", "batches"))
 	}
 	if s.SegmentsGrown > 0 {
-		a.printf("To fit, rebuilt at a larger size: %s.\n", counted(s.SegmentsGrown, "segment", "segments"))
+		a.printf("To fit, rebuilt at a larger size: %s.\n", plural.Count(s.SegmentsGrown, "segment", "segments"))
 	}
 	if s.RecordsBlanked > 0 {
-		a.printf("To fit, blanked whole: the value of %s.\n", counted(s.RecordsBlanked, "record", "records"))
+		a.printf("To fit, blanked whole: the value of %s.\n", plural.Count(s.RecordsBlanked, "record", "records"))
 	}
 	p.printShortfalls()
 	p.printOutOfSight()
@@ -76,9 +77,9 @@ func estimateLine(d time.Duration, brokerRunning bool) string {
 	var about string
 	switch {
 	case d <= 90*time.Second:
-		about = counted(max(1, int(math.Ceil(d.Seconds()))), "second", "seconds")
+		about = plural.Count(max(1, int(math.Ceil(d.Seconds()))), "second", "seconds")
 	case d <= 90*time.Minute:
-		about = counted(int(math.Ceil(d.Minutes())), "minute", "minutes")
+		about = plural.Count(int(math.Ceil(d.Minutes())), "minute", "minutes")
 	default:
 		about = fmt.Sprintf("%.1f hours", math.Ceil(10*d.Hours())/10)
 	}

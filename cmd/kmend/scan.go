@@ -29,6 +29,9 @@ func (a *app) scanCommand() *cobra.Command {
 		Long: `Lists where the selected records are. With a plugin, it lists those that the plugin
 would change. It changes nothing.
 
+A record must meet every kind of selection flag that is given, and any one of its values.
+--secret-file, --regex and --detect count as one kind.
+
 With --bootstrap-server it reads what the cluster serves, needs only Describe and Read
 on the topics, and joins no group. With --data-dir it reads every file that can hold
 records, and is safe beside a running broker.
@@ -43,7 +46,7 @@ Exit codes: 0 everything was read and nothing found, 3 records were found,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.scan(cmd, &f) },
 	}
 	f.source.register(cmd, anyPathHelp)
-	f.served.register(cmd)
+	f.served.register(cmd, inPlaceOfDiskHelp)
 	f.chain.register(cmd)
 	registerReceipt(cmd, &f.receipt)
 	registerSummary(cmd, &f.summaryOnly)

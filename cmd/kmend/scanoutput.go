@@ -2,13 +2,14 @@ package main
 
 import (
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/offline"
 )
 
 func (p *printer) printScanSummary(s offline.Summary, r request) {
 	a := p.out
 	p.printTopics(false)
-	a.printf("Visited %s in %s%s; found %d.\n", counted(s.Visited, "record", "records"), counted(s.Partitions, "partition", "partitions"), p.ofLogDirs(s), s.Matched)
+	a.printf("Visited %s in %s%s; found %d.\n", plural.Count(s.Visited, "record", "records"), plural.Count(s.Partitions, "partition", "partitions"), p.ofLogDirs(s), s.Matched)
 	p.printShortfalls()
 	switch {
 	case !r.searched() || !p.clean():

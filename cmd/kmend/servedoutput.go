@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/served"
 	"github.com/kmend/kmend/internal/topicname"
 )
@@ -29,8 +30,8 @@ func (p *printer) printServedScanSummary(e served.Extent, r request) {
 	a := p.out
 	counts := p.result.Counts()
 	p.printTopics(false)
-	a.printf("Visited %s in %s of %s; found %d.\n", counted(counts.Visited, "record", "records"),
-		counted(e.Partitions, "partition", "partitions"), counted(e.Topics, "topic", "topics"), counts.Matched)
+	a.printf("Visited %s in %s of %s; found %d.\n", plural.Count(counts.Visited, "record", "records"),
+		plural.Count(e.Partitions, "partition", "partitions"), plural.Count(e.Topics, "topic", "topics"), counts.Matched)
 	p.printShortfalls()
 	if r.searched() && p.clean() {
 		p.printClean("Clean, as far as the cluster serves: every selected record up to the logs' ends at launch was read, and nothing matches.")

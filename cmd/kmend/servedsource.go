@@ -1,8 +1,6 @@
 package main
 
 import (
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,19 +8,20 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
-	"github.com/kmend/kmend/internal/kafka/clientconfig"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/served"
 )
 
 // servedFlags let a command that only reads take its records from a cluster, in place of log dirs.
 type servedFlags struct {
-	servers    []string
+	servers    serversFlag
 	leaderWait time.Duration
 }
 
-func (f *servedFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.servers, "bootstrap-server", nil, "read what a cluster serves, in place of a disk, from the brokers at this comma list of `HOST:PORT`")
+const inPlaceOfDiskHelp = "read what a cluster serves, in place of a disk, from the brokers at this comma list of `HOST:PORT`"
+
+func (f *servedFlags) register(cmd *cobra.Command, help string) {
+	f.servers.register(cmd, help)
 	cmd.Flags().DurationVar(&f.leaderWait, "leader-wait", served.DefaultLeaderWait, "report a cluster's partition as offline once it has been out of reach for this `time`, such as 2m")
 }
 
@@ -40,8 +39,6 @@ func (f *servedFlags) chosen(cmd *cobra.Command) (bool, error) {
 			"its server.properties with --broker-config, or a cluster with --bootstrap-server")
 	case fromDisk && given("leader-wait"):
 		return false, explain.Usagef("--leader-wait is for --bootstrap-server; a disk is read without a broker")
-	case fromCluster && strings.TrimSpace(strings.Join(f.servers, "")) == "":
-		return false, explain.Usagef("--bootstrap-server is empty")
 	}
 	return fromCluster, nil
 }
@@ -52,11 +49,8 @@ func (f *servedFlags) source(a *app, cmd *cobra.Command, work *sourceFlags, file
 		Selector: selector, Workers: work.workers, LeaderWait: f.leaderWait,
 		Listener: listener, OnProgress: a.progress.offsetUpdater(), Logger: a.log,
 	}
-	config := maps.Clone(files.Config)
-	config.Set(clientconfig.ServersKey, strings.Join(f.servers, ","))
-	delete(config, clientconfig.ConsumerPrefix+clientconfig.ServersKey)
 	var err error
-	if s.Cluster, err = clientconfig.ForReading(config, files.Client); err != nil {
+	if s.Cluster, err = f.servers.forReading(files); err != nil {
 		return s, err
 	}
 	s.MaxReadRate, err = work.maxReadRate(cmd)

@@ -81,7 +81,7 @@ SIGINT or SIGTERM delivers what is being mended, commits and exits.`,
 	flags.BoolVar(&f.register, "register-schemas", false, "register the records' schemas under the outputs' subjects, so that plugins may also change the fields of Avro and JSON Schema data")
 	flags.StringVar(&f.listen, "listen", "", "serve Kafka Connect's admin routes and /metrics at this `HOST:PORT` (default: no listener)")
 	flags.BoolVar(&f.onlySelected, "only-selected", false, "leave the records that are not selected out of the output, for good (default: copy them unchanged)")
-	flags.BoolVar(&f.strictPaths, "strict-paths", false, "fail a record that has none of the paths in a step's settings")
+	flags.BoolVar(&f.strictPaths, "strict-paths", false, strictPathsHelp)
 	f.selection.register(cmd)
 	cmd.Flag("topic").Usage = "select this `topic` among those that the stream reads; repeatable, or a comma list (default: all of them)"
 	f.chain.register(cmd)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/stream"
 )
 
@@ -41,13 +42,18 @@ func (p streamPrinter) finish(group string, err error) error {
 	default:
 		p.printSummary()
 	}
+	return p.printer.exitAfterStream(err)
+}
+
+// exitAfterStream returns the error of a stream or a redrive, or else the status that follows from its result.
+func (p *printer) exitAfterStream(err error) error {
 	if err != nil {
 		return err
 	}
-	if p.printer.result.Facts.Ending == findings.Stopped {
-		a.log.Warn("stopped before the end; run the same command again")
+	if p.result.Facts.Ending == findings.Stopped {
+		p.out.log.Warn("stopped before the end; run the same command again")
 	}
-	return p.printer.exit()
+	return p.exit()
 }
 
 func (p streamPrinter) printSummaryJSON(group string) {
@@ -130,9 +136,12 @@ func (a *app) printSinkSettings(s stream.SinkSettings) {
 	}
 }
 
+// showsStatus reports whether a person sees standard error, and no program reads it.
+func (a *app) showsStatus() bool { return a.progress.terminal != nil && !a.jsonLog }
+
 // statusLine returns the function that shows a stream's progress, or nil if nobody would see it.
 func (a *app) statusLine() func(stream.Status) {
-	if a.progress.terminal == nil || a.jsonLog {
+	if !a.showsStatus() {
 		return nil
 	}
 	last, then := int64(0), time.Now()
@@ -142,6 +151,6 @@ func (a *app) statusLine() func(stream.Status) {
 			state = "paused"
 		}
 		a.progress.show(fmt.Sprintf("%d read, %d changed, %d dropped, %d failed | %s | lag %d in %s",
-			s.Read, s.Changed, s.Dropped, s.Failed, state, s.Lag, counted(s.Partitions, "partition", "partitions")))
+			s.Read, s.Changed, s.Dropped, s.Failed, state, s.Lag, plural.Count(s.Partitions, "partition", "partitions")))
 	}
 }

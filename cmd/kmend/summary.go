@@ -12,6 +12,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 // summaryHead is what the JSON summary of every run that reads records starts with.
@@ -100,7 +101,7 @@ func cutTopicTable(r findings.Result, tableOf func(topics []string) table) strin
 	t := tableOf(shown)
 	t.fitWidth(1)
 	if hidden := len(topics) - len(shown); hidden > 0 {
-		return t.String() + notShown(counted(hidden, "more topic", "more topics"))
+		return t.String() + notShown(plural.Count(hidden, "more topic", "more topics"))
 	}
 	return t.String()
 }
@@ -141,13 +142,13 @@ func utc(milliseconds int64) string { return time.UnixMilli(milliseconds).UTC().
 // printConditions says how many of the listed values and keys no record had.
 func (p *printer) printConditions() {
 	for _, c := range p.result.Conditions {
-		p.printNeverSeen(c, counted(c.Listed, "value listed", "values listed")+" for "+explain.Text(c.Path))
+		p.printNeverSeen(c, plural.Count(c.Listed, "value listed", "values listed")+" for "+explain.Text(c.Path))
 	}
 	if keys := p.result.Keys; keys != nil {
-		p.printNeverSeen(*keys, counted(keys.Listed, "key listed", "keys listed"))
+		p.printNeverSeen(*keys, plural.Count(keys.Listed, "key listed", "keys listed"))
 	}
 	if ids := p.result.IDs; ids != nil {
-		p.printNeverSeen(*ids, counted(ids.Listed, "id listed", "ids listed"))
+		p.printNeverSeen(*ids, plural.Count(ids.Listed, "id listed", "ids listed"))
 		if ids.NeverSeen == ids.Listed {
 			p.out.printf("No record has any of them. Unless an earlier run has replaced them, check the file and --column.\n")
 		}
@@ -161,7 +162,7 @@ func (p *printer) printNeverSeen(c findings.Condition, listed string) {
 	case c.NeverSeen == c.Listed && c.Listed == 1:
 		p.out.printf("No visited record has the %s.\n", strings.TrimPrefix(listed, "1 "))
 	case c.NeverSeen > 0:
-		p.out.printf("Of the %s, %s in no visited record.\n", listed, counted(c.NeverSeen, "is", "are"))
+		p.out.printf("Of the %s, %s in no visited record.\n", listed, plural.Count(c.NeverSeen, "is", "are"))
 	}
 }
 
@@ -204,12 +205,4 @@ func problemCounts(problems map[findings.Reason]int64) string {
 		parts = append(parts, fmt.Sprintf("%d %s", problems[reason], reason))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// counted writes a number with its noun.
-func counted[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

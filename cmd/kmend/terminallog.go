@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 // A terminal gets this many warnings with one message, and this many messages.
@@ -101,7 +102,7 @@ func (w *heldWarnings) take() string {
 	defer w.mu.Unlock()
 	text := strings.Join(w.lines, "")
 	if w.notShown > 0 {
-		text += "Not shown: " + counted(w.notShown, "more warning", "more warnings") + ". With --log-level warn, each is logged as it happens.\n"
+		text += "Not shown: " + plural.Count(w.notShown, "more warning", "more warnings") + ". With --log-level warn, each is logged as it happens.\n"
 	}
 	w.lines, w.byMessage, w.notShown = nil, nil, 0
 	return text

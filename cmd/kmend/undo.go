@@ -8,6 +8,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
@@ -86,7 +87,7 @@ func (a *app) printNotUndone(left findings.NotUndone) {
 		a.printf("[%s] %s\n", left.Reason, left.Message)
 	default:
 		a.printf("[%s] %s-%d, %s within offsets %d to %d: %s\n", left.Reason, explain.Text(left.Topic), left.Partition,
-			counted(left.Batches, "batch", "batches"), left.FirstOffset, left.LastOffset, explain.Text(left.Message))
+			plural.Count(left.Batches, "batch", "batches"), left.FirstOffset, left.LastOffset, explain.Text(left.Message))
 	}
 }
 
@@ -97,7 +98,7 @@ func undoCounts(u findings.Undone) string {
 	}
 	text := fmt.Sprintf("Log dirs: %s.\n", explain.Text(strings.Join(u.LogDirs, ", ")))
 	text += fmt.Sprintf("%s %s in %s; already as before %d, left %d.\n", verb,
-		counted(u.Restored, "batch", "batches"), counted(u.Partitions, "partition", "partitions"), u.Already, u.Left)
+		plural.Count(u.Restored, "batch", "batches"), plural.Count(u.Partitions, "partition", "partitions"), u.Already, u.Left)
 	if u.DamagedBytes > 0 {
 		text += "The backup is damaged, so an unknown number of other batches stay as the rewrite made them.\n"
 	}
@@ -115,7 +116,7 @@ func (a *app) printUndone(u findings.Undone) {
 		return
 	}
 	if u.BatchesRecovered > 0 {
-		a.printf("Finished the interrupted writing of %s.\n", counted(u.BatchesRecovered, "batch", "batches"))
+		a.printf("Finished the interrupted writing of %s.\n", plural.Count(u.BatchesRecovered, "batch", "batches"))
 	}
 	a.printf("%s", undoCounts(u))
 	for _, path := range u.Unfinished {
@@ -150,7 +151,7 @@ func (f *backupFlag) parts(cmd *cobra.Command) (*wiring.Backup, error) {
 	}
 	backup := &wiring.Backup{Path: f.path, OnKept: func(path string) { f.kept = path }}
 	for _, name := range []string{"receipt", "id-report"} {
-		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+		if flag := cmd.Flag(name); flag.Changed {
 			backup.OtherFiles = append(backup.OtherFiles, flag.Value.String())
 		}
 	}

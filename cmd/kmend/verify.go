@@ -7,6 +7,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
@@ -56,11 +57,11 @@ func (a *app) verify(cmd *cobra.Command, f *sourceFlags, summaryOnly bool) error
 		}{p.summaryHead(findings.Disk), s})
 		return p.exit()
 	}
-	a.printf("Checked %s in %s%s, and the indexes of %s.\n", counted(s.Visited, "record", "records"),
-		counted(s.Segments, "file", "files"), p.ofLogDirs(s.Summary), counted(s.SegmentsIndexed, "segment", "segments"))
+	a.printf("Checked %s in %s%s, and the indexes of %s.\n", plural.Count(s.Visited, "record", "records"),
+		plural.Count(s.Segments, "file", "files"), p.ofLogDirs(s.Summary), plural.Count(s.SegmentsIndexed, "segment", "segments"))
 	if s.SegmentsUnsettled > 0 {
 		a.printf("Not checked: the indexes of %s, which are missing, or which a broker may be writing or will rebuild when it starts.\n",
-			counted(s.SegmentsUnsettled, "segment", "segments"))
+			plural.Count(s.SegmentsUnsettled, "segment", "segments"))
 	}
 	p.printShortfalls()
 	if p.clean() {

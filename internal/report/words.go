@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 var meanings = map[findings.Reason]string{
@@ -79,11 +80,9 @@ func meaning(reason findings.Reason) string {
 
 func number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 
+// counted separates thousands, as every number on the page does.
 func counted[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return number(n) + " " + noun + "s"
+	return number(n) + " " + plural.Word(n, noun, noun+"s")
 }
 
 func utc(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }

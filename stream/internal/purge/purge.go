@@ -277,11 +277,3 @@ func lacking(err error) (refusals []string, other error) {
 	}
 	return nil, err
 }
-
-// counted writes a number with its noun.
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

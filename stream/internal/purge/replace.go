@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/stream/internal/replace"
 )
@@ -32,7 +33,7 @@ func (r *run) planReplace(ctx context.Context, t *topic) (findings.WayPlan, erro
 	}
 	if t.dropped > 0 {
 		plan.Dropped = t.dropped
-		plan.Effects = append(plan.Effects, fmt.Sprintf("the plugins drop %s, which the new topic will lack", counted(t.dropped, "record")))
+		plan.Effects = append(plan.Effects, fmt.Sprintf("the plugins drop %s, which the new topic will lack", plural.Count(t.dropped, "record", "records")))
 	}
 	switch {
 	case len(r.Chain.Steps()) == 0 && r.selector.IDs() == nil:
@@ -63,11 +64,11 @@ func (r *run) planReplace(ctx context.Context, t *topic) (findings.WayPlan, erro
 	plan.CopyBytes = checked.Bytes
 	if checked.Records > 0 {
 		plan.Effects = append(plan.Effects, fmt.Sprintf("it copies %s (%s before compression) to topic %s and back",
-			counted(checked.Records, "record"), humanize.Bytes(uint64(checked.Bytes)), topicname.Copy(t.name)))
+			plural.Count(checked.Records, "record", "records"), humanize.Bytes(uint64(checked.Bytes)), topicname.Copy(t.name)))
 	}
 	plan.Effects = append(plan.Effects, checked.Changes...)
 	if checked.Gaps > 0 {
-		plan.Effects = append(plan.Effects, fmt.Sprintf("--keep-offsets must leave %s, which takes about %v", counted(checked.Gaps, "unused offset"), checked.GapTime.Round(time.Second)))
+		plan.Effects = append(plan.Effects, fmt.Sprintf("--keep-offsets must leave %s, which takes about %v", plural.Count(checked.Gaps, "unused offset", "unused offsets"), checked.GapTime.Round(time.Second)))
 	}
 	return plan, nil
 }
@@ -85,7 +86,7 @@ func (r *run) replace(ctx context.Context) error {
 		if errors.Is(err, explain.ErrRefused) && len(r.done) > 0 { // not wrapped, since something was touched
 			return fmt.Errorf("topic %s and those after it are as they were, but those before it are replaced: %s", t.name, err.Error())
 		} else if later := r.topics[i+1:]; errors.Is(err, replace.ErrUnfinished) && len(later) > 0 {
-			return fmt.Errorf("%w\nthis run did not get to %s, from %s on; they need a run of their own once no replace is unfinished", err, counted(int64(len(later)), "topic"), later[0].name)
+			return fmt.Errorf("%w\nthis run did not get to %s, from %s on; they need a run of their own once no replace is unfinished", err, plural.Count(len(later), "topic", "topics"), later[0].name)
 		} else if err != nil {
 			return err
 		}

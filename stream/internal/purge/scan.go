@@ -11,6 +11,7 @@ import (
 
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
@@ -159,7 +160,7 @@ func (r *run) closingScan(ctx context.Context) error {
 }
 
 func (r *run) remaining(name string, n int64) findings.Problem {
-	text := fmt.Sprintf("topic %s still serves %s", name, counted(n, "selected record"))
+	text := fmt.Sprintf("topic %s still serves %s", name, plural.Count(n, "selected record", "selected records"))
 	i := slices.IndexFunc(r.done, func(done findings.Purged) bool { return done.Topic == name })
 	spec := r.selector.Spec()
 	switch {

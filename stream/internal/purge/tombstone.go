@@ -16,6 +16,7 @@ import (
 
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/sdk/wire"
 	"github.com/kmend/kmend/stream/internal/sink"
 	"github.com/kmend/kmend/stream/internal/source"
@@ -51,7 +52,7 @@ func (r *run) planTombstones(ctx context.Context, t *topic) (findings.WayPlan, e
 		return plan, err
 	}
 	plan.Tombstones = t.liveKeys()
-	plan.Does = fmt.Sprintf("writes %s, one for each key whose newest value is selected", counted(plan.Tombstones, "tombstone"))
+	plan.Does = fmt.Sprintf("writes %s, one for each key whose newest value is selected", plural.Count(plan.Tombstones, "tombstone", "tombstones"))
 	plan.Effects = []string{"consumers take each for the deletion of its key, and all earlier values of that key go too"}
 	if r.selector.IDs() != nil {
 		plan.Effects = append(plan.Effects, "a record that only refers to a listed id is selected too, so a key may be somebody else's; kmend dump shows the records, and --where narrows them")
@@ -62,10 +63,10 @@ func (r *run) planTombstones(ctx context.Context, t *topic) (findings.WayPlan, e
 	}
 	if others := t.plan.Selected - plan.Tombstones - keyless; others > 0 {
 		plan.Effects = append(plan.Effects, fmt.Sprintf("no tombstone is needed for %s: superseded, aborted or already a tombstone; a newer value that is not selected stays",
-			counted(others, "selected record")))
+			plural.Count(others, "selected record", "selected records")))
 	}
 	if keyless > 0 {
-		plan.Objections = append(plan.Objections, fmt.Sprintf("no tombstone can name the %s without a key", counted(keyless, "selected record")))
+		plan.Objections = append(plan.Objections, fmt.Sprintf("no tombstone can name the %s without a key", plural.Count(keyless, "selected record", "selected records")))
 	}
 	return plan, nil
 }

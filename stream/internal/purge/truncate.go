@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
+	"github.com/kmend/kmend/internal/plural"
 )
 
 // cuts are the offsets at which the partitions start after a truncation.
@@ -35,7 +36,7 @@ func (t *topic) behind() (groups []string) {
 
 func (r *run) planTruncate(ctx context.Context, t *topic) (findings.WayPlan, error) {
 	plan := findings.WayPlan{
-		Does: fmt.Sprintf("deletes the records up to the last selected one, in %s", counted(int64(len(t.partitions)), "partition")),
+		Does: fmt.Sprintf("deletes the records up to the last selected one, in %s", plural.Count(len(t.partitions), "partition", "partitions")),
 		Stop: "nothing", Groups: t.behind(), Rights: []string{"Delete and DescribeConfigs on the topic", "Describe on the cluster and its groups"},
 		Refusals: slices.Clone(t.undescribed), Objections: t.objectToWhole(),
 	}
@@ -43,7 +44,7 @@ func (r *run) planTruncate(ctx context.Context, t *topic) (findings.WayPlan, err
 		plan.OtherOffsets += p.last + 1 - p.start - p.hits
 	}
 	if plan.OtherOffsets > 0 { // an offset may hold a transaction's marker, or nothing
-		plan.Effects = append(plan.Effects, fmt.Sprintf("up to %s would be lost with them", counted(plan.OtherOffsets, "other record")))
+		plan.Effects = append(plan.Effects, fmt.Sprintf("up to %s would be lost with them", plural.Count(plan.OtherOffsets, "other record", "other records")))
 	}
 	switch {
 	case t.hasPolicy("compact") && !t.hasPolicy("delete"):
