@@ -1,17 +1,13 @@
 package main
 
-// What --help prints, and what is said of a command line that is wrong.
+// What --help prints.
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
-	"github.com/kmend/kmend/host/explain"
 )
 
 const helpTemplate = `{{.Short}}
@@ -36,14 +32,19 @@ func arrangeHelp(root *cobra.Command) {
 		switch cmd.Name() {
 		case "help":
 			cmd.Example = "  kmend help plugin new"
+			cmd.Args = namesCommand
 		case "completion":
 			cmd.Example = "  kmend completion bash > kmend.bash"
+			cmd.Args, cmd.RunE = takes(0, 0), printHelp
 			for _, shell := range cmd.Commands() {
 				shell.Example = "  " + shell.CommandPath() + " > kmend-completion"
 			}
 		}
 	}
 }
+
+// printHelp runs a command that only holds others. cobra would check no argument of one that cannot run.
+func printHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 func printUsage(cmd *cobra.Command) error {
 	var text strings.Builder
@@ -66,42 +67,4 @@ func printUsage(cmd *cobra.Command) error {
 	}
 	_, err := io.WriteString(cmd.OutOrStderr(), text.String())
 	return err
-}
-
-// takes accepts from least to most arguments. In place of cobra's counts, its
-// errors show the command's form.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return explain.Usagef("an argument is missing\nusage: %s", cmd.UseLine())
-		case len(args) <= most:
-			return nil
-		case cmd.HasSubCommands():
-			var names []string
-			for _, sub := range cmd.Commands() {
-				names = append(names, sub.Name())
-			}
-			return explain.Usagef("unknown command %q%s", args[0], explain.DidYouMean(args[0], names))
-		}
-		return explain.Usagef("%q belongs to no flag; is one missing before it?\nusage: %s", args[most], cmd.UseLine())
-	}
-}
-
-// counterparts are the flags that a stream has for those of the disk commands
-// and of Kafka's own tools.
-var counterparts = map[string]string{"topic": "from", "topics": "from", "topic-regex": "from-regex"}
-
-func suggestFlag(cmd *cobra.Command, err error) error {
-	var unknown *pflag.NotExistError
-	if !errors.As(err, &unknown) || unknown.GetSpecifiedShortnames() != "" {
-		return err
-	}
-	name := unknown.GetSpecifiedName()
-	if other := cmd.Flags().Lookup(counterparts[name]); other != nil {
-		return explain.Usagef(`%w (did you mean "--%s"?)`, err, other.Name)
-	}
-	var names []string
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-	return explain.Usagef("%w%s", err, explain.DidYouMean("--"+name, names))
 }

@@ -20,9 +20,12 @@ func (a *app) pluginCommand() *cobra.Command {
   kmend plugin describe strip-null
   kmend plugin new mask-iban`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: printHelp,
 	}
 	cmd.AddCommand(a.listCommand(), a.describeCommand(), a.newCommand(), a.tryCommand(), a.checkCommand())
+	for _, sub := range cmd.Commands() {
+		cmd.SuggestFor = append(cmd.SuggestFor, sub.Name())
+	}
 	return cmd
 }
 

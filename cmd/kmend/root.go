@@ -75,7 +75,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 records were fou
 	root.PersistentFlags().StringVar(&logLevel, "log-level", "info", "log from this `level` up, for kmend and its plugins: trace, debug, info, warn or error; "+
 		"without this flag, a terminal gets only the warnings, after the results")
 	root.PersistentFlags().StringVar(&logFormat, "log-format", "text", "write the log on standard error in this `format`: text or json")
-	root.SetFlagErrorFunc(suggestFlag)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -93,7 +93,7 @@ func (a *app) execute(ctx context.Context, args []string) error {
 	if err != nil && a.log == nil {
 		return explain.Usagef("%s\nsee: %s --help", strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), cmd.CommandPath())
 	}
-	return err
+	return withWorkingDir(err)
 }
 
 // withDefaultCommand reads flags without a command as "rewrite", the way that

@@ -54,12 +54,12 @@ func (a *app) undo(cmd *cobra.Command, path string, f *undoFlags) (err error) {
 	asked := &wiring.Undo{Path: path, DryRun: f.dryRun, AllowKeyChange: f.allowKeyChange,
 		OnLeft: a.printNotUndone, OnDone: func(u findings.Undone) { done = u }}
 	if !f.yes && !f.dryRun {
-		if !a.interactive() {
-			return withRemedy(&offline.Refusal{Cause: "an undo brings back what the rewrite removed, and there is no terminal to ask on",
-				Remedy: "to go on, run", Flags: []string{"--yes"}}, typed)
-		}
 		asked.Confirm = func(trial findings.Undone) (bool, error) {
-			if trial.Restored == 0 {
+			switch {
+			case !a.interactive(): // not refused sooner, so that a wrong file or log dir is named first
+				return false, &offline.Refusal{Cause: "an undo brings back what the rewrite removed, and there is no terminal to ask on",
+					Remedy: "to go on, run", Flags: []string{"--yes"}}
+			case trial.Restored == 0:
 				return true, nil
 			}
 			return a.ask(cmd.Context(), undoCounts(trial)+"Consumers will then get what the rewrite removed. Type yes to go on: ")
