@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/kmend/kmend/host"
@@ -214,7 +215,8 @@ func isBlank(n *node) bool {
 }
 
 // ordinaryName is what a programmer calls a field. Ids and secrets, which a map may have as its keys, rarely look so.
-var ordinaryName = regexp.MustCompile(`^[\pL_][\pL_.-]{0,39}\d{0,2}$`)
+// Compiling it takes milliseconds, which a run without --diff is spared.
+var ordinaryName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_][\pL_.-]{0,39}\d{0,2}$`) })
 
 // showsName reports whether the name of a field may be shown. Either side may be nil.
 func (g *guard) showsName(before, after *node) bool {
@@ -226,7 +228,7 @@ func (g *guard) showsName(before, after *node) bool {
 		return false
 	case !g.hidesAll():
 		return true
-	case !ordinaryName.MatchString(n.name), g.ids != nil && g.ids.Mentions(n.name):
+	case !ordinaryName().MatchString(n.name), g.ids != nil && g.ids.Mentions(n.name):
 		return false
 	case g.own == nil:
 		return true
