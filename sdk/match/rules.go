@@ -67,7 +67,7 @@ var rules = []*rule{
 		anchors: []string{`(?i)secret`}, label: awsSecretLabel, value: `[A-Za-z0-9+/]{40}`,
 	},
 	token("azure-key", "The key in a connection string of Azure Storage, Cosmos DB, Event Hubs or Service Bus",
-		`AccountKey=([A-Za-z0-9+/]{86}==)`, `SharedAccessKey=([A-Za-z0-9+/]{43}=)`),
+		`(?i:AccountKey) {0,2}= {0,2}([A-Za-z0-9+/]{86}==)`, `(?i:SharedAccessKey) {0,2}= {0,2}([A-Za-z0-9+/]{43}=)`),
 	token("google-api-key", "A Google API key", `AIza`+urlSafe+`{35}`),
 	token("google-oauth", "A Google OAuth client secret or access token", `GOCSPX-`+urlSafe+`{28}`, `ya29\.[A-Za-z0-9_.-]{40,}`),
 	token("digitalocean-token", "A DigitalOcean token", `do[opr]_v1_`+hexa+`{64}`),
@@ -79,7 +79,7 @@ var rules = []*rule{
 	token("gitlab-token", "A GitLab token with one of the default prefixes, such as glpat-",
 		`gl(?:pat|oas|rtr|cbt|ptt|imt)-`+gitlabBody, `gl[drfw]t-`+gitlabBody, `gl(?:soat|ffct)-`+gitlabBody, `glagent-`+gitlabBody),
 	token("atlassian-token", "An Atlassian API token, as for Bitbucket and Jira", `AT[AC]TT3[A-Za-z0-9_=-]{100,}`),
-	token("npm-token", "An npm access token", `npm_`+alnum+`{36}`),
+	token("npm-token", "An npm access token", `npm_`+alnum+`{36,}`, `npms_`+alnum+`{36,}`),
 	token("pypi-token", "A PyPI API token", `pypi-AgE`+urlSafe+`{80,}`),
 	token("docker-token", "A Docker Hub access token", `dckr_[po]at_`+urlSafe+`{27,}`),
 	token("stripe-key", "A Stripe secret or restricted key, or a webhook's secret",
@@ -98,8 +98,8 @@ var rules = []*rule{
 		`discord(?:app)?\.com/api/(?:v[0-9]+/)?webhooks/[0-9]{17,20}/(`+urlSafe+`{60,})`),
 	token("sendgrid-key", "A SendGrid API key", `SG\.`+urlSafe+`{22}\.`+urlSafe+`{43}`),
 	{
-		Rule:    secret("twilio-token", "A Twilio auth token, under a name such as twilio_auth_token"),
-		anchors: []string{`(?i)twilio`}, label: twilioLabel, value: hexa + `{32}`,
+		Rule:    secret("twilio-token", "A Twilio auth token or API secret, under a name such as twilio_auth_token"),
+		anchors: []string{`(?i)twilio`}, label: twilioLabel, value: alnum + `{32}`,
 	},
 	{
 		Rule:    secret("datadog-key", "A Datadog API or application key, under a name such as dd_api_key"),
