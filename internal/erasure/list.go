@@ -83,6 +83,10 @@ func NewList(items [][]string) (*List, error) {
 			return nil, explain.Usagef("--id-file: id number %d is a number with a fraction or with its digits in groups, which no record would match; "+
 				"export the column as text, or as plain digits", i+1)
 		}
+		if hasComment(bare, readings[0]) {
+			return nil, explain.Usagef("--id-file: id number %d seems to have a comment behind it, which no record would match; "+
+				"leave only the id on the line or, if the whole line is meant, put it in quotes", i+1)
+		}
 		if isWrappedAddress(bare) {
 			return nil, explain.Usagef("--id-file: id number %d has a name, a second address or other text beside an address, which no record would match; "+
 				"give each bare address a row of its own", i+1)
@@ -128,6 +132,19 @@ func (l *List) add(folded string, item int32) {
 			l.bySpelling[plain] = item
 		}
 	}
+}
+
+// comment passes over a number such as that of "Order #12".
+var comment = regexp.MustCompile(`\s(#\D|//)`)
+
+// hasComment takes an id and its line. A line in quotes is all id.
+func hasComment(id, line string) bool {
+	return strings.ContainsAny(id, "#/") && comment.MatchString(id) && !isQuoted(line)
+}
+
+func isQuoted(line string) bool {
+	line = strings.TrimRight(line, ",; ")
+	return (line[0] == '"' || line[0] == '\'') && line[0] == line[len(line)-1]
 }
 
 var address = regexp.MustCompile(`\w@\w`)
