@@ -4,18 +4,13 @@ package selection
 // rules meet Avro or Protobuf, whose bytes have no names. The plugin redact walks the same texts.
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/kmend/kmend/host"
-	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/packed"
 	"github.com/kmend/kmend/internal/topicname"
@@ -24,68 +19,6 @@ import (
 	"github.com/kmend/kmend/sdk/payload"
 	"github.com/kmend/kmend/sdk/wire"
 )
-
-// narrowing has the paths of --fields and --skip-fields, as sorted comma lists.
-type narrowing struct {
-	fields, skip string
-	lists        []*pathList
-}
-
-func (n narrowing) any() bool { return n.lists != nil }
-
-func newNarrowing(spec Spec) (n narrowing, err error) {
-	if n.fields, err = n.add("--fields", spec.Fields); err != nil {
-		return n, err
-	}
-	if n.skip, err = n.add("--skip-fields", spec.SkipFields); err != nil {
-		return n, err
-	}
-	for _, path := range slices.Concat(parseFields(n.fields).Paths(), parseFields(n.skip).Paths()) {
-		if inner, asShown := strings.CutPrefix(path, "value "); asShown {
-			return n, explain.Usagef("a path starts inside the value, so write %q for %q", inner, path)
-		}
-		if root, _, _ := strings.Cut(path, "."); root == "@key" || root == "@headers" {
-			return n, explain.Usagef("only --id-file knows %s; other searches take paths in the value, and --fields leaves out the key and the headers", root)
-		}
-	}
-	for _, path := range parseFields(n.fields).Paths() {
-		for _, skipped := range parseFields(n.skip).Paths() {
-			if strings.HasPrefix(path+".", skipped+".") {
-				return n, explain.Usagef("--skip-fields takes away all of %q, which --fields names; leave it out of one of them", path)
-			}
-		}
-	}
-	return n, nil
-}
-
-func (n *narrowing) add(flag string, lists []string) (string, error) {
-	var paths []string
-	for _, list := range lists {
-		text, err := normalPath(flag, list)
-		if err != nil {
-			return "", err
-		}
-		if text == "" || text == "*" {
-			return "", explain.Usagef("%s needs paths in the value, such as note or after.card", flag)
-		}
-		paths = append(paths, parseFields(text).Paths()...)
-	}
-	text := strings.Join(Distinct(paths), ",")
-	if text != "" {
-		list := newPathList(text, nil)
-		list.flag = flag
-		n.lists = append(n.lists, list)
-	}
-	return text, nil
-}
-
-// Narrowing returns the paths of --fields and of --skip-fields, in order.
-func (s *Selector) Narrowing() (fields, skip []string) {
-	if s.secrets == nil { // they narrow a search for ids
-		return Distinct(s.spec.Fields), Distinct(s.spec.SkipFields)
-	}
-	return parseFields(s.narrowing.fields).Paths(), parseFields(s.narrowing.skip).Paths()
-}
 
 // ByField reports whether the search reads records by their formats and schemas.
 func (s *Selector) ByField() bool { return s.secrets != nil && (s.narrowing.any() || s.rules != nil) }
@@ -130,54 +63,6 @@ func (f *fieldSearch) enter(r *host.Record) {
 		tell(h.Name)
 		tell(h.Value)
 	}
-}
-
-// part is a key or a value, opened if it is compressed as a whole.
-type part struct {
-	data   []byte
-	format sdk.Format
-	schema *wire.Schema
-	// headers have only the names that tell why it cannot be read.
-	headers []sdk.Header
-}
-
-func partsOf(r *host.Record, origin sdk.Origin) (key, value part) {
-	opened := withOpenedParts(r)
-	key = part{data: opened.Key, format: origin.KeyFormat, schema: origin.KeySchema}
-	value = part{data: opened.Value, format: origin.ValueFormat, schema: origin.ValueSchema}
-	for i := 0; i < len(r.Headers) && value.schema == nil; i++ {
-		if name := r.Headers[i].Name; wire.IsSchemaHeader(string(name)) {
-			value.headers = append(value.headers, sdk.Header{Name: string(name)})
-		}
-	}
-	return key, value
-}
-
-// record returns one that has the part as its value.
-func (p part) record() *sdk.Record {
-	r := sdk.NewRecord(sdk.Origin{ValueFormat: p.format, ValueSchema: p.schema})
-	r.Value = sdk.Bytes(p.data)
-	r.Headers = p.headers
-	return r
-}
-
-func (p part) isBinary() bool {
-	return p.schema != nil && (p.schema.Encoding == wire.Avro || p.schema.Encoding == wire.Protobuf)
-}
-
-// startsAsJSON matches what was meant to be an object or an array, unlike a log line such as "[INFO] started".
-var startsAsJSON = regexp.MustCompile(`^[\s\x{feff}]*(\{|\[\s*["{\[])`)
-
-// isPlainText reports whether a part is text, and no JSON, not even damaged. The plugin redact judges alike.
-func (p part) isPlainText() bool {
-	if len(p.data) == 0 || p.data[0] == '{' || p.schema != nil || p.headers != nil || p.format != sdk.FormatUnknown && p.format != sdk.FormatText {
-		return false
-	}
-	const escape = 0x1b // colours in a log line
-	control := func(c byte) bool { return c < ' ' && c != '\t' && c != '\n' && c != '\r' && c != escape }
-	// Protobuf tends to start with a line feed.
-	return p.data[0] != '\n' && !slices.ContainsFunc(p.data, control) && utf8.Valid(p.data) && !startsAsJSON.Match(p.data) &&
-		payload.Value(p.record()).EditFields(payload.Fields{}, func(*payload.Field) error { return nil }) != nil
 }
 
 // placed is a string, number or name, as package payload gives it.
@@ -229,7 +114,7 @@ func (f *fieldSearch) eachText(p part, fields payload.Fields, visit func(m *matc
 // verdict gathers what the searches of a record's parts come to.
 type verdict struct {
 	found bool
-	// unopened is as in [Selector.searchRecord]. unreadable says why the value's fields cannot be told apart.
+	// unopened is as in [searchRecord]. unreadable says why the value's fields cannot be told apart.
 	unopened, unreadable error
 }
 
@@ -354,29 +239,6 @@ func (f *fieldSearch) spansFields(p part) bool {
 	inField := false
 	_ = f.eachText(p, payload.Fields{}, func(_ *match.Matcher, text []byte, _ placed) { inField = inField || listed.Match(text) }) // it has just been read
 	return !inField
-}
-
-// without returns a copy of a readable part in which some fields hold nothing that could match.
-func (p part) without(fields payload.Fields) []byte {
-	p.data = bytes.Clone(p.data)
-	r := p.record()
-	if p.isBinary() {
-		blank := func(s *payload.String) error {
-			s.Set(strings.Repeat("*", len(s.Bytes())))
-			return nil
-		}
-		// If an edit fails, more is left to match, which errs on the safe side.
-		_ = payload.Value(r).EditStrings(fields, blank)
-		_ = payload.Value(r).Erase(fields)
-		b, _ := r.Value.Get()
-		return b
-	}
-	var tokens []payload.Token
-	_ = payload.Value(r).Tokens(fields, func(t payload.Token) { tokens = append(tokens, t) })
-	for _, t := range tokens {
-		copy(p.data[t.Start:t.End], bytes.Repeat([]byte("*"), t.End-t.Start))
-	}
-	return p.data
 }
 
 // originOf returns the formats and schemas of a record's opened parts.

@@ -11,6 +11,7 @@ import (
 	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/packed"
+	"github.com/kmend/kmend/sdk/match"
 )
 
 // UnknownForms is out of sight for every search for secrets.
@@ -41,20 +42,20 @@ func (s *Selector) HoldsSecret(r *host.Record) bool {
 	if s.ByField() {
 		return s.holdsByField(r)
 	}
-	found, unopened := s.searchRecord(r)
+	found, unopened := searchRecord(s.secrets, r)
 	return found || unopened != nil
 }
 
 // searchRecord reports whether any part matches. If none does, the error says that one could not be opened.
-func (s *Selector) searchRecord(r *host.Record) (found bool, unopened error) {
-	if s.secrets == nil {
+func searchRecord(m *match.Matcher, r *host.Record) (found bool, unopened error) {
+	if m == nil {
 		return false, nil
 	}
-	if s.searchPart("the value", r.Value, &unopened) || len(r.Key) > 0 && s.searchPart("the key", r.Key, &unopened) {
+	if searchPart(m, "the value", r.Value, &unopened) || len(r.Key) > 0 && searchPart(m, "the key", r.Key, &unopened) {
 		return true, nil
 	}
 	for i := range r.Headers {
-		if s.searchPart("a header", r.Headers[i].Value, &unopened) || s.secrets.Match(r.Headers[i].Name) {
+		if searchPart(m, "a header", r.Headers[i].Value, &unopened) || m.Match(r.Headers[i].Name) {
 			return true, nil
 		}
 	}
@@ -62,8 +63,8 @@ func (s *Selector) searchRecord(r *host.Record) (found bool, unopened error) {
 }
 
 // searchPart reports whether data matches, and sets unopened if it cannot be opened.
-func (s *Selector) searchPart(name string, data []byte, unopened *error) bool {
-	found, err := packed.Search(data, s.secrets)
+func searchPart(m *match.Matcher, name string, data []byte, unopened *error) bool {
+	found, err := packed.Search(data, m)
 	if err != nil {
 		*unopened = fmt.Errorf("%s %w", name, err)
 	}
@@ -72,7 +73,7 @@ func (s *Selector) searchPart(name string, data []byte, unopened *error) bool {
 
 // judgeSecrets returns [findings.Pending] for a record that matches.
 func (p *Picker) judgeSecrets(r *host.Record, index int) findings.Fate {
-	switch found, unopened := p.selector.searchRecord(r); {
+	switch found, unopened := searchRecord(p.selector.secrets, r); {
 	case found:
 		return findings.Pending
 	case unopened != nil:

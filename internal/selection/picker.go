@@ -184,6 +184,9 @@ func (p *Picker) judgeContent(ctx context.Context, r *host.Record, index int) (f
 	if s.keys != nil && (r.Key == nil || !s.keys.hasKey(r.Key, r.Headers)) {
 		return findings.NotSelected, nil
 	}
+	for _, regex := range s.pastedRegexes {
+		regex.note(r)
+	}
 	if p.search != nil {
 		if fate, err := p.judgeByField(ctx, r, index); err != nil || fate != findings.Pending {
 			return fate, err

@@ -73,8 +73,8 @@ func (s *Selector) SearchLimits() (limits []string) {
 	return limits
 }
 
-// secretProblems returns the signs that records hold a secret otherwise than its line
-// has it. The matcher has noted them in all that it was asked about.
+// secretProblems returns the signs that records hold a secret otherwise than its line or its regex
+// has it. They have been noted in all that was searched.
 func (s *Selector) secretProblems() []findings.Problem {
 	if s.secrets == nil {
 		return nil
@@ -90,13 +90,18 @@ func (s *Selector) secretProblems() []findings.Problem {
 	var problems []findings.Problem
 	if len(byToken) > 0 {
 		problems = append(problems, findings.Problem{Reason: findings.OtherSpelling, Message: fmt.Sprintf(
-			"records hold a part of a line of secrets, of 16 characters or more, but never the whole line, and were not selected for it: %s. "+
+			"records hold a part of a line of secrets, of 16 characters or more or before a comment, but never the whole line, and were not selected for it: %s. "+
 				"Leave only the secret on the line or, if the whole line is meant, put it in quotes", s.secretLines(byToken))})
 	}
 	if len(byCase) > 0 {
 		problems = append(problems, findings.Problem{Reason: findings.OtherSpelling, Message: fmt.Sprintf(
 			"records hold a secret in another letter case, and were not selected for it: %s. "+
 				"Add that spelling as a line, or use --regex with (?i); if only the listed spelling is meant, put the line in quotes", s.secretLines(byCase))})
+	}
+	for _, regex := range s.pastedRegexes {
+		if regex.readingMatched.Load() && !regex.matched.Load() {
+			problems = append(problems, regex.problem())
+		}
 	}
 	return problems
 }

@@ -74,6 +74,8 @@ type Selector struct {
 	idPaths    []*pathList
 	rules      []string // sorted
 	narrowing  narrowing
+	// pastedRegexes are those of the spec that can be read in a second way.
+	pastedRegexes []*pastedRegex
 	// schemaMissed says that rules met a value with the id of a schema that is not at hand.
 	schemaMissed atomic.Bool
 	// schemas are those of the run's pickers.
@@ -111,6 +113,7 @@ func New(spec Spec, now time.Time) (*Selector, error) {
 	if s.secrets, err = compileSecrets(spec); err != nil {
 		return nil, err
 	}
+	s.pastedRegexes = pastedRegexesOf(spec)
 	if s.ids, err = newIDSearch(spec); err != nil {
 		return nil, err
 	}

@@ -20,8 +20,8 @@ const (
 type NearMiss struct {
 	// Number counts the literals from 1.
 	Number int
-	// Token says that the data held a token of the literal: a part of 16 characters or
-	// more, between spaces or punctuation. Otherwise it held all of it in another letter case.
+	// Token says that the data held a token of the literal: a part of 16 characters or more between spaces
+	// or punctuation, or all that stands before a comment. Otherwise it held all of it in another letter case.
 	Token bool
 }
 
@@ -151,12 +151,16 @@ func isOneQuotation(s string) bool {
 
 // tokensOf splits a literal at spaces, then also at the separators of cells, and then also
 // at other punctuation. It returns the long parts of each split, since a secret may hold some of those.
+// What stands before a comment is a token also if it is short.
 func tokensOf(literal string) []string {
+	var tokens []string
+	if before := beforeComment(literal); len(before) >= minSecret && strings.Trim(before, "*") != "" {
+		tokens = append(tokens, before)
+	}
 	if len(literal) <= minToken {
-		return nil
+		return tokens
 	}
 	const cells, punctuation = ",;|", ":=#()[]{}<>" + quotes
-	var tokens []string
 	add := func(token string) {
 		if token != literal && utf8.RuneCountInString(token) >= minToken && strings.Trim(token, "*") != "" && !slices.Contains(tokens, token) {
 			tokens = append(tokens, token)
@@ -177,6 +181,23 @@ func tokensOf(literal string) []string {
 		}
 	}
 	return tokens
+}
+
+// commentSigns begin a comment where they follow a space.
+var commentSigns = []string{"#", "//", "/*", "--", ";", "(", "<-", "- ", "\u2013", "\u2014"}
+
+// beforeComment returns what stands before a literal's comment, without quotes, or nothing if it has no comment.
+func beforeComment(literal string) string {
+	for at, r := range literal {
+		if !unicode.IsSpace(r) {
+			continue
+		}
+		rest := literal[at+utf8.RuneLen(r):]
+		if slices.ContainsFunc(commentSigns, func(sign string) bool { return strings.HasPrefix(rest, sign) }) {
+			return strings.Trim(trim(literal[:at]), ",;"+quotes)
+		}
+	}
+	return ""
 }
 
 // otherCases returns a literal with letters beyond ASCII in small letters, in capitals, and

@@ -17,6 +17,12 @@ func TestNearMisses(t *testing.T) {
 	}{
 		{"a header", "Authorization: Bearer " + s, []string{s}, token},
 		{"a comment", s + "  # prod", []string{s}, token},
+		{"a short secret and a comment", "hunter22 # prod", []string{"pw=hunter22"}, token},
+		{"a short secret in quotes and a comment", "\"hunter22\",\t// prod", []string{"hunter22"}, token},
+		{"a short secret and a note", "- 4711 (old) # pin", []string{"4711"}, token},
+		{"a comment's word", "hunter22 # prod", []string{"prod"}, nil},
+		{"a sign within a secret", "hunter22#prod", []string{"hunter22"}, nil},
+		{"a quoted line with a sign", `"hunter22 # prod"`, []string{"hunter22"}, nil},
 		{"a row", "17," + s, []string{s}, token},
 		{"a row of quoted cells", `"17","` + s + `"`, []string{s}, token},
 		{"a member", `"name": "` + s + `",`, []string{s}, token},
