@@ -378,12 +378,15 @@ func TestListsThatAreRefused(t *testing.T) {
 			t.Errorf("%q: %v", id, err)
 		}
 	}
-	for _, id := range []string{"1234567 # Anna", "u-17\t// left in May", `"u-17" #Anna`} {
-		if _, err := NewList([][]string{{id}}); !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), "comment") {
+	for id, want := range map[string]string{
+		"1234567 # Anna": "comment", "u-17\t// left in May": "comment", `"u-17" #Anna`: "comment",
+		"#N/A": "spreadsheet's error", "#DIV/0!": "spreadsheet's error", "#NAME?": "spreadsheet's error", "u-１７": "full-width",
+	} {
+		if _, err := NewList([][]string{{id}}); !errors.Is(err, explain.ErrUsage) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", id, err)
 		}
 	}
-	_, err := NewList([][]string{{"Order #12"}, {"anna#b"}, {`"Unit # 4"`, "Unit # 4"}})
+	_, err := NewList([][]string{{"Order #12"}, {"anna#b"}, {"#A17"}, {"山田１"}, {`"１７"`, "１７"}, {`"Unit # 4"`, "Unit # 4"}})
 	must(t, err)
 	must(t, listOf(t, "192.168.100.200", "+49 151 234 567", anna, strings.ToUpper(anna)).UseKey(k))
 }

@@ -7,7 +7,6 @@ package erasure
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"unicode"
@@ -56,9 +55,6 @@ const (
 	seenInDoubt
 )
 
-// formattedNumber is how a spreadsheet shows a number, as in 12345.00 or 1,234,567. Four groups with points may be an IP address.
-var formattedNumber = regexp.MustCompile(`^-?(\d+|\d{1,3}((,\d{3})+|(['\x{2019}\x{a0}\x{202f}]\d{3})+|\.\d{3}))[.,]\d+$|^-?\d{1,3}(['\x{2019}\x{a0}\x{202f}]\d{3})+$`)
-
 // NewList takes the readings of each item. The error matches [explain.ErrUsage].
 func NewList(items [][]string) (*List, error) {
 	l := &List{items: make([]string, len(items)), byText: make(map[string]int32, len(items)), repeats: map[int32]int32{}, bySpelling: map[string]int32{},
@@ -73,23 +69,8 @@ func NewList(items [][]string) (*List, error) {
 			}
 		}
 		l.items[i] = bare
-		if len(bare) > maxID {
-			return nil, explain.Usagef("--id-file: id number %d has over %d bytes; is it the right file or column?", i+1, maxID)
-		}
-		if !strings.ContainsFunc(bare, isWordRune) {
-			return nil, explain.Usagef("--id-file: id number %d has no letter and no digit; if it stands for an empty cell, remove it", i+1)
-		}
-		if !strings.ContainsFunc(bare, unicode.IsLetter) && !isNumber(bare) && formattedNumber.MatchString(bare) {
-			return nil, explain.Usagef("--id-file: id number %d is a number with a fraction or with its digits in groups, which no record would match; "+
-				"export the column as text, or as plain digits", i+1)
-		}
-		if hasComment(bare, readings[0]) {
-			return nil, explain.Usagef("--id-file: id number %d seems to have a comment behind it, which no record would match; "+
-				"leave only the id on the line or, if the whole line is meant, put it in quotes", i+1)
-		}
-		if isWrappedAddress(bare) {
-			return nil, explain.Usagef("--id-file: id number %d has a name, a second address or other text beside an address, which no record would match; "+
-				"give each bare address a row of its own", i+1)
+		if fault := idFault(bare, readings[0]); fault != "" {
+			return nil, explain.Usagef("--id-file: id number %d %s", i+1, fault)
 		}
 		folded = appendFolded(folded[:0], bare)
 		if earlier, listed := l.byText[string(folded)]; listed {
@@ -132,25 +113,6 @@ func (l *List) add(folded string, item int32) {
 			l.bySpelling[plain] = item
 		}
 	}
-}
-
-// comment passes over a number such as that of "Order #12".
-var comment = regexp.MustCompile(`\s(#\D|//)`)
-
-// hasComment takes an id and its line. A line in quotes is all id.
-func hasComment(id, line string) bool {
-	return strings.ContainsAny(id, "#/") && comment.MatchString(id) && !isQuoted(line)
-}
-
-func isQuoted(line string) bool {
-	line = strings.TrimRight(line, ",; ")
-	return (line[0] == '"' || line[0] == '\'') && line[0] == line[len(line)-1]
-}
-
-var address = regexp.MustCompile(`\w@\w`)
-
-func isWrappedAddress(id string) bool {
-	return strings.Contains(id, "@") && (strings.ContainsAny(id, " \t,;<>") || strings.HasPrefix(id, "mailto:")) && address.MatchString(id)
 }
 
 func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }
