@@ -348,6 +348,19 @@ func TestNewSchemasAreRefused(t *testing.T) {
 	}
 }
 
+func TestAMissingRegisterSchemasIsNotTolerated(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	schema := `{"type":"record","name":"A","fields":[{"name":"a","type":"int"},{"name":"b","type":"int"}]}`
+	suite.Must(t, os.WriteFile(filepath.Join(dir, "7.avsc"), []byte(schema), 0o600))
+	p := newPipe(t, 1)
+	p.broker.Produce(t, []kafka.Record{{Topic: p.from, Timestamp: epoch, Value: []byte("\x00\x00\x00\x00\x07\x02\x04")}})
+	for range 2 { // the second run meets the record again
+		kmend.Run(t, 1, p.stream("--until-end", "--schema-dir", dir, "--updater", "ReplaceField", "--set", "exclude=b",
+			"--property", "errors.tolerance=all")...).Says("give --register-schemas")
+	}
+}
+
 func TestApacheAvroReadsSchemasDerivedFromRandomOnes(t *testing.T) {
 	suite.Need(t, "java", "javac")
 	t.Parallel()

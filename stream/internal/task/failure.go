@@ -18,6 +18,10 @@ import (
 
 const firstRetryDelay = 300 * time.Millisecond
 
+// askForRegistering is in the reason of a record that needs a new schema in a run that may register
+// none, whether the SDK or the host has failed it. A plugin's reply has no other place for a cause.
+const askForRegistering = "give --register-schemas"
+
 // Failure is a record that could not be mended or written.
 type Failure struct {
 	Partition kafka.Partition
@@ -32,6 +36,7 @@ type Failure struct {
 
 	index     int  // in its chunk
 	retriable bool // by the plugin's word
+	lacksFlag bool // the command is at fault, and every such record would fail
 	postponed bool // its dead letter was not acknowledged, so the next run meets it again
 }
 
@@ -41,7 +46,10 @@ func (f *Failure) Error() string {
 
 // PluginFailure describes a record whose outcome is [host.Failed]. The caller adds its place.
 func PluginFailure(o *host.Outcome) *Failure {
-	return &Failure{Reason: selection.FailureReason(o), Message: fmt.Sprintf("failed in %v: %s", o.Step, o.Reason), Step: o.Step, retriable: o.Retriable}
+	return &Failure{
+		Reason: selection.FailureReason(o), Message: fmt.Sprintf("failed in %v: %s", o.Step, o.Reason), Step: o.Step,
+		retriable: o.Retriable, lacksFlag: strings.Contains(o.Reason, askForRegistering),
+	}
 }
 
 // UnjudgedFailure describes a record that the selection cannot judge. The caller adds its place.
@@ -68,6 +76,11 @@ func SecretFailure(selector *selection.Selector, r *host.Record, step host.Step)
 	}
 	return &Failure{Reason: findings.SecretSurvives, Step: step, Message: fmt.Sprintf(
 		"still matches in its %s after the plugins; use one that covers that, such as redact", strings.Join(places, ", "))}
+}
+
+// goesOnBehind reports whether a failure lets its partition go on.
+func (t *Task) goesOnBehind(f *Failure) bool {
+	return slices.Contains(t.Errors.Tolerated, f.Reason) && (!f.lacksFlag || t.DryRun)
 }
 
 // skips reports whether a failed record is passed over for good. A dry run goes on

@@ -61,7 +61,7 @@ func (p *parcel) stopAt(index int) {
 // fail notes that the record at index failed, and reports whether its partition goes on.
 func (t *Task) fail(p *parcel, index int, f *Failure) bool {
 	r := &p.chunk.Records[index]
-	f.Partition, f.Offset, f.index, f.Skipped = partitionOf(r), r.Offset, index, slices.Contains(t.Errors.Tolerated, f.Reason)
+	f.Partition, f.Offset, f.index, f.Skipped = partitionOf(r), r.Offset, index, t.goesOnBehind(f)
 	p.failures = append(p.failures, f)
 	if t.Selection != nil {
 		p.fates[index] = findings.Left
