@@ -255,6 +255,7 @@ func TestRedriveChecksItsTopicsFirst(t *testing.T) {
 		`no topic "hom" (did you mean "home"?)`: {from: "in", to: "hom", kind: explain.ErrUsage},
 		"the dead-letter topic itself":          {from: "in", to: "in", kind: explain.ErrRefused},
 		"a registry's":                          {from: "in", to: "_schemas", kind: explain.ErrRefused},
+		"kmend's own":                           {from: "in", to: "kmend-copy-home", kind: explain.ErrRefused},
 		`no topic "twim"`:                       {from: "in", topic: "twim", kind: explain.ErrUsage},
 		"--topic names the dead-letter topic":   {from: "in", topic: "in", kind: explain.ErrUsage},
 		"holds no dead letters":                 {from: progressTopic, kind: explain.ErrUsage},

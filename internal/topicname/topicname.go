@@ -1,7 +1,10 @@
 // Package topicname knows the names that Kafka allows, and the topics to which Kafka or a registry gives a meaning.
 package topicname
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	// Metadata is KRaft's log, which is never written.
@@ -20,6 +23,15 @@ const ConsumerOffsets = "__consumer_offsets"
 // Internal reports whether brokers themselves parse a topic's records.
 func Internal(topic string) bool {
 	return slices.Contains([]string{Metadata, ConsumerOffsets, "__transaction_state", "__share_group_state", RemoteMetadata}, topic)
+}
+
+// RedrivePrefix starts the name of each topic in which a redrive keeps its progress.
+const RedrivePrefix = "kmend-redrive-"
+
+// Protected reports whether Kafka, a registry or kmend depends on each of a topic's records, and on there being no others.
+func Protected(topic string) bool {
+	isKmends := slices.ContainsFunc([]string{CopyPrefix, StatePrefix, RedrivePrefix}, func(prefix string) bool { return strings.HasPrefix(topic, prefix) })
+	return isKmends || Internal(topic) || topic == Schemas || topic == ConfluentTierState
 }
 
 // Legal reports whether Kafka allows a topic of that name.

@@ -16,6 +16,7 @@ import (
 	"github.com/kmend/kmend/internal/scan"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/internal/served"
+	"github.com/kmend/kmend/internal/topicname"
 )
 
 // judge returns the plugins that decide which selected records are meant, or nil if all are.
@@ -31,7 +32,7 @@ func (r *run) scan(ctx context.Context, selector *selection.Selector, chain scan
 	source.Selector = selector
 	source.Schemas = r.Chain.Schemas()
 	source.Listener = listener
-	source.PassOver = protected
+	source.PassOver = topicname.Protected
 	summary, err := served.Scan(ctx, source, chain, receipt.Options{})
 	r.served = summary.Served
 	return summary.Result, err

@@ -14,7 +14,6 @@ import (
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/topicname"
 	"github.com/kmend/kmend/stream/internal/replace"
-	"github.com/kmend/kmend/stream/internal/settings"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -69,13 +68,6 @@ func (t *topic) hasPolicy(policy string) bool {
 	return strings.Contains(t.settings["cleanup.policy"], policy)
 }
 
-// protected reports whether something other than the user's applications depends on each of a topic's records.
-func protected(name string) bool {
-	ours := []string{topicname.CopyPrefix, topicname.StatePrefix, settings.ProgressPrefix}
-	return topicname.Internal(name) || name == topicname.Schemas || name == topicname.ConfluentTierState ||
-		slices.ContainsFunc(ours, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
 // findTopics names the selected topics, and takes those with an unfinished replace as the run's work.
 // Such a topic may be missing or half filled, so that a scan of it would mislead.
 func (r *run) findTopics(ctx context.Context) error {
@@ -89,13 +81,13 @@ func (r *run) findTopics(ctx context.Context) error {
 	hasState := topicname.Unfinished(all.Topics, r.selector.Spec().Topics, r.selector.WantsTopic)
 	r.names = slices.AppendSeq(slices.Clone(r.selector.Spec().Topics), maps.Keys(hasState))
 	for name := range all.Topics {
-		if r.selector.WantsTopic(name) && !protected(name) {
+		if r.selector.WantsTopic(name) && !topicname.Protected(name) {
 			r.names = append(r.names, name)
 		}
 	}
 	r.names = slices.Compact(slices.Sorted(slices.Values(r.names)))
 	for _, name := range r.names {
-		if protected(name) {
+		if topicname.Protected(name) {
 			return explain.Refusedf("topic %s is Kafka's, a registry's or kmend's own, which would break without its records; purge does not touch it", name)
 		}
 		if !hasState[name] {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -99,7 +98,7 @@ func (r *router) lookUp(ctx context.Context, name string) (*target, error) {
 	switch {
 	case name == r.settings.Flags.From:
 		return refused(findings.BadRoute, "which is the dead-letter topic itself; name another with --to")
-	case topicname.Internal(name), name == topicname.Schemas, name == topicname.ConfluentTierState, strings.HasPrefix(name, settings.ProgressPrefix):
+	case topicname.Protected(name):
 		return refused(findings.InternalTopic, internal)
 	}
 	output, err := r.outputs.Existing(ctx, name)

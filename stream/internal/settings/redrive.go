@@ -17,9 +17,6 @@ import (
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
-// ProgressPrefix starts the name of each topic in which a redrive keeps its progress.
-const ProgressPrefix = "kmend-redrive-"
-
 // Redrive is everything that the flags and keys of a redrive decide.
 type Redrive struct {
 	Flags   wiring.Redrive
@@ -45,7 +42,7 @@ func ParseRedrive(flags wiring.Redrive, config, client map[string]string) (Redri
 	}
 	r := Redrive{Flags: flags, Cluster: reach.Cluster, TransactionTimeout: p.transactionTimeout(), Codec: p.codec()}
 	p.checkRedrive(flags)
-	r.Progress = ProgressPrefix + cmp.Or(flags.Name, defaultRedriveName(flags.From))
+	r.Progress = topicname.RedrivePrefix + cmp.Or(flags.Name, defaultRedriveName(flags.From))
 	if ignored := slices.DeleteFunc(slices.Sorted(maps.Keys(p.keys.Left)), isChainKey); len(ignored) > 0 {
 		p.noticef("these keys have no effect on a redrive: %s", explain.Text(strings.Join(ignored, ", ")))
 	}
@@ -61,14 +58,14 @@ func (p *parser) checkRedrive(flags wiring.Redrive) {
 		p.faultf("--from takes one topic; run a redrive for each dead-letter topic")
 	case err != nil:
 		p.faultf("--from: %v", err)
-	case topicname.Internal(flags.From), strings.HasPrefix(flags.From, ProgressPrefix):
+	case topicname.Internal(flags.From), strings.HasPrefix(flags.From, topicname.RedrivePrefix):
 		p.faultf("--from is %s, which is Kafka's or kmend's own topic and holds no dead letters", flags.From)
 	}
 	if flags.To != "" && !topicname.Legal(topics.Template(flags.To).Expand("t")) {
 		p.faultf("--to: %.300q is no topic name: use at most 249 letters, digits, '.', '_' and '-', and ${topic}", flags.To)
 	}
-	if flags.Name != "" && !topicname.Legal(ProgressPrefix+flags.Name) {
-		p.faultf("--name becomes part of a topic's name, so use at most %d letters, digits, '.', '_' and '-'", 249-len(ProgressPrefix))
+	if flags.Name != "" && !topicname.Legal(topicname.RedrivePrefix+flags.Name) {
+		p.faultf("--name becomes part of a topic's name, so use at most %d letters, digits, '.', '_' and '-'", 249-len(topicname.RedrivePrefix))
 	}
 	if flags.MaxRedrives < 1 {
 		p.faultf("--max-redrives is %d; it must be at least 1", flags.MaxRedrives)
@@ -77,7 +74,7 @@ func (p *parser) checkRedrive(flags wiring.Redrive) {
 
 // defaultRedriveName must never change: a redrive that gets a new name sends every dead letter again.
 func defaultRedriveName(from string) string {
-	if topicname.Legal(ProgressPrefix + from) {
+	if topicname.Legal(topicname.RedrivePrefix + from) {
 		return from
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(from)))
