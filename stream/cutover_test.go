@@ -116,6 +116,21 @@ func TestHandback(t *testing.T) {
 	expect("group sink is active", explain.ErrRefused)
 }
 
+func TestTheNotesOfALaterKmendAreRefused(t *testing.T) {
+	r := behindSink(t)
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: "in", At: 7, LeaderEpoch: -1, Metadata: `{"output":["out"],"kmend":2}`})
+	r.must(kadm.NewClient(r.client).CommitAllOffsets(r.Context(), "kmend-test", offsets))
+	_, streamErr := r.start().wait()
+	_, handbackErr := Handback(t.Context(), HandbackOptions{Config: r.options.Config, ToGroup: "sink", Force: true})
+	for _, err := range []error{streamErr, handbackErr} {
+		if !errors.Is(err, explain.ErrRefused) || !strings.Contains(err.Error(), "notes of version 2") {
+			t.Errorf("got %v", err)
+		}
+	}
+	r.expectCommitted(7, -1)
+}
+
 func TestASecondCluster(t *testing.T) {
 	r := newRig(t, 2)
 	r.produce(numbered("in", 1, 0, 10)...)

@@ -108,6 +108,9 @@ func (r *runner) prepare(ctx context.Context, o Options) (err error) {
 	if err != nil && !errors.Is(err, sarama.ErrGroupAuthorizationFailed) {
 		return err
 	}
+	if err := settings.CheckNotes(s.Group.ID, notes); err != nil {
+		return err
+	}
 	// A sink's file is the one from before the cut-over, so for a stream that has run it tells nothing of the sink's key today.
 	if s.Sink != nil && !r.force && (r.link != nil || len(notes) == 0 && !o.DryRun) {
 		if err := cutover.CheckSink(s.Sink); err != nil {

@@ -42,7 +42,7 @@ func (h Handback) RunThrough(ctx context.Context, link *connect.Link) ([]Move, e
 	if err != nil {
 		return nil, err
 	}
-	reached, err := g.group(h.From).Stored(ctx)
+	reached, err := h.stored(ctx, h.From)
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +54,16 @@ func (h Handback) RunThrough(ctx context.Context, link *connect.Link) ([]Move, e
 
 // lastStream returns the group from which the sink last got its offsets, or else h.From.
 func (h Handback) lastStream(ctx context.Context) (string, error) {
-	stored, err := group.New(h.Cluster, group.Config{ID: h.To}).Stored(ctx)
+	stored, err := h.stored(ctx, h.To)
+	if err != nil {
+		return "", err
+	}
 	for _, text := range stored.Notes {
 		if note := (sinkNote{}); !h.Named && json.Unmarshal([]byte(text), &note) == nil && note.Version == 1 && note.Group != "" {
 			return note.Group, nil
 		}
 	}
-	return h.From, err
+	return h.From, nil
 }
 
 // finish deals with a sink that has its own settings.

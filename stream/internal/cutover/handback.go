@@ -103,7 +103,16 @@ func (h Handback) idle(ctx context.Context, id, remedy string) (group.Stored, er
 	if active {
 		return group.Stored{}, explain.Refusedf("group %s is active; %s, and run this again", id, remedy)
 	}
-	return g.Stored(ctx)
+	return h.stored(ctx, id)
+}
+
+// stored returns a group's offsets, unless a later kmend has committed them.
+func (h Handback) stored(ctx context.Context, id string) (group.Stored, error) {
+	stored, err := group.New(h.Cluster, group.Config{ID: id}).Stored(ctx)
+	if err != nil {
+		return stored, err
+	}
+	return stored, settings.CheckNotes(id, stored.Notes)
 }
 
 // checkDrained refuses while the outputs hold records that the sink has not

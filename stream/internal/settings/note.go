@@ -3,6 +3,8 @@ package settings
 import (
 	"encoding/json"
 
+	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/topics"
 )
 
@@ -46,4 +48,15 @@ func (n Note) String() string {
 func ReadNote(text string) (n Note, ok bool) {
 	err := json.Unmarshal([]byte(text), &n)
 	return n, err == nil && n.Version == noteVersion
+}
+
+// CheckNotes refuses a group whose offsets a later kmend has committed. Taken for none, its notes
+// would be overwritten, and with them what they say of the output and of a stopped sink.
+func CheckNotes(group string, notes map[kafka.Partition]string) error {
+	for _, text := range notes {
+		if n, _ := ReadNote(text); n.Version > noteVersion {
+			return explain.Refusedf("a later kmend has committed the offsets of group %s, with notes of version %d; use that one", explain.Text(group), n.Version)
+		}
+	}
+	return nil
 }
