@@ -356,3 +356,16 @@ func TestManyKeys(t *testing.T) {
 	r.ends(findings.ExitIncomplete, findings.AwaitsCompaction)
 	r.serves("t", 0, append(records, tombstones...)...)
 }
+
+func TestRecordsThatThePluginsSpareAreNotCalledGone(t *testing.T) {
+	r := newRig(t, findings.Truncate, "delete", "anna=secret", "bob=plain", "anna=plain")
+	r.PluginsSelect = true
+	r.refused("secret_survives")
+
+	r.spec = selection.Spec{Topics: []string{"t"}, Keys: []string{"anna"}}
+	r.ends(0)
+	if !slices.Contains(r.result.OutOfSight, "the selected records that the plugins would not change (2), which stay as they are") {
+		t.Errorf("the result leaves out only %q", r.result.OutOfSight)
+	}
+	r.serves("t", 0, "anna=secret", "bob=plain", "anna=plain")
+}

@@ -78,6 +78,10 @@ func (r *run) survey(ctx context.Context) (err error) {
 	if r.result, err = r.scan(ctx, r.selector, r.judge(), listener); err != nil {
 		return err
 	}
+	// A record that an earlier run has mended looks like one that the plugins miss, so it cannot be a problem.
+	if n := r.result.Facts.Fates[findings.Unchanged]; n > 0 && r.selector.ByContent() {
+		r.result.OutOfSight = append(r.result.OutOfSight, fmt.Sprintf("the selected records that the plugins would not change (%d), which stay as they are", n))
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.result.Topics)) {
 		if r.result.Topics[name].Matched > 0 {
 			r.topics = append(r.topics, r.newTopic(name, found))
