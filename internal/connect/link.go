@@ -43,7 +43,9 @@ type Outcome struct {
 func (c Config) Topics() string { return c.Get("topics") + c.Get("topics.regex") }
 
 // needed are the keys without whose values a cut-over would go wrong.
-var needed = []string{"topics", "topics.regex", "transforms", groupKey, "consumer.override.auto.offset.reset", "consumer.override.isolation.level"}
+var needed = []string{
+	"topics", "topics.regex", "transforms", groupKey, "consumer.override.auto.offset.reset", "consumer.override.isolation.level", "pk.mode", "primary.key.mode",
+}
 
 // Read sets l.Record, and returns the sink's own settings as a file would have them.
 func (l *Link) Read(ctx context.Context) (host.Config, error) {

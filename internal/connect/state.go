@@ -19,6 +19,9 @@ const (
 	Paused  State = "PAUSED"
 	Stopped State = "STOPPED"
 	Failed  State = "FAILED"
+
+	unassigned State = "UNASSIGNED"
+	restarting State = "RESTARTING"
 )
 
 // Status leaves out the traces of failures, as they may quote a record.
@@ -33,6 +36,12 @@ func (s Status) Wanted() State {
 		return state
 	}
 	return Running
+}
+
+// Settled reports whether [Status.Wanted] can be trusted. A connector that has no worker, as for
+// minutes after its own has left, or that is being restarted, does not show that it is paused.
+func (s Status) Settled() bool {
+	return s.Connector.State != unassigned && s.Connector.State != restarting
 }
 
 // HasTask reports whether any task is in a state.
@@ -59,6 +68,20 @@ func (s *Sink) Status(ctx context.Context) (status Status, err error) {
 	return status, err
 }
 
+// AwaitSettled returns the first status that is [Status.Settled].
+func (s *Sink) AwaitSettled(ctx context.Context) (status Status, err error) {
+	s.log.Info("waiting for a worker to take the sink, to learn whether it is paused", "limit", s.Wait)
+	settled, err := s.Await(ctx, func() (bool, error) {
+		status, err = s.Status(ctx)
+		return status.Settled(), err
+	})
+	if err == nil && !settled {
+		err = explain.Refusedf("after %v, the sink is still %s, so kmend cannot tell whether it is meant to run; "+
+			"run this again once a worker has taken it, or raise --wait", s.Wait, status.Connector.State)
+	}
+	return status, err
+}
+
 // Peek asks for the status once, and does not wait for a worker that is busy or away.
 func (s *Sink) Peek(ctx context.Context) (status Status, err error) {
 	err = s.send(ctx, http.MethodGet, s.route("/status"), nil, &status)
@@ -69,10 +92,13 @@ func (s *Sink) Peek(ctx context.Context) (status Status, err error) {
 func (s *Sink) Ask(ctx context.Context, state State) error {
 	route := map[State]string{Running: "/resume", Paused: "/pause", Stopped: "/stop"}[state]
 	err := s.call(ctx, http.MethodPut, s.route(route), nil, nil)
-	if state == Stopped && hasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed) {
-		return errNoStop
+	if state != Stopped || !hasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed) {
+		return err
 	}
-	return err
+	if _, err := s.Config(ctx); err != nil { // 404 is also the answer for a connector that has been deleted
+		return err
+	}
+	return errNoStop
 }
 
 // A paused sink keeps its group, whose offsets then cannot be set. Deleting the connector would

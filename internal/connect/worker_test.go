@@ -56,12 +56,31 @@ func TestReadLeavesTheWorkersReferencesAlone(t *testing.T) {
 	for answer, want := range map[string]string{
 		`{"config":{"topics":"a","consumer.override.sasl.jaas.config":"${file:/x:y}","key":"****"}}`: "map[name:s topics:a] <nil>",
 		`{"config":{"topics":"${env:TOPICS}"}}`:                                                      "kmend needs its value",
+		`{"config":{"topics":"a","pk.mode":"${env:PK}"}}`:                                            "pk.mode is masked or comes from a config provider",
 		`{"config":{"topics":"a"},"type":"source"}`:                                                  "is a source connector",
 		`<html>`: "not Kafka Connect's",
 	} {
 		link := Link{Sink: sinkBehind(t, "s", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, answer) })}
 		if got := fmt.Sprint(link.Read(t.Context())); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", answer, got)
+		}
+	}
+}
+
+func TestADeletedSinkIsNotBlamedOnTheWorkersAge(t *testing.T) {
+	for exists, want := range map[bool]string{true: "needs Kafka 3.5", false: `has no connector "s"`} {
+		s := sinkBehind(t, "s", func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/prefix/connectors":
+				_, _ = fmt.Fprint(w, `[]`)
+			case exists && r.Method == http.MethodGet:
+				_, _ = fmt.Fprint(w, `{"config":{"topics":"a"}}`)
+			default:
+				w.WriteHeader(http.StatusNotFound)
+			}
+		})
+		if got := fmt.Sprint(s.Ask(t.Context(), Stopped)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (h Handback) lastStream(ctx context.Context) (string, error) {
 
 // finish deals with a sink that has its own settings.
 func (g giveback) finish(ctx context.Context, status connect.Status, reached group.Stored) error {
-	progress, _ := progressOf(reached.Notes)
+	progress := progressOf(reached.Notes)
 	state := connect.State(progress.Restore)
 	switch {
 	case progress.Feeds && !progress.Leaving && state == "":
@@ -93,7 +93,12 @@ func (g giveback) run(ctx context.Context, status connect.Status) ([]Move, error
 	if err != nil {
 		return nil, err
 	}
-	progress, _ := progressOf(reached.Notes)
+	progress := progressOf(reached.Notes)
+	if progress.Restore == "" && !status.Settled() {
+		if status, err = g.Sink.AwaitSettled(ctx); err != nil {
+			return nil, err
+		}
+	}
 	state := cmp.Or(connect.State(progress.Restore), status.Wanted())
 	plan := connect.Plan{State: status}
 	if plan.Change, err = g.changeBack(ctx); err != nil {

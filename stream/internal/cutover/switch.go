@@ -32,11 +32,12 @@ type switcher struct {
 func (s switcher) group(id string) *group.Group { return group.New(s.cluster, group.Config{ID: id}) }
 
 // progressOf returns what all notes agree on. A mark that only some have was never complete, or is being removed.
-func progressOf(notes map[kafka.Partition]string) (agreed settings.Cutover, found bool) {
+func progressOf(notes map[kafka.Partition]string) (agreed settings.Cutover) {
+	found := false
 	for _, text := range notes {
 		note, _ := settings.ReadNote(text)
 		if note.Cutover == nil {
-			return settings.Cutover{}, false
+			return settings.Cutover{}
 		}
 		if found && *note.Cutover != agreed {
 			agreed = settings.Cutover{Feeds: agreed.Feeds && note.Cutover.Feeds}
@@ -44,7 +45,7 @@ func progressOf(notes map[kafka.Partition]string) (agreed settings.Cutover, foun
 		}
 		agreed, found = *note.Cutover, true
 	}
-	return agreed, found
+	return agreed
 }
 
 // mark commits offsets of the stream's group with a mark, and keeps the rest of their notes.

@@ -72,7 +72,7 @@ func PlanTakeover(ctx context.Context, c *kafka.Cluster, link *connect.Link, s s
 	if err != nil {
 		return nil, err
 	}
-	progress, _ := progressOf(notes)
+	progress := progressOf(notes)
 	t.state, t.fed, plan.State = connect.State(progress.Restore), progress.Feeds, status
 	switch {
 	case progress.Leaving:
@@ -94,6 +94,12 @@ func PlanTakeover(ctx context.Context, c *kafka.Cluster, link *connect.Link, s s
 	}
 	if err := t.Sink.CheckWorker(ctx, config); err != nil {
 		return nil, err
+	}
+	if t.state == "" && !status.Settled() {
+		if _, err := t.Sink.AwaitSettled(ctx); err != nil {
+			return nil, err
+		}
+		return PlanTakeover(ctx, c, link, s, layout, routed) // another copy may have stopped it meanwhile
 	}
 	t.state = cmp.Or(t.state, status.Wanted())
 	if _, t.Starts, err = t.findStarts(ctx); err != nil {
