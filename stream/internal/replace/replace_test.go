@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -99,13 +100,15 @@ func TestOddRecordsSurvive(t *testing.T) {
 func TestKilledBeforeEachChange(t *testing.T) {
 	t.Parallel()
 	const shares = 4
+	// The runs mostly wait, so the shares are not left to t.Parallel, which allows one for each core.
+	var running sync.WaitGroup
+	defer running.Wait()
 	for share := range 2 * shares {
 		keepOffsets := share >= shares
-		t.Run(fmt.Sprintf("keep-offsets=%t,%d", keepOffsets, share%shares), func(t *testing.T) {
-			t.Parallel()
+		running.Go(func() {
 			for n, killed := share%shares, true; killed && !t.Failed(); n += shares {
 				killed = false
-				t.Run(fmt.Sprint(n), func(t *testing.T) {
+				t.Run(fmt.Sprintf("keep-offsets=%t,%d", keepOffsets, n), func(t *testing.T) {
 					r, seen := newRig(t, keepOffsets), 0
 					killed = r.runUntil(func(request kmsg.Request) bool {
 						if changes(request) {
