@@ -45,7 +45,7 @@ type Batch struct {
 // the memory of c, which must be released after it.
 func (c *Chunk) Cut(n int) *Chunk {
 	// The chain's results take as much memory again, so a large batch goes through it in parts.
-	if b := c.buffers; b.weight > b.memory.reserved() {
+	if b := c.buffers; b != nil && b.weight > b.memory.reserved() {
 		n = min(n, len(b.records.List)*b.memory.target/b.weight)
 	}
 	n = max(n, 1)
