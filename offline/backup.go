@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/kmend/kmend/host/explain"
-	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/realpath"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -58,20 +58,27 @@ func refuseOtherBackup(earlier *journal.Attempt) error {
 
 // backupPath returns the backup's absolute path, with no link among its folders.
 func backupPath(asked *wiring.Backup, dirs []*logdir.Dir) (string, error) {
-	path, err := withRealFolder(asked.Path)
+	path, err := outsideLogDirs(asked.Path, dirs)
 	if err != nil {
-		return "", fmt.Errorf("%w; name a file in a folder that exists", err)
+		return "", err
 	}
 	for _, other := range asked.OtherFiles {
-		if target, err := filepath.EvalSymlinks(other); err == nil {
-			other = target
-		}
-		if other, err := withRealFolder(other); err == nil && other == path {
+		if other, err := realpath.Of(other); err == nil && other == path {
 			return "", errors.New("another flag names that file too; choose another name")
 		}
 	}
+	return path, nil
+}
+
+// outsideLogDirs returns the absolute path of a file that is to hold records, with no
+// link among its folders. It must lie in no log dir, whether or not the run reads that one.
+func outsideLogDirs(path string, dirs []*logdir.Dir) (string, error) {
+	path, err := realpath.InRealFolder(path)
+	if err != nil {
+		return "", fmt.Errorf("%w; name a file in a folder that exists", err)
+	}
 	// A partition's folder may be a link to a place outside its log dir.
-	partitions := map[string]bool{}
+	var kafkas []string
 	for _, dir := range dirs {
 		folders, _, err := dir.Partitions()
 		if err != nil {
@@ -79,32 +86,19 @@ func backupPath(asked *wiring.Backup, dirs []*logdir.Dir) (string, error) {
 		}
 		for _, folder := range folders {
 			if target, err := filepath.EvalSymlinks(filepath.Join(dir.RealPath(), folder.Folder)); err == nil {
-				partitions[target] = true
+				kafkas = append(kafkas, target)
 			}
 		}
 	}
-	for folder := filepath.Dir(path); ; folder = filepath.Dir(folder) {
-		if _, err := os.Stat(filepath.Join(folder, logdir.MetaFile)); err == nil || partitions[folder] {
-			return "", fmt.Errorf("it lies in a log dir, at %q, where what is removed must not stay; choose another folder", folder)
-		}
-		if folder == filepath.Dir(folder) {
-			return path, nil
+	for below := path; below != filepath.Dir(below); below = filepath.Dir(below) {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(below), logdir.MetaFile)); err == nil {
+			kafkas = append(kafkas, filepath.Dir(below))
 		}
 	}
-}
-
-// withRealFolder resolves the links before it cleans the path, since ".." after a link leads elsewhere.
-func withRealFolder(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		here, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = here + string(filepath.Separator) + path
+	if folder, inside := realpath.Inside(path, kafkas); inside {
+		return "", fmt.Errorf("it lies in a log dir, at %q, where what is removed must not stay; choose another folder", folder)
 	}
-	folder, name := filepath.Split(path)
-	folder, err := filepath.EvalSymlinks(folder)
-	return filepath.Join(folder, name), err
+	return path, nil
 }
 
 // beginBackup comes before the first write. The backup may be nil.
@@ -118,7 +112,7 @@ func (r *rewrite) beginBackup(backup *journal.Backup, writer *journal.Writer) er
 }
 
 // endBackup tells of a backup that holds anything, however the run ends. The backup may be nil.
-func (r *rewrite) endBackup(backup *journal.Backup) {
+func (r *rewrite) endBackup(backup *journal.Backup, done *outcome) {
 	if backup == nil {
 		return
 	}
@@ -131,6 +125,7 @@ func (r *rewrite) endBackup(backup *journal.Backup) {
 	if node := source.Dirs[0].NodeID; node != "" {
 		where += " of broker " + explain.Text(node)
 	}
-	source.Run.Report.AddOutOfSight("the backup " + where + findings.BackupHolds)
+	source.Run.Report.AddOutOfSight("the backup " + where + ", which still holds what was removed")
+	done.backup = backup.Path()
 	wiring.Attached(&r.options.Source).Backup.OnKept(backup.Path())
 }

@@ -5,7 +5,7 @@ import "github.com/kmend/kmend/internal/receipt"
 // Gap is a reason why receipts do not show a cluster to be clean.
 type Gap struct {
 	// Reason is served_only, no_metadata, other_cluster, other_selection, not_clean, missing_broker,
-	// missing_log_dir, missing_replica, behind, tiered_storage or nothing_selected.
+	// missing_log_dir, missing_replica, behind, undone, other_pseudonym_key, tiered_storage or nothing_selected.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 	Broker  *int32 `json:"broker,omitempty"`

@@ -26,6 +26,8 @@ type ReceiptOptions struct {
 type pendingReceipt struct {
 	writer *receipt.Writer
 	tagger *receipt.Tagger
+	// backup is the path of the file in which a rewrite has kept batches, if there is one.
+	backup string
 }
 
 func beginReceipt(command string, o ReceiptOptions, source walk.Source, chain Chain) (r pendingReceipt, err error) {
@@ -44,15 +46,20 @@ func beginReceipt(command string, o ReceiptOptions, source walk.Source, chain Ch
 	if r.tagger, err = receipt.NewTagger(source.Dirs[0].ClusterID, sought); err != nil {
 		return r, err
 	}
-	var logDirs []string
-	for _, dir := range source.Dirs {
-		if !dir.Loose { // no broker starts on a loose folder, so a receipt does no harm there
-			logDirs = append(logDirs, dir.RealPath())
+	source.Run.Report.KeepOffsets()
+	r.writer, err = receipt.Begin(receipt.Options(o), command, findings.Disk, selector, realLogDirs(source.Dirs))
+	return r, err
+}
+
+// realLogDirs returns the folders in which no receipt may lie. No broker starts on a loose one, so it does no harm there.
+func realLogDirs(dirs []*logdir.Dir) []string {
+	var paths []string
+	for _, dir := range dirs {
+		if !dir.Loose {
+			paths = append(paths, dir.RealPath())
 		}
 	}
-	source.Run.Report.KeepOffsets()
-	r.writer, err = receipt.Begin(receipt.Options(o), command, findings.Disk, selector, logDirs)
-	return r, err
+	return paths
 }
 
 // endWithReceipt is [end] for the commands that name the other brokers and may write a receipt.
@@ -66,6 +73,7 @@ func endWithReceipt(walker *walk.Walker, p *walk.Plan, pending pendingReceipt, e
 	return summary, pending.writer.Finish(result, err, func(r *receipt.Receipt) {
 		r.BrokerRunning = summary.BrokerRunning
 		r.LogDirs = describeLogDirs(walker.Source, p)
+		r.Backup = pending.backup
 		r.Cluster = cluster
 		if cluster == nil {
 			r.Disks = describeDisks(walker.Source.Dirs, p, pending.tagger)
@@ -127,10 +135,14 @@ func describeLogDirs(source walk.Source, p *walk.Plan) []receipt.LogDir {
 	}
 	var dirs []receipt.LogDir
 	for _, dir := range source.Dirs {
-		dirs = append(dirs, receipt.LogDir{
-			Path: dir.RealPath(), ClusterID: dir.ClusterID, NodeID: dir.NodeID, DirectoryID: dir.DirectoryID,
-			Partitions: append([]*receipt.Partition{}, byDir[dir.Path]...),
-		})
+		dirs = append(dirs, describeLogDir(dir, byDir[dir.Path]))
 	}
 	return dirs
+}
+
+func describeLogDir(dir *logdir.Dir, partitions []*receipt.Partition) receipt.LogDir {
+	return receipt.LogDir{
+		Path: dir.RealPath(), ClusterID: dir.ClusterID, NodeID: dir.NodeID, DirectoryID: dir.DirectoryID,
+		Partitions: append([]*receipt.Partition{}, partitions...),
+	}
 }

@@ -132,8 +132,7 @@ func checkSalvagePath(path string, dirs []*logdir.Dir) error {
 	if _, err := os.Lstat(path); err == nil {
 		return explain.Usagef("--salvage %q exists; choose another name", path)
 	}
-	// It holds records, as a backup does, and so has the same places.
-	if _, err := backupPath(&wiring.Backup{Path: path}, dirs); err != nil {
+	if _, err := outsideLogDirs(path, dirs); err != nil {
 		return explain.Usagef("--salvage %q: %w", path, err)
 	}
 	return nil

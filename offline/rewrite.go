@@ -60,6 +60,8 @@ type outcome struct {
 	plan             *walk.Plan // nil until the files are listed
 	batchesRecovered int
 	cleanerHolds     []CleanerHold
+	// backup is the path of a backup that holds batches, if there is one.
+	backup string
 	// skipped estimates how long the steps that a dry run leaves out would take.
 	skipped time.Duration
 }
@@ -76,6 +78,7 @@ func rewriteOn(ctx context.Context, d disk, o RewriteOptions) (Summary, error) {
 	}
 	var done outcome
 	err = r.run(ctx, &done)
+	receipt.backup = done.backup
 	summary, err := endWithReceipt(r.walker, done.plan, receipt, err)
 	if parts := wiring.Attached(&o.Source); err == nil && o.DryRun && parts != nil && parts.Estimate != nil {
 		parts.Estimate(time.Since(started) + done.skipped)
@@ -180,7 +183,7 @@ func (r *rewrite) run(ctx context.Context, done *outcome) (err error) {
 	if err != nil {
 		return err
 	}
-	defer r.endBackup(backup)
+	defer r.endBackup(backup, done)
 	if err := r.checkCounts(ctx, progress); err != nil {
 		return err
 	}

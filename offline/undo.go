@@ -12,6 +12,7 @@ import (
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
@@ -62,18 +63,45 @@ func undoOn(ctx context.Context, d disk, source Source, asked *wiring.Undo) erro
 	if err := u.checkBroker(); err != nil {
 		return err
 	}
+	var writer *receipt.Writer
+	if asked.Receipt.Path != "" {
+		if writer, err = receipt.BeginUndo(asked.Receipt, realLogDirs(dirs)); err != nil {
+			return err
+		}
+	}
 	done, err := u.run(ctx)
 	if err != nil {
-		return u.explainStop(done, err)
+		err = u.explainStop(done, err)
 	}
-	u.OnDone(done)
-	return nil
+	if writer != nil {
+		err = writer.FinishUndo(done, u.describeOwnDirs(), err)
+	}
+	if err == nil {
+		u.OnDone(done)
+	}
+	return err
+}
+
+// describeOwnDirs returns the log dirs of the brokers that the backup has batches of.
+func (u *undoing) describeOwnDirs() []receipt.LogDir {
+	var own []receipt.LogDir
+	for _, dir := range u.dirs {
+		if u.keepsBatchesOf(dir) {
+			own = append(own, describeLogDir(dir, nil))
+		}
+	}
+	return own
+}
+
+// keepsBatchesOf reports whether a part of the backup is from the dir's broker.
+func (u *undoing) keepsBatchesOf(dir *logdir.Dir) bool {
+	return slices.ContainsFunc(u.kept.Replicas, func(r *journal.KeptReplica) bool { return undo.Belongs(r.Replica, []*logdir.Dir{dir}) })
 }
 
 // checkBroker refuses a backup of which no part is from the dirs' broker.
 func (u *undoing) checkBroker() error {
 	replicas := u.kept.Replicas
-	if len(replicas) == 0 || slices.ContainsFunc(replicas, func(r *journal.KeptReplica) bool { return undo.Belongs(r.Replica, u.dirs) }) {
+	if len(replicas) == 0 || slices.ContainsFunc(u.dirs, u.keepsBatchesOf) {
 		return nil
 	}
 	return explain.Refusedf("%q is the backup of broker %q in cluster %q, and log dir %q is of broker %q in cluster %q. Nothing was touched; give each broker its own backup",

@@ -9,12 +9,14 @@ import (
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/plural"
+	"github.com/kmend/kmend/internal/receipt"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline"
 )
 
 type undoFlags struct {
 	dataDirs                    dataDirFlag
+	receipt                     string
 	dryRun, yes, allowKeyChange bool
 }
 
@@ -36,6 +38,7 @@ again, or the backup is damaged or partial, and that is listed.`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.undo(cmd, args[0], &f) },
 	}
+	registerReceipt(cmd, &f.receipt)
 	f.dataDirs.register(cmd, logDirsHelp)
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "count the batches that would be put back, and write nothing; safe beside a running broker")
 	cmd.Flags().BoolVar(&f.allowKeyChange, "allow-key-change", false, "put old keys back also where Kafka's log cleaner has run since, although deleted records may then come back")
@@ -53,6 +56,15 @@ func (a *app) undo(cmd *cobra.Command, path string, f *undoFlags) (err error) {
 	var done findings.Undone
 	asked := &wiring.Undo{Path: path, DryRun: f.dryRun, AllowKeyChange: f.allowKeyChange,
 		OnLeft: a.printNotUndone, OnDone: func(u findings.Undone) { done = u }}
+	if cmd.Flags().Changed("receipt") {
+		if f.dryRun { // it could replace the receipt of a real undo
+			return explain.Usagef("a dry run of an undo outdates no receipt, so it writes none; leave out --receipt")
+		}
+		if f.receipt == "" {
+			return explain.Usagef("--receipt is empty")
+		}
+		asked.Receipt = receipt.Options{Path: f.receipt, Version: buildVersion()}
+	}
 	if !f.yes && !f.dryRun {
 		asked.Confirm = func(trial findings.Undone) (bool, error) {
 			switch {
@@ -69,7 +81,7 @@ func (a *app) undo(cmd *cobra.Command, path string, f *undoFlags) (err error) {
 	if _, err := offline.Rewrite(cmd.Context(), o); err != nil {
 		return withRemedy(err, typed)
 	}
-	a.printUndone(done)
+	a.printUndone(done, f.receipt != "", typed)
 	if !done.Complete() {
 		return exitStatus(exitIncomplete)
 	}
@@ -105,7 +117,7 @@ func undoCounts(u findings.Undone) string {
 	return text
 }
 
-func (a *app) printUndone(u findings.Undone) {
+func (a *app) printUndone(u findings.Undone, withReceipt bool, typed commandLine) {
 	if a.json {
 		a.printJSON(struct {
 			Type string `json:"type"`
@@ -125,8 +137,13 @@ func (a *app) printUndone(u findings.Undone) {
 	if u.DryRun {
 		a.printf("This was a dry run: nothing was written.\n")
 	} else if u.OutdatesReceipts() {
-		a.printf("These log dirs hold what the rewrite removed again, so their earlier receipts no longer hold, though kmend receipts cannot tell. Withdraw them, and any report made from them.\n" +
-			"Start this broker. Then undo the rewrite on the other replicas, each with its own backup.\n")
+		a.printf("These log dirs hold what the rewrite removed again, so their earlier receipts no longer hold. Withdraw any report made from them.\n")
+		if withReceipt {
+			a.printf("Keep this receipt with those: given both, kmend receipts no longer calls them clean.\n")
+		} else {
+			a.printf("%s\n", toRun("If there are such receipts, kmend receipts needs one of this undo to tell. To write it, with the broker still stopped, run", typed.with("--receipt", "undo.json")))
+		}
+		a.printf("Start this broker. Then undo the rewrite on the other replicas, each with its own backup.\n")
 	}
 }
 

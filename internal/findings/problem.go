@@ -102,6 +102,8 @@ const (
 	NothingSelected Reason = "nothing_selected"
 	// OtherPseudonymKey is a rewrite that made pseudonyms under another key than the others.
 	OtherPseudonymKey Reason = "other_pseudonym_key"
+	// PutBack is an undo on a log dir that no run has read since.
+	PutBack Reason = "undone"
 	// These need a running cluster, as do [Denied], [Offline] and [Unsettled] here.
 	UnknownSelection Reason = "unknown_selection"
 	Reassigning      Reason = "reassigning"

@@ -14,9 +14,6 @@ const (
 // RestOfLogDirs is out of sight for a run on single segments or partitions' folders.
 const RestOfLogDirs = "the rest of the log dirs that these files are from"
 
-// BackupHolds ends the entry of [Result.OutOfSight] for a rewrite's backup. Receipts store it, and their report tells a backup by it.
-const BackupHolds = ", which still holds what was removed"
-
 // Result is the whole account of a run that has ended.
 type Result struct {
 	Facts  Facts

@@ -2,14 +2,9 @@ package receipt
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/selection"
 )
@@ -32,10 +27,13 @@ type Coverage struct {
 	// Gaps are the reasons why the receipts do not show the cluster to be clean.
 	// The file of a gap is the receipt that it concerns.
 	Gaps []findings.Problem `json:"-"`
-	// Joined are the receipts that the verdict goes by. A gap says why any other is not among them.
+	// Joined are the receipts that the verdict goes by. A gap says why any other, but for an undo's, is not among them.
 	Joined []Filed `json:"-"`
 	// Judged has an entry for each of the Replicas.
 	Judged []JudgedReplica `json:"-"`
+
+	// undone has the log dirs that no run has read since an undo.
+	undone map[logDirKey]bool
 }
 
 // JudgedReplica says whether one replica is covered.
@@ -58,33 +56,12 @@ const (
 // Facts returns what the verdict on the cluster depends on: each gap is something that was not read.
 func (c *Coverage) Facts() findings.Facts { return findings.FactsOf(c.Gaps) }
 
-// Filed is a receipt, and the path that it was read from.
-type Filed struct {
-	Path    string
-	Receipt *Receipt
-	// SHA256 is that of the very bytes that Receipt was parsed from.
-	SHA256 [sha256.Size]byte
-}
-
-// ReadAll reads receipts. The error matches [explain.ErrUsage].
-func ReadAll(paths []string) ([]Filed, error) {
-	var all []Filed
-	for _, path := range paths {
-		f, err := read(path)
-		if err != nil {
-			return nil, explain.Usagef("%q: %w", path, err)
-		}
-		all = append(all, f)
-	}
-	return all, nil
-}
-
 // Cover joins the receipts of a cluster's brokers. It compares what each run
 // covered with the replicas in the newest metadata that any of them saw.
 func Cover(all []Filed) Coverage {
 	c := Coverage{Brokers: []int32{}, Placement: byReceipts}
 	usable := c.keepComparable(c.keepPlaceable(all))
-	if !c.begin(usable) {
+	if !c.begin(all, usable) {
 		return c
 	}
 	newest := slices.MaxFunc(usable, func(a, b Filed) int {
@@ -98,16 +75,17 @@ func Cover(all []Filed) Coverage {
 	return c
 }
 
-// begin notes what the usable runs could not see or did under different keys, and reports whether there is any such run.
-func (c *Coverage) begin(usable []Filed) bool {
+// begin notes what the usable runs could not see, did under different keys or had undone, and reports whether there is any such run.
+func (c *Coverage) begin(all, usable []Filed) bool {
 	c.Joined = usable
 	for _, f := range usable {
 		c.OutOfSight = append(c.OutOfSight, f.Receipt.OutOfSight...)
 	}
 	c.requireOneKey(usable)
+	c.requireRunsAfterUndos(all, usable)
 	c.OutOfSight = selection.Distinct(c.OutOfSight)
 	if len(usable) == 0 && len(c.Gaps) == 0 {
-		c.addGap(findings.Problem{Reason: findings.NothingSelected}, "there is no receipt")
+		c.addGap(findings.Problem{Reason: findings.NothingSelected}, "there is no receipt of a scan or a rewrite")
 	}
 	return len(usable) > 0
 }
@@ -135,6 +113,7 @@ func (c *Coverage) keepPlaceable(all []Filed) []Filed {
 	var kept []Filed
 	for _, f := range all {
 		switch {
+		case f.Receipt.IsUndo(): // it read nothing, and counts only against other runs
 		case f.Receipt.Scope != findings.Disk && f.Receipt.Scope != "":
 			c.addGap(findings.Problem{Reason: findings.ServedOnly, File: f.Path}, "its run read what the cluster serves, which shows nothing of any disk; "+
 				"leave it out, and give the receipts of kmend scan --data-dir on each broker")
@@ -188,7 +167,7 @@ func nodesSetAside(all, usable []Filed, clusterID string) map[string]bool {
 	nodes := map[string]bool{}
 	for _, f := range all {
 		otherCluster := f.Receipt.Cluster != nil && f.Receipt.Cluster.ID != clusterID
-		if otherCluster || f.Receipt.Scope == findings.Served || slices.Contains(usable, f) {
+		if otherCluster || f.Receipt.Scope == findings.Served || f.Receipt.IsUndo() || slices.Contains(usable, f) {
 			continue
 		}
 		for _, dir := range f.Receipt.LogDirs {
@@ -198,193 +177,4 @@ func nodesSetAside(all, usable []Filed, clusterID string) map[string]bool {
 		}
 	}
 	return nodes
-}
-
-// A visit is a log dir as the latest run on it saw it.
-type visit struct {
-	dir         LogDir
-	receiptPath string
-	verdict     findings.Verdict
-	folders     map[partitionKey]*Partition
-	// unregistered says that its broker had registered other log dirs and not this one, as for metadata.log.dir.
-	unregistered bool
-}
-
-type partitionKey struct {
-	topicRef string
-	number   int32
-}
-
-// latestVisits returns the log dirs by node id. refOf gives the [Topic.Ref] of a folder.
-func latestVisits(all []Filed, refOf func(*Partition) string) map[string][]visit {
-	latestFirst := slices.SortedStableFunc(slices.Values(all), func(a, b Filed) int { return b.Receipt.Finished.Compare(a.Receipt.Finished) })
-	nodes := map[string][]visit{}
-	for _, f := range latestFirst {
-		for _, dir := range f.Receipt.LogDirs {
-			sameDir := func(v visit) bool { return v.dir.Identity() == dir.Identity() }
-			if slices.ContainsFunc(nodes[dir.NodeID], sameDir) {
-				continue
-			}
-			v := visit{dir: dir, receiptPath: f.Path, verdict: f.Receipt.Verdict(), folders: map[partitionKey]*Partition{}}
-			if cluster := f.Receipt.Cluster; cluster != nil {
-				v.unregistered = slices.ContainsFunc(cluster.Brokers, func(b Broker) bool {
-					return strconv.Itoa(int(b.ID)) == dir.NodeID && len(b.DirectoryIDs) > 0 && !slices.Contains(b.DirectoryIDs, dir.DirectoryID)
-				})
-			}
-			for _, p := range dir.Partitions {
-				if p.InUse() {
-					v.folders[partitionKey{refOf(p), p.Number}] = p
-				}
-			}
-			nodes[dir.NodeID] = append(nodes[dir.NodeID], v)
-		}
-	}
-	return nodes
-}
-
-// lastHits returns the highest offset of each partition at which any run had a match.
-func lastHits(all []Filed, refOf func(*Partition) string) map[partitionKey]int64 {
-	last := map[partitionKey]int64{}
-	for _, f := range all {
-		for _, dir := range f.Receipt.LogDirs {
-			for _, p := range dir.Partitions {
-				key := partitionKey{refOf(p), p.Number}
-				for _, file := range p.Files {
-					for _, hit := range slices.Concat(file.Matched, file.Changed) {
-						last[key] = max(last[key], hit[1])
-					}
-				}
-			}
-		}
-	}
-	return last
-}
-
-type topicReplica struct {
-	topic   *Topic
-	replica Replica
-}
-
-func (r topicReplica) String() string { return fmt.Sprintf("%s-%d", r.topic.Name, r.replica.Partition) }
-
-func (c *Coverage) coverCluster(cluster *Cluster, nodes map[string][]visit, hits map[partitionKey]int64, setAside map[string]bool) {
-	byBroker := map[int32][]topicReplica{}
-	for i, topic := range cluster.Topics {
-		if topic.Tiered {
-			c.addGap(findings.Problem{Reason: findings.TieredStorage, Topic: topic.Name}, "topic %s has segments in remote storage, which no run can reach", topic.Name)
-		}
-		for _, replica := range topic.Replicas {
-			byBroker[replica.Broker] = append(byBroker[replica.Broker], topicReplica{&cluster.Topics[i], replica})
-			c.Replicas++
-		}
-	}
-	if c.Placement == byCluster {
-		// A running broker does not list its stray and deleted folders, so one without a replica needs a receipt too.
-		for _, b := range cluster.Brokers {
-			if byBroker[b.ID] == nil {
-				byBroker[b.ID] = []topicReplica{}
-			}
-		}
-	}
-	// This includes the nodes that should hold nothing, as they may have stray copies.
-	for _, node := range slices.Sorted(maps.Keys(nodes)) {
-		for _, v := range nodes[node] {
-			c.Visited += v.dir.visited()
-			if v.verdict == findings.Clean {
-				continue
-			}
-			gap := findings.Problem{Reason: findings.NotClean, File: v.receiptPath}
-			if id, err := strconv.ParseInt(node, 10, 32); err == nil {
-				gap.Broker = new(int32(id))
-			}
-			c.addGap(gap, "the latest run on log dir %q of broker %s ended as %q; settle what it reported, and run it again", v.dir.Path, node, v.verdict)
-		}
-	}
-	c.Brokers = append(c.Brokers, slices.Sorted(maps.Keys(byBroker))...)
-	for _, id := range c.Brokers {
-		node := strconv.Itoa(int(id))
-		if len(nodes[node]) == 0 && setAside[node] {
-			c.judgeUnread(cluster.Broker(id), byBroker[id])
-			continue // the broker has a receipt, and a gap says why that does not count
-		}
-		c.coverBroker(cluster.Broker(id), byBroker[id], nodes[node], hits)
-	}
-}
-
-// judgeUnread enters the replicas of a broker that has no usable receipt.
-func (c *Coverage) judgeUnread(b Broker, replicas []topicReplica) {
-	for _, r := range replicas {
-		c.Judged = append(c.Judged, JudgedReplica{Topic: r.topic.Name, Partition: r.replica.Partition, Broker: b, Gap: findings.MissingBroker})
-	}
-}
-
-func (c *Coverage) coverBroker(b Broker, replicas []topicReplica, visits []visit, hits map[partitionKey]int64) {
-	name := strings.TrimSuffix(fmt.Sprintf("broker %d (%s)", b.ID, b.Host), " ()")
-	if len(visits) == 0 {
-		holds := "holds " + explain.Some(replicas)
-		if len(replicas) == 0 {
-			holds = "may hold copies of partitions that have moved away"
-		}
-		c.addGap(findings.Problem{Reason: findings.MissingBroker, Broker: &b.ID},
-			"%s has no receipt, and %s; run the same command there", name, holds)
-		c.judgeUnread(b, replicas)
-		return
-	}
-	unvisited := unvisitedDirs(b, replicas, visits)
-	for _, id := range unvisited {
-		dir := "with directory.id=" + id + " in meta.properties"
-		if c.Placement == byCluster { // a broker names its log dirs by their paths
-			dir = strconv.Quote(id)
-		}
-		c.addGap(findings.Problem{Reason: findings.MissingLogDir, Broker: &b.ID},
-			"no receipt of %s covers its log dir %s; run the same command on all its log dirs", name, dir)
-	}
-	var missing, behind []topicReplica
-	for _, r := range replicas {
-		key := partitionKey{r.topic.Ref, r.replica.Partition}
-		i := slices.IndexFunc(visits, func(v visit) bool {
-			return v.folders[key] != nil && (r.replica.DirectoryID == "" || r.replica.DirectoryID == v.dir.Identity())
-		})
-		lastHit, anyHit := hits[key]
-		judged := JudgedReplica{Topic: r.topic.Name, Partition: r.replica.Partition, Broker: b}
-		if i >= 0 {
-			judged.LogDir = visits[i].dir.Identity()
-		}
-		switch {
-		case slices.Contains(unvisited, r.replica.DirectoryID): // the log dir has its gap
-			judged.Gap = findings.MissingLogDir
-		case i < 0:
-			judged.Gap = findings.MissingReplica
-			missing = append(missing, r)
-		case anyHit && visits[i].folders[key].EndOffset <= lastHit:
-			judged.Gap = findings.Behind
-			behind = append(behind, r)
-		case visits[i].verdict != findings.Clean:
-			judged.Gap = findings.NotClean
-		case r.topic.Tiered:
-			judged.Gap = findings.TieredStorage
-		default:
-			c.Covered++
-		}
-		c.Judged = append(c.Judged, judged)
-	}
-	if len(missing) > 0 {
-		c.addGap(findings.Problem{Reason: findings.MissingReplica, Broker: &b.ID},
-			"%s holds %s, which its runs did not see; run the same command there again", name, explain.Some(missing))
-	}
-	if len(behind) > 0 {
-		c.addGap(findings.Problem{Reason: findings.Behind, Broker: &b.ID}, "when it was read, %s had yet to copy records of %s that matched elsewhere; "+
-			"when it is in sync, run the same command there again", name, explain.Some(behind))
-	}
-}
-
-// unvisitedDirs returns the ids of a broker's log dirs that no run has read.
-func unvisitedDirs(b Broker, replicas []topicReplica, visits []visit) []string {
-	ids := slices.Clone(b.DirectoryIDs)
-	for _, r := range replicas {
-		ids = append(ids, r.replica.DirectoryID)
-	}
-	return slices.DeleteFunc(selection.Distinct(ids), func(id string) bool {
-		return id == "" || slices.ContainsFunc(visits, func(v visit) bool { return v.dir.Identity() == id })
-	})
 }

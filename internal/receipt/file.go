@@ -8,8 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"github.com/kmend/kmend/internal/realpath"
 )
 
 // Target is a file that is ready to take a receipt or a report.
@@ -26,7 +27,7 @@ func ReserveReport(path string, all []Filed) (*Target, error) {
 	var logDirs []string
 	for _, f := range all {
 		for _, dir := range f.Receipt.LogDirs {
-			if f.Receipt.clusterID() != "" { // other runs may have read a loose folder, on which no broker starts
+			if f.Receipt.clusterID() != "" || f.Receipt.IsUndo() { // other runs may have read a loose folder, on which no broker starts
 				logDirs = append(logDirs, dir.Path)
 			}
 		}
@@ -38,20 +39,12 @@ func ReserveReport(path string, all []Filed) (*Target, error) {
 // before the run. It refuses to replace a file of another kind, and to
 // write within a log dir, where a file of the wrong owner stops the broker.
 func reserve(path string, logDirs []string, fileKind string) (*Target, error) {
-	folder, err := filepath.Abs(filepath.Dir(path))
-	if err == nil {
-		folder, err = filepath.EvalSymlinks(folder)
-	}
+	resolved, err := realpath.Of(path)
 	if err != nil {
 		return nil, bare(err)
 	}
-	if resolved, err := filepath.EvalSymlinks(filepath.Join(folder, filepath.Base(path))); err == nil {
-		folder = filepath.Dir(resolved)
-	}
-	for _, dir := range logDirs {
-		if strings.HasPrefix(folder+"/", dir+"/") {
-			return nil, errors.New("it lies in a log dir, which is Kafka's; choose another folder")
-		}
+	if _, inside := realpath.Inside(resolved, logDirs); inside {
+		return nil, errors.New("it lies in a log dir, which is Kafka's; choose another folder")
 	}
 	t := &Target{created: true}
 	if t.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644); errors.Is(err, fs.ErrExist) {

@@ -10,11 +10,33 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/sdk/textfile"
 )
 
 const maxSize = 512 << 20
+
+// Filed is a receipt, and the path that it was read from.
+type Filed struct {
+	Path    string
+	Receipt *Receipt
+	// SHA256 is that of the very bytes that Receipt was parsed from.
+	SHA256 [sha256.Size]byte
+}
+
+// ReadAll reads receipts. The error matches [explain.ErrUsage].
+func ReadAll(paths []string) ([]Filed, error) {
+	var all []Filed
+	for _, path := range paths {
+		f, err := read(path)
+		if err != nil {
+			return nil, explain.Usagef("%q: %w", path, err)
+		}
+		all = append(all, f)
+	}
+	return all, nil
+}
 
 // read returns the receipt in a file. A shell may have saved it as UTF-16 on its way.
 func read(path string) (Filed, error) {
@@ -40,7 +62,7 @@ func parse(text []byte) (*Receipt, error) {
 		return nil, fmt.Errorf("it is a receipt of version %d, which needs a newer kmend", r.Version)
 	case err != nil || r.Kind != kind || r.Version < 1 ||
 		slices.ContainsFunc(r.LogDirs, func(d LogDir) bool { return slices.Contains(d.Partitions, nil) }):
-		return nil, errors.New("it is not a whole receipt; give the file that --receipt of scan or rewrite wrote, unedited")
+		return nil, errors.New("it is not a whole receipt; give the file that --receipt wrote, unedited")
 	}
 	return &r, nil
 }

@@ -1,4 +1,4 @@
-// Package receipt is the file that records what a scan or rewrite read and did,
+// Package receipt is the file that records what a run read and did,
 // and what the receipts of a cluster show together.
 //
 // A receipt is meant to be handed on. So it says where records are and how many
@@ -37,6 +37,8 @@ type Receipt struct {
 	Plugins       []Plugin        `json:"plugins"`
 	Paths         []findings.Path `json:"plugin_paths,omitempty"`
 	OutOfSight    []string        `json:"out_of_sight,omitempty"`
+	// Backup is the file in which a rewrite kept what it removed. OutOfSight names it too.
+	Backup string `json:"backup,omitempty"`
 	// PseudonymKey tells apart the keys under which rewrites made pseudonyms, and gives none away.
 	PseudonymKey string `json:"pseudonym_key,omitempty"`
 	// These are embedded so that JSON has their fields at this level.
@@ -54,6 +56,8 @@ type Receipt struct {
 	Served *Served `json:"served,omitempty"`
 	// Purged is what a purge did. Served is then what its last scan read.
 	Purged []findings.Purged `json:"purged,omitempty"`
+	// Undone is what an undo did. Its LogDirs then list no partitions.
+	Undone *findings.Undone `json:"undone,omitempty"`
 }
 
 // Disks lets a running cluster place a run that saw no KRaft metadata.

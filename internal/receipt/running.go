@@ -39,7 +39,7 @@ func TopicsNamed(all []Filed) []string {
 func CoverRunning(all []Filed, running *placement.Placement) (Coverage, error) {
 	c := Coverage{ClusterID: running.ClusterID, Brokers: []int32{}, Placement: byCluster}
 	usable := c.keepLinked(c.keepComparable(c.keepOfCluster(c.keepPlaceable(all))))
-	if !c.begin(usable) {
+	if !c.begin(all, usable) {
 		return c, nil
 	}
 	// A run that read no partition is not shown to have sought the same, so it does not speak for the others.

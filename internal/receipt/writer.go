@@ -46,14 +46,18 @@ func Begin(o Options, command string, scope findings.Scope, selector *selection.
 			return nil, err
 		}
 	}
+	return begin(o, logDirs, Receipt{Command: command, Scope: scope, Selection: describeSelection(selector), Plugins: plugins, PseudonymKey: keyRef})
+}
+
+func begin(o Options, logDirs []string, begun Receipt) (*Writer, error) {
 	target, err := reserve(o.Path, logDirs, kind)
 	if err != nil {
 		return nil, explain.Usagef("--receipt %q: %w", o.Path, err)
 	}
-	return &Writer{target: target, begun: Receipt{
-		Program: o.Version, Command: command, Scope: scope, Started: time.Now().UTC(),
-		Selection: describeSelection(selector), Plugins: plugins, PseudonymKey: keyRef, LogDirs: []LogDir{},
-	}}, nil
+	begun.Program = o.Version
+	begun.Started = time.Now().UTC()
+	begun.LogDirs = []LogDir{}
+	return &Writer{target: target, begun: begun}, nil
 }
 
 // Finish writes the receipt of a run that ended with runErr, which may be nil, and

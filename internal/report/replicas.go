@@ -73,7 +73,7 @@ type replicaTable struct {
 }
 
 // newReplicaTable takes runs in the order in which they ended. judged is empty unless the verdict is about them.
-func newReplicaTable(runs []*run, judged []receipt.JudgedReplica) *replicaTable {
+func newReplicaTable(runs, undos []*run, judged []receipt.JudgedReplica) *replicaTable {
 	replicas := map[place]*replica{}
 	hosts := map[string]string{}
 	for _, r := range runs {
@@ -83,6 +83,9 @@ func newReplicaTable(runs []*run, judged []receipt.JudgedReplica) *replicaTable 
 				hosts[strconv.Itoa(int(b.ID))] = b.Host
 			}
 		}
+	}
+	for _, undo := range undos {
+		enterUndo(replicas, undo)
 	}
 	for _, j := range judged {
 		at := place{topic: j.Topic, partition: j.Partition, node: strconv.Itoa(int(j.Broker.ID)), logDir: j.LogDir}
@@ -125,6 +128,17 @@ func enterRun(replicas map[place]*replica, r *run) {
 	if r.Served != nil {
 		for _, p := range r.Served.Partitions {
 			enter(place{topic: p.Topic, partition: p.Number}, p.Counts, p.Complete)
+		}
+	}
+}
+
+// enterUndo reopens the replicas that no run has read since.
+func enterUndo(replicas map[place]*replica, undo *run) {
+	for at, c := range replicas {
+		there := func(d receipt.LogDir) bool { return d.NodeID == at.node && d.Identity() == at.logDir }
+		if undo.PutBack() && c.LastRun < undo.Number && slices.ContainsFunc(undo.LogDirs, there) {
+			c.Words = meaning(findings.PutBack)
+			c.Open = true
 		}
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"html/template"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -44,7 +43,7 @@ type page struct {
 	// Searches begins with the one that the verdict is about, if there is any.
 	Searches   []*search
 	OutOfSight []*shared[string]
-	// Backups are those of OutOfSight that are known to hold the records as they were.
+	// Backups hold the records as they were before a rewrite.
 	Backups []*shared[string]
 	Plugins []*shared[receipt.Plugin]
 }
@@ -87,13 +86,11 @@ func newPage(in Input) *page {
 		for _, what := range r.OutOfSight {
 			p.OutOfSight = share(p.OutOfSight, what, r.Number)
 		}
+		if r.Backup != "" {
+			p.Backups = share(p.Backups, r.backupPlace(), r.Number)
+		}
 		for _, plugin := range r.Plugins {
 			p.Plugins = share(p.Plugins, plugin, r.Number)
-		}
-	}
-	for _, entry := range p.OutOfSight {
-		if strings.HasSuffix(entry.Value, findings.BackupHolds) {
-			p.Backups = append(p.Backups, entry)
 		}
 	}
 	return p

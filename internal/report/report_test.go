@@ -204,14 +204,36 @@ func TestRewriteThatFailedAndWasResumed(t *testing.T) {
 
 func TestBackupIsToldBesideACleanVerdict(t *testing.T) {
 	rewrite := onDisk("rewrite", 1, 2, 0, 3)
-	rewrite.OutOfSight = []string{"encrypted values", "the backup /b" + findings.BackupHolds}
+	rewrite.OutOfSight = []string{"encrypted values", "the backup /b"}
+	rewrite.Backup = "/b"
 	page := pageOf(t, rewrite, onDisk("scan", 1, 2, 1, 0), onDisk("scan", 2, 2, 1, 0), onDisk("scan", 3, 2, 1, 0))
 
-	wantText(t, page, "verdict", "Clean", "Kept by run 1: the backup /b, which still holds")
+	wantText(t, page, "verdict", "Clean", "Kept by run 1: the file /b of server 1")
 	wantText(t, page, "reach-list", "by run 1: encrypted values", "the backup /b")
 	if text := textOf(find(page, "backups")[0]); strings.Contains(text, "encrypted") {
 		t.Errorf("the backups are %q", text)
 	}
+}
+
+func TestUndoReopensTheCopiesOfItsServer(t *testing.T) {
+	undo := &receipt.Receipt{
+		Kind: "kmend-receipt", Version: 1, Command: "undo", Scope: findings.Disk, Outcome: findings.Matches, Started: noon.Add(time.Hour), Finished: noon.Add(time.Hour),
+		LogDirs: []receipt.LogDir{{Path: "/data", ClusterID: "c", NodeID: "1"}}, Undone: &findings.Undone{Restored: 2},
+	}
+	other := onDisk("scan", 1, 1, 0, 0)
+	other.Selection.Rules = []string{"card"}
+	receipts := []*receipt.Receipt{onDisk("rewrite", 1, 1, 0, 0), onDisk("scan", 2, 1, 0, 0), onDisk("scan", 3, 1, 0, 0), undo}
+	page := pageOf(t, append(receipts, other)...)
+	for _, table := range find(page, "replicas") {
+		if text := textOf(table); strings.Count(text, "has been put back") != 1 {
+			t.Errorf("the copies are %q", text)
+		}
+	}
+	page = pageOf(t, receipts...)
+	wantText(t, page, "h1", "Not shown to be clean")
+	wantText(t, page, "body", "Run 4. Undo: put back", "Groups of records that were put back: 2")
+	wantText(t, pageOf(t, undo), "h1", "Not shown to be clean")
+	wantText(t, pageOf(t, append(receipts, onDisk("rewrite", 1, 1, 2, 0))...), "h1", "Clean")
 }
 
 func TestPurgeIsShownAndIsNoEvidenceOfDisks(t *testing.T) {

@@ -21,6 +21,7 @@ type run struct {
 	SHA256 string
 	// Joined says that the verdict goes by it.
 	Joined bool
+	// Search is nil for an undo.
 	Search *search
 }
 
@@ -54,6 +55,14 @@ func (r *run) Purging() bool { return r.Command == "purge" && !r.DryRun }
 
 func (r *run) served() bool { return r.Scope == findings.Served }
 
+// backupPlace names the file in which a rewrite kept what it removed.
+func (r *run) backupPlace() string {
+	if len(r.LogDirs) == 0 || r.LogDirs[0].NodeID == "" {
+		return "the file " + r.Backup
+	}
+	return "the file " + r.Backup + " of server " + r.LogDirs[0].NodeID
+}
+
 // mendedUnsearched tells a replace that had no secret or id to seek in the new topic. A mended record may
 // still have the key or the field that selected it, so the closing scan matches records that are not at fault.
 func (r *run) mendedUnsearched() bool {
@@ -65,6 +74,10 @@ func (r *run) mendedUnsearched() bool {
 // Action says what kind of run it was.
 func (r *run) Action() string {
 	switch {
+	case r.PutBack():
+		return "Undo: put back on disk what a rewrite had removed"
+	case r.IsUndo():
+		return "Undo, which put nothing back"
 	case r.Rewrote() && r.Changed == 0:
 		return "Rewrite on disk, which counts no record as changed"
 	case r.Rewrote() && r.BrokerRunning:
@@ -97,6 +110,10 @@ func (r *run) Ending() string {
 		findings.Failed:     "Failed: the run ended with an error",
 	}[verdict]
 	switch {
+	case r.PutBack():
+		return "Earlier runs on these disks no longer show what is on them"
+	case r.IsUndo():
+		return "The disks stayed as they were"
 	case verdict != r.Outcome:
 		return words + ". The file says “clean”, which its own numbers contradict"
 	case verdict == findings.Clean && r.mendedUnsearched():
@@ -117,6 +134,11 @@ func (r *run) Notes() []string {
 	}
 	for _, reason := range slices.Sorted(maps.Keys(r.Problems)) {
 		add(r.Problems[reason], fmt.Sprintf("Problem “%s” (%s)", meaning(reason), reason))
+	}
+	if u := r.Undone; u != nil {
+		add(u.Restored, "Groups of records that were put back")
+		add(u.Already, "Groups of records that were back already")
+		add(u.Left, "Groups of records that stay as the rewrite made them")
 	}
 	add(r.Resumed, "Records that an earlier, interrupted run had already changed")
 	if r.Rewrote() {

@@ -32,7 +32,12 @@ func newSearches(runs []*run, coverage *receipt.Coverage) []*search {
 	if len(coverage.Joined) > 0 {
 		all = append(all, &search{Joined: true})
 	}
+	var undos []*run
 	for _, r := range runs {
+		if r.IsUndo() {
+			undos = append(undos, r)
+			continue
+		}
 		i := slices.IndexFunc(all, func(s *search) bool { return s.takes(r) })
 		if i < 0 {
 			i = len(all)
@@ -55,7 +60,7 @@ func newSearches(runs []*run, coverage *receipt.Coverage) []*search {
 		}
 		s.Sought = describeSought(stated, slices.ContainsFunc(s.runs, func(r *run) bool { return len(r.Plugins) > 0 }))
 		s.Where = append(describeWhere(stated), clustersOf(s.runs)...)
-		s.Replicas = newReplicaTable(s.runs, judged)
+		s.Replicas = newReplicaTable(s.runs, undos, judged)
 		s.Chart = newChart(s.runs)
 	}
 	return all

@@ -21,6 +21,7 @@ var meanings = map[findings.Reason]string{
 	findings.MissingReplica:    "A copy was not examined",
 	findings.Behind:            "A copy was not up to date when it was read",
 	findings.NotClean:          "The latest run on a disk was not clean",
+	findings.PutBack:           "What was removed has been put back",
 	findings.TieredStorage:     "Some data is in remote storage",
 	findings.ServedOnly:        "A run looked over the network, and saw no disk",
 	findings.OtherCluster:      "A receipt is of another cluster",

@@ -1,6 +1,9 @@
 package wiring
 
-import "github.com/kmend/kmend/internal/findings"
+import (
+	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/receipt"
+)
 
 // Backup is what rewrite --backup asks for.
 type Backup struct {
@@ -18,6 +21,8 @@ type Undo struct {
 	DryRun bool
 	// AllowKeyChange puts back keys also where the cleaner has been.
 	AllowKeyChange bool
+	// Receipt has no path unless one is asked for.
+	Receipt receipt.Options
 	// Confirm, if set, gets the counts of a dry run, and says whether the undo may write.
 	Confirm func(trial findings.Undone) (bool, error)
 	OnLeft  func(findings.NotUndone)
