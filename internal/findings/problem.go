@@ -126,11 +126,29 @@ type Problem struct {
 	Broker *int32
 	// Skipped says that a stream went on behind the record, as errors.tolerance=all asks.
 	Skipped bool
+
+	// adviceLength is that of the end of Message which says what to do.
+	adviceLength int
 }
 
 // At returns the problem with the position of its batch and the offset of its record.
 func (p Problem) At(position, offset int64) Problem {
 	p.Position = position
 	p.Offset = &offset
+	return p
+}
+
+// Advise returns the problem with the next step at the end of its message.
+func (p Problem) Advise(advice string) Problem {
+	advice = "; " + advice
+	p.Message += advice
+	p.adviceLength += len(advice)
+	return p
+}
+
+// WithoutAdvice returns the problem without what [Problem.Advise] has added.
+func (p Problem) WithoutAdvice() Problem {
+	p.Message = p.Message[:len(p.Message)-p.adviceLength]
+	p.adviceLength = 0
 	return p
 }

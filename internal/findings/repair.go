@@ -1,5 +1,8 @@
 package findings
 
+// RunRepair is the advice for damage in a log dir.
+const RunRepair = "run kmend repair, or restore this replica from another"
+
 // RepairWay is the stable code of a way to mend damage.
 type RepairWay string
 

@@ -19,7 +19,6 @@ func FaultProblem(unit *findings.Unit, f segment.Fault) findings.Problem {
 		reason = findings.Unreadable
 	case errors.Is(f.Err, batch.ErrChecksum):
 		reason = findings.BadCRC
-		cause += "; damage is never given a new CRC, so run kmend repair, or restore this replica from another"
 	case errors.Is(f.Err, segment.ErrTruncated):
 		reason = findings.Truncated
 		cause += "; after a crash, the broker's next start cuts such a tail off"
@@ -34,6 +33,9 @@ func FaultProblem(unit *findings.Unit, f segment.Fault) findings.Problem {
 	if h := f.Header; h != nil {
 		problem.Offset = new(h.FirstOffset)
 		problem.Message = fmt.Sprintf("offsets %d to %d, %s", h.FirstOffset, h.LastOffset, problem.Message)
+	}
+	if reason == findings.BadCRC {
+		return problem.Advise("damage is never given a new CRC, so " + findings.RunRepair)
 	}
 	return problem
 }

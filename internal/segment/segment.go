@@ -91,7 +91,10 @@ type Visitor struct {
 	Partition int32
 	// Want says whether to decode a batch, whose CRC is right.
 	Want func(batch.Header) bool
-	// An error from Chunk ends the walk.
+	// Stored, if set, gets each such batch as it is stored, in the place of Want and Chunk.
+	// The bytes are valid during the call.
+	Stored func(position int64, b batch.Batch) error
+	// An error from Stored or Chunk ends the walk.
 	Chunk func(*Chunk) error
 	Fault func(Fault)
 
@@ -201,7 +204,11 @@ func (r *Reader) walk(ctx context.Context, file io.ReaderAt, size int64, window 
 		}
 		if err == nil {
 			floor = b.LastOffset + 1
-			if v.Want(b.Header) {
+			if v.Stored != nil {
+				if err := v.Stored(at, b); err != nil {
+					return err
+				}
+			} else if v.Want(b.Header) {
 				err = r.decode(b, at)
 			}
 		}

@@ -1,7 +1,9 @@
 package logdir
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,22 +31,69 @@ func readSmall(path string) ([]byte, error) {
 	return data, nil
 }
 
-// checkpoint reads one of the dir's tables of offsets. A missing one is empty.
+// A row of a checkpoint ends with a number of 32 bits and one of 64. In a table of offsets, a topic comes before them.
+type row struct {
+	topic  string
+	number int32
+	offset int64
+}
+
+// parseTable reads a checkpoint: a version, a count, and so many rows. The error says why a broker
+// would not load it. Each line with the right number of columns is returned all the same.
+func parseTable(text string, columns int) (rows []row, fault error) {
+	if text == "" {
+		return nil, nil
+	}
+	lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), "\n")
+	if lines[0] != "0" {
+		fault = errors.New("its first line is not the version 0")
+	} else if len(lines) > 1 {
+		if count, err := strconv.Atoi(lines[1]); err != nil || count != len(lines)-2 {
+			fault = errors.New("its second line is not the number of its entries")
+		}
+	}
+	for i, line := range lines {
+		fields := strings.Fields(line)
+		sound := len(fields) == columns
+		if sound {
+			number, numberErr := strconv.ParseInt(fields[columns-2], 10, 32)
+			offset, offsetErr := strconv.ParseInt(fields[columns-1], 10, 64)
+			rows = append(rows, row{fields[0], int32(number), offset})
+			sound = cmp.Or(numberErr, offsetErr) == nil
+		}
+		if !sound && i >= 2 && fault == nil {
+			fault = fmt.Errorf("its line %d is malformed", i+1)
+		}
+	}
+	return rows, fault
+}
+
+func offsetsOf(rows []row) map[TopicPartition]int64 {
+	offsets := map[TopicPartition]int64{}
+	for _, r := range rows {
+		offsets[TopicPartition{r.topic, r.number}] = r.offset
+	}
+	return offsets
+}
+
+// checkpoint reads what it can of one of the dir's tables of offsets. A missing one is empty.
 func (d *Dir) checkpoint(name string) (map[TopicPartition]int64, error) {
 	data, err := readSmall(filepath.Join(d.Path, name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	offsets := map[TopicPartition]int64{}
-	for line := range strings.Lines(string(data)) {
-		if fields := strings.Fields(line); len(fields) == 3 {
-			// A number that cannot be read still leaves the topic listed.
-			number, _ := strconv.ParseInt(fields[1], 10, 32)
-			offset, _ := strconv.ParseInt(fields[2], 10, 64)
-			offsets[TopicPartition{fields[0], int32(number)}] = offset
-		}
+	rows, _ := parseTable(string(data), 3) // a damaged table still shows which topics it lists
+	return offsetsOf(rows), nil
+}
+
+// SoundCheckpoint returns one of the dir's tables of offsets, which is empty unless a broker could load it.
+func (d *Dir) SoundCheckpoint(name string) map[TopicPartition]int64 {
+	data, _ := readSmall(filepath.Join(d.Path, name)) // [Dir.Obstacles] reports a failure
+	rows, fault := parseTable(string(data), 3)
+	if fault != nil {
+		return nil
 	}
-	return offsets, nil
+	return offsetsOf(rows)
 }
 
 // CleanedTopics returns the topics that the log cleaner has worked on here.
@@ -67,12 +116,6 @@ func (d *Dir) CleanerOffsets() (map[TopicPartition]int64, error) {
 // all that are tiered.
 func (d *Dir) LogStartOffsets() (map[TopicPartition]int64, error) {
 	return d.checkpoint(LogStartFile)
-}
-
-// RecoveryPoints returns the offsets below which each partition has been
-// flushed. After a crash, the broker rebuilds the indexes from there on.
-func (d *Dir) RecoveryPoints() (map[TopicPartition]int64, error) {
-	return d.checkpoint(RecoveryPointFile)
 }
 
 // HasRemoteIndexCache reports whether a broker has run on the dir with tiered storage on.

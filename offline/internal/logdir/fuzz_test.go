@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,11 +52,11 @@ func FuzzStartupFiles(f *testing.F) {
 		}
 		offsets, err := dir.HighWatermarks()
 		rows, _ := parseTable(table, 3)
-		if err != nil || dir.WellFormed(HighWatermarkFile) && (len(offsets) == 0) != (len(rows) == 0) {
+		if sound := dir.SoundCheckpoint(HighWatermarkFile); err != nil || (len(offsets) == 0) != (len(rows) == 0) || sound != nil && !maps.Equal(sound, offsets) {
 			t.Errorf("the table has the rows %v, and is read as %v, %v", rows, offsets, err)
 		}
 		for p, offset := range offsets {
-			if len(rows) > 0 && !slices.Contains(rows, Epoch{p.Number, offset}) {
+			if !slices.Contains(rows, row{p.Topic, p.Number, offset}) {
 				t.Errorf("%v is at %d, which none of the rows %v says", p, offset, rows)
 			}
 		}

@@ -6,15 +6,10 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"sort"
-	"strconv"
-	"strings"
 
 	"github.com/kmend/kmend/internal/topicname"
 )
@@ -54,7 +49,10 @@ func checkFile(found []Obstacle, path string, check func(text string) error) []O
 // Obstacles returns those in the dir's root.
 func (d *Dir) Obstacles() (found []Obstacle) {
 	for _, name := range []string{RecoveryPointFile, HighWatermarkFile, LogStartFile, CleanerFile} {
-		found = checkFile(found, filepath.Join(d.Path, name), checkOffsets)
+		found = checkFile(found, filepath.Join(d.Path, name), func(text string) error {
+			_, err := parseTable(text, 3)
+			return err
+		})
 	}
 	found = checkFile(found, filepath.Join(d.Path, MetaFile), func(text string) error {
 		if text != "" && d.NodeID == "" && d.ClusterID == "" {
@@ -115,86 +113,4 @@ var topicIDText = regexp.MustCompile(`^version:\s+0\r?\ntopic_id:\s+[\w-]{22}(\r
 // FormatTopicID returns the content of a [TopicIDFile].
 func FormatTopicID(id [16]byte) []byte {
 	return []byte("version: 0\ntopic_id: " + base64.RawURLEncoding.EncodeToString(id[:]))
-}
-
-// parseTable returns the rows of a checkpoint: a version, a count, and so many
-// lines, each of which ends with a number of 32 bits and one of 64.
-func parseTable(text string, columns int) (rows []Epoch, _ error) {
-	if text == "" {
-		return nil, nil
-	}
-	lines := strings.Split(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n"), "\n")
-	if lines[0] != "0" {
-		return nil, errors.New("its first line is not the version 0")
-	}
-	if len(lines) == 1 {
-		return nil, nil
-	}
-	if count, err := strconv.Atoi(lines[1]); err != nil || count != len(lines)-2 {
-		return nil, errors.New("its second line is not the number of its entries")
-	}
-	for i, line := range lines[2:] {
-		fields := strings.Fields(line)
-		if len(fields) != columns {
-			return nil, fmt.Errorf("its line %d is malformed", i+3)
-		}
-		number, numberErr := strconv.ParseInt(fields[columns-2], 10, 32)
-		offset, offsetErr := strconv.ParseInt(fields[columns-1], 10, 64)
-		if numberErr != nil || offsetErr != nil {
-			return nil, fmt.Errorf("its line %d is malformed", i+3)
-		}
-		rows = append(rows, Epoch{int32(number), offset})
-	}
-	return rows, nil
-}
-
-func checkOffsets(text string) error {
-	_, err := parseTable(text, 3)
-	return err
-}
-
-// WellFormed reports whether a broker could read one of the tables of offsets in the dir's root.
-func (d *Dir) WellFormed(name string) bool {
-	return checkFile(nil, filepath.Join(d.Path, name), checkOffsets) == nil
-}
-
-// Epoch is a leader's term, and the offset at which it began.
-type Epoch struct {
-	Number int32
-	Start  int64
-}
-
-// Epochs are a partition's, in order.
-type Epochs []Epoch
-
-func parseEpochs(text string) (Epochs, error) { return parseTable(text, 2) }
-
-// Epochs returns those of the folder's checkpoint, or none if that is missing or damaged.
-func (p Partition) Epochs() Epochs {
-	data, _ := readSmall(filepath.Join(p.Path(), EpochFile))
-	epochs, _ := parseEpochs(string(data))
-	for i := 1; i < len(epochs); i++ {
-		if epochs[i].Number <= epochs[i-1].Number || epochs[i].Start < epochs[i-1].Start {
-			return nil
-		}
-	}
-	return slices.Clip(epochs)
-}
-
-// At returns the epoch in which an offset was written.
-func (e Epochs) At(offset int64) (number int32, known bool) {
-	i := sort.Search(len(e), func(i int) bool { return e[i].Start > offset })
-	if i == 0 {
-		return 0, false
-	}
-	return e[i-1].Number, true
-}
-
-// Format returns the content of an [EpochFile].
-func (e Epochs) Format() []byte {
-	text := fmt.Appendf(nil, "0\n%d\n", len(e))
-	for _, epoch := range e {
-		text = fmt.Appendf(text, "%d %d\n", epoch.Number, epoch.Start)
-	}
-	return text
 }

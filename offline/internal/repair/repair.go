@@ -122,7 +122,7 @@ func Make(ctx context.Context, walker *walk.Walker, files *walk.Plan, o Options)
 // leave notes a problem that stays, with the reason if there is one.
 func (p *planner) leave(problem findings.Problem, why string) {
 	// The advice to run a repair is of no use within one.
-	problem.Message, _, _ = strings.Cut(strings.TrimSuffix(problem.Message, verify.Advice), "; damage is never given")
+	problem = problem.WithoutAdvice()
 	if why != "" {
 		problem.Message += "; " + why
 	}

@@ -35,7 +35,7 @@ func (g *keyGuard) load(dirs []*logdir.Dir) error {
 
 // forbids reports whether to put old in the place of stored would change a key where the cleaner has been.
 func (g *keyGuard) forbids(r journal.Replica, stored batch.Batch, old []byte) bool {
-	if max(stored.FirstOffset, 0) >= g.cleanedBelow[logdir.TopicPartition{Topic: r.Topic, Number: r.Partition}] {
+	if stored.FirstOffset >= g.cleanedBelow[logdir.TopicPartition{Topic: r.Topic, Number: r.Partition}] {
 		return false
 	}
 	var versions [2]batch.Records

@@ -1,27 +1,27 @@
 package undo
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/kmend/kmend/internal/batch"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
 )
 
-// editSize is how many bytes are read, and how many of old batches go to the writer, at once.
+// editSize is how many bytes of old batches go to the writer at once.
 const editSize = 1 << 20
 
-// segment is the work on one file.
-type segment struct {
+// segmentFile is the work on one file.
+type segmentFile struct {
 	*replica
 	served bool
 	cursor *journal.Cursor
@@ -48,9 +48,19 @@ func (r *replica) restoreSegment(ctx context.Context, folder logdir.Partition, l
 		return err
 	}
 	target := journal.Target{Path: filepath.Join(folder.Folder, listed.Name), Size: info.Size(), ModTime: info.ModTime()}
-	s := &segment{replica: r, served: folder.Serves(listed.Name), cursor: r.kept.Cursor(), edit: journal.Edit{Dir: folder.Dir, Target: target}}
-	whole, err := eachSoundBatch(ctx, file, info.Size(), func(position int64, b batch.Batch) error { return s.visit(ctx, position, b) })
-	if err != nil {
+	s := &segmentFile{replica: r, served: folder.Serves(listed.Name), cursor: r.kept.Cursor(), edit: journal.Edit{Dir: folder.Dir, Target: target}}
+	whole := true
+	var readErr error
+	err = r.pass.reader.Walk(ctx, file, info.Size(), segment.Visitor{
+		Stored: func(position int64, b batch.Batch) error { return s.visit(ctx, position, b) },
+		Fault: func(f segment.Fault) { // a rewrite has passed over damage too
+			whole = false
+			if _, unreadable := errors.AsType[*segment.IOError](f.Err); unreadable {
+				readErr = f.Err
+			}
+		},
+	})
+	if err := cmp.Or(err, readErr); err != nil {
 		return err
 	}
 	if !whole {
@@ -65,37 +75,7 @@ func (r *replica) restoreSegment(ctx context.Context, folder logdir.Partition, l
 	return s.growth.Commit(ctx, func() { r.countRestored(s.resized) })
 }
 
-// eachSoundBatch passes over a batch with a wrong CRC, as a rewrite does, and reports whether it has seen no damage.
-func eachSoundBatch(ctx context.Context, file io.ReaderAt, size int64, visit func(position int64, b batch.Batch) error) (whole bool, _ error) {
-	in := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, editSize)))
-	whole = true
-	var raw []byte
-	for at := int64(0); size-at >= batch.PrefixSize; at += int64(len(raw)) {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-		prefix, err := in.Peek(batch.PrefixSize)
-		if err != nil {
-			return false, err
-		}
-		length, err := batch.Size(prefix)
-		if err != nil || length > size-at || length > batch.MaxSize {
-			return whole && slices.Max(prefix) == 0, nil //nolint:nilerr // zeros end a preallocated file, and all else is damage
-		}
-		raw = slices.Grow(raw[:0], int(length))[:length]
-		if _, err := io.ReadFull(in, raw); err != nil {
-			return false, err
-		}
-		if b, err := batch.Parse(raw); err != nil {
-			whole = false
-		} else if err := visit(at, b); err != nil {
-			return false, err
-		}
-	}
-	return whole, nil
-}
-
-func (s *segment) visit(ctx context.Context, position int64, stored batch.Batch) error {
+func (s *segmentFile) visit(ctx context.Context, position int64, stored batch.Batch) error {
 	changes, err := s.cursor.From(stored.LastOffset)
 	if err != nil || len(changes) == 0 || changes[0].LastOffset != stored.LastOffset {
 		return err
@@ -147,7 +127,7 @@ func takeBack(raw []byte, changes []journal.Change) []byte {
 }
 
 // put sets an old batch aside for writing, or returns a [*journal.CannotGrowError].
-func (s *segment) put(ctx context.Context, old journal.Batch, storedLength int) error {
+func (s *segmentFile) put(ctx context.Context, old journal.Batch, storedLength int) error {
 	if len(old.Raw) == storedLength {
 		old.Raw = bytes.Clone(old.Raw) // or it would keep its whole frame of the backup in memory
 		s.edit.Batches = append(s.edit.Batches, old)
@@ -173,7 +153,7 @@ func (s *segment) put(ctx context.Context, old journal.Batch, storedLength int) 
 }
 
 // handOver gives the writer the batches that keep their length.
-func (s *segment) handOver() error {
+func (s *segmentFile) handOver() error {
 	edit, r, batches := s.edit, s.replica, len(s.edit.Batches)
 	s.edit.Batches, s.editBytes = nil, 0
 	if batches == 0 || r.pass.Counts.DryRun {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/segment"
 	"github.com/kmend/kmend/offline/internal/journal"
 	"github.com/kmend/kmend/offline/internal/logdir"
 )
@@ -27,7 +28,8 @@ type Pass struct {
 	// Counts has a batch as restored only once it is durable.
 	Counts findings.Undone
 
-	keys keyGuard
+	keys   keyGuard
+	reader *segment.Reader
 }
 
 // A fate is what has become of a change. Of those in several files, the highest counts.
@@ -64,6 +66,7 @@ func Belongs(r journal.Replica, dirs []*logdir.Dir) bool {
 
 // Run puts back all that it can, and lists the rest.
 func (p *Pass) Run(ctx context.Context) error {
+	p.reader = segment.NewReader(new(segment.Gate))
 	for _, damage := range p.Kept.Damage {
 		p.Counts.DamagedBytes += damage[1] - damage[0]
 		p.OnLeft(findings.NotUndone{Reason: "backup_damaged", Message: fmt.Sprintf(

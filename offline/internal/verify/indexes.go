@@ -74,7 +74,7 @@ func indexProblem(segment *walk.File, d index.Damage) findings.Problem {
 	if d.Unreadable {
 		return file.Unreadable(d.Err)
 	}
-	problem := file.Unit.Problem(findings.BadIndex, d.Err.Error()+Advice)
+	problem := file.Unit.Problem(findings.BadIndex, d.Err.Error()).Advise(findings.RunRepair)
 	problem.Position = d.Position
 	return problem
 }

@@ -47,14 +47,10 @@ type dirState struct {
 
 // stateOf leaves out a checkpoint that is damaged or unreadable, which is a problem of its own.
 func stateOf(dir *logdir.Dir, locked bool) dirState {
-	s := dirState{inUse: !locked && dir.InUse(), stoppedCleanly: dir.StoppedCleanly()}
-	if dir.WellFormed(logdir.RecoveryPointFile) {
-		s.recoveryPoints, _ = dir.RecoveryPoints()
+	return dirState{
+		inUse: !locked && dir.InUse(), stoppedCleanly: dir.StoppedCleanly(),
+		recoveryPoints: dir.SoundCheckpoint(logdir.RecoveryPointFile), highWatermarks: dir.SoundCheckpoint(logdir.HighWatermarkFile),
 	}
-	if dir.WellFormed(logdir.HighWatermarkFile) {
-		s.highWatermarks, _ = dir.HighWatermarks()
-	}
-	return s
 }
 
 func layoutsOf(p *walk.Plan, locked bool) map[*walk.File]Layout {

@@ -42,7 +42,8 @@ func obstacleProblem(o logdir.Obstacle, problem findings.Problem) findings.Probl
 	case o.Foreign:
 		problem.Reason, problem.Message = findings.BlocksStart, o.Err.Error()+", so the broker will not start; move it out of the log dir"
 	default:
-		problem.Reason, problem.Message = findings.BadCheckpoint, "the broker cannot load this file, as "+o.Err.Error()+Advice
+		problem.Reason, problem.Message = findings.BadCheckpoint, "the broker cannot load this file, as "+o.Err.Error()
+		return problem.Advise(findings.RunRepair)
 	}
 	return problem
 }

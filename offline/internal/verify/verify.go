@@ -21,9 +21,6 @@ import (
 	"github.com/kmend/kmend/sdk/wire"
 )
 
-// Advice ends the message of each problem that this package finds in a log.
-const Advice = "; run kmend repair, or restore this replica from another"
-
 // Indexes counts segments by what became of their indexes.
 type Indexes struct {
 	Checked int64
@@ -160,7 +157,7 @@ func (w *worker) check(b *segment.Batch, records []wire.Record) {
 
 func (w *worker) reportDamage(reason findings.Reason, b *segment.Batch, message string) {
 	w.damaged = true
-	w.shared.report.Problem(w.file.Unit.Problem(reason, message+Advice).At(b.Position, b.FirstOffset))
+	w.shared.report.Problem(w.file.Unit.Problem(reason, message).Advise(findings.RunRepair).At(b.Position, b.FirstOffset))
 }
 
 // endOffset is the one after the batches so far.
@@ -179,7 +176,7 @@ func (w *worker) checkEpoch(b *segment.Batch) {
 		fault = fmt.Sprintf("leader epochs do not rise: %d follows %d", epoch, w.epoch)
 	}
 	if fault != "" && !w.wrongEpoch {
-		w.shared.report.Problem(w.file.Unit.Problem(findings.BadEpoch, fault+Advice).At(b.Position, b.FirstOffset))
+		w.shared.report.Problem(w.file.Unit.Problem(findings.BadEpoch, fault).Advise(findings.RunRepair).At(b.Position, b.FirstOffset))
 	}
 	w.epoch, w.wrongEpoch = epoch, fault != ""
 }
@@ -251,7 +248,7 @@ func (w *worker) provedEnd() int64 {
 
 func (w *worker) missingEnd(end int64) findings.Problem {
 	message := fmt.Sprintf("offsets %d to %d are missing at the segment's end", w.endOffset(), end-1)
-	return w.file.Unit.Problem(findings.Truncated, message+Advice).At(w.nextPosition, w.endOffset())
+	return w.file.Unit.Problem(findings.Truncated, message).Advise(findings.RunRepair).At(w.nextPosition, w.endOffset())
 }
 
 func (w *worker) EndFile(_ context.Context, file *walk.File) error {
