@@ -21,6 +21,7 @@ import (
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline/internal/faultfs"
 	"github.com/kmend/kmend/offline/internal/journal"
+	"github.com/kmend/kmend/offline/internal/logdir"
 	"github.com/kmend/kmend/offline/internal/vfs"
 	"github.com/kmend/kmend/sdk/wire"
 )
@@ -440,5 +441,35 @@ func TestRepairReportsAFirstEpochOfMinusOne(t *testing.T) {
 	r := mustRepair(t, dir, wiring.Repair{})
 	if r.String() != "damaged" {
 		t.Errorf("%q", r)
+	}
+}
+
+func TestAMissingSegmentIsFoundAndRestored(t *testing.T) {
+	t.Parallel()
+	good, dir := testlog.Unpack(t, "kafka-4.4"), testlog.Unpack(t, "kafka-4.4")
+	segments, err := filepath.Glob(filepath.Join(dir, "orders-none-0", "*.log"))
+	if err != nil || len(segments) != 2 {
+		t.Fatal(segments, err)
+	}
+	end := (&logdir.Dir{Path: dir}).SoundCheckpoint(logdir.RecoveryPointFile)[logdir.TopicPartition{Topic: "orders-none"}]
+	testlog.Write(t, filepath.Join(dir, fmt.Sprintf("orders-none-0/%020d.log", end)), nil)
+	want := slices.Concat(bytesAt(t, segments[0]), bytesAt(t, segments[1]))
+	files, err := filepath.Glob(strings.TrimSuffix(segments[1], "log") + "*")
+	testlog.Must(t, err)
+	for _, file := range files {
+		testlog.Must(t, os.Remove(file))
+	}
+	problem := fmt.Sprintf("truncated orders-none-0/%s@%d", firstSegment, len(bytesAt(t, segments[0])))
+	if _, found := mustVerify(t, dir, Selection{}); !slices.Equal(found, []string{problem}) {
+		t.Errorf("verify found %q", found)
+	}
+	if r := mustRepair(t, dir, wiring.Repair{}); len(r.Losses) != 1 || len(r.Repairs) != 0 {
+		t.Errorf("without a replica: %q", r)
+	}
+	if r := mustRepair(t, dir, wiring.Repair{From: []string{good}}); r.String() != "replica remove" || !bytes.Equal(bytesAt(t, segments[0]), want) {
+		t.Errorf("with one: %q", r)
+	}
+	if _, found := mustVerify(t, dir, Selection{}); len(found) > 0 {
+		t.Errorf("after the repair, verify found %q", found)
 	}
 }

@@ -33,6 +33,8 @@ type Metadata struct {
 	// tiered holds the ids of topics, deleted ones too, that had tiered storage
 	// and whose remote data Kafka was not told to delete on disabling it.
 	tiered map[[16]byte]bool
+	// compacted holds the ids of topics whose own cleanup.policy has ever had compact.
+	compacted map[[16]byte]bool
 	// touched are the topics whose settings the current batch has changed.
 	touched []string
 }
@@ -57,6 +59,7 @@ const (
 func newMetadata() *Metadata {
 	return &Metadata{
 		names: map[[16]byte]string{}, ids: map[string][16]byte{}, configs: map[resource]map[string]string{}, tiered: map[[16]byte]bool{},
+		compacted: map[[16]byte]bool{},
 		placement: Placement{map[int32]Broker{}, map[[16]byte]map[int32]Partition{}},
 	}
 }
@@ -82,6 +85,9 @@ func (m *Metadata) HasTopic(name string) bool {
 // MayHaveRemoteData reports whether a topic is tiered, or was within the history
 // on disk and was not disabled with remote.log.delete.on.disable.
 func (m *Metadata) MayHaveRemoteData(id [16]byte) bool { return m.tiered[id] }
+
+// WasCompacted reports whether the topic's own cleanup.policy has had compact within the history on disk.
+func (m *Metadata) WasCompacted(topic string) bool { return m.compacted[m.ids[topic]] }
 
 // topicFlag reports whether a setting of the topic is "true".
 func (m *Metadata) topicFlag(topic, key string) bool {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A record's value is three unsigned varints (frame version, type, version of
@@ -45,7 +46,11 @@ func (m *Metadata) apply(value []byte) error {
 		if owner.kind == topicResource && (key == remoteStorageKey || key == ConfluentTierKey) {
 			m.touched = append(m.touched, owner.name)
 		}
-		if setting, ok := f.text(); !ok {
+		setting, ok := f.text()
+		if id, exists := m.ids[owner.name]; exists && owner.kind == topicResource && key == "cleanup.policy" && strings.Contains(strings.ToLower(setting), "compact") {
+			m.compacted[id] = true
+		}
+		if !ok {
 			delete(m.configs[owner], key)
 		} else if m.configs[owner] == nil {
 			m.configs[owner] = map[string]string{key: setting}

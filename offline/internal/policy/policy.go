@@ -17,6 +17,9 @@ type Policy struct {
 	// Assumed is set if that rests on Kafka's built-in default, which the
 	// broker's own file could override without a trace in the log dir.
 	Assumed bool
+	// NeverCompacted says that the metadata knows the topic, and that no setting or checkpoint
+	// shows that it is or was compacted. A snapshot of the metadata forgets earlier settings.
+	NeverCompacted bool
 	// Tiered is set if the topic has, or seems to have, segments in remote storage.
 	Tiered bool
 	// Held is set if the metadata shows that cleaning is held off, and Hold if it shows how to do that.
@@ -43,6 +46,7 @@ func (s *Settings) Policy(p logdir.Partition) Policy {
 		policy.Compacted = "the broker seems to compact by default: it has cleaned topics that have no cleanup.policy"
 		policy.Assumed = false
 	}
+	policy.NeverCompacted = p.Topic == topicname.Metadata || policy.Compacted == "" && knows(n.metadata, p) && !n.metadata.WasCompacted(p.Topic)
 	return policy
 }
 

@@ -107,6 +107,11 @@ func Make(ctx context.Context, walker *walk.Walker, files *walk.Plan, o Options)
 		}
 	}
 	for _, partition := range files.Partitions {
+		// A folder without any segment has nothing to restore batches into.
+		if problems := p.found[partition.Folder.Path()]; len(problems) > 0 {
+			p.leaveAll(problems, "")
+			p.damaged[partition] = true
+		}
 		if err := p.planPartition(ctx, partition, faulty[partition]); err != nil {
 			return nil, err
 		}

@@ -23,6 +23,10 @@ type Layout struct {
 
 	// closed says that the broker stopped cleanly, so that the log ended no earlier than Reached.
 	closed bool
+	// swapping says that the broker has yet to put some segments of the log in their place.
+	swapping bool
+	// logStart is the offset below which no record is served, if the broker has noted one.
+	logStart int64
 	// epochs are those of the checkpoint, unless a broker may be adding to them.
 	epochs logdir.Epochs
 	// indexed says that a broker would trust the segment's indexes as they are.
@@ -41,8 +45,8 @@ func (l Layout) EpochAt(offset int64) (epoch int32, known bool) {
 
 // dirState says how far a log dir's files are final.
 type dirState struct {
-	inUse, stoppedCleanly          bool
-	recoveryPoints, highWatermarks map[logdir.TopicPartition]int64
+	inUse, stoppedCleanly                     bool
+	recoveryPoints, highWatermarks, logStarts map[logdir.TopicPartition]int64
 }
 
 // stateOf leaves out a checkpoint that is damaged or unreadable, which is a problem of its own.
@@ -50,6 +54,7 @@ func stateOf(dir *logdir.Dir, locked bool) dirState {
 	return dirState{
 		inUse: !locked && dir.InUse(), stoppedCleanly: dir.StoppedCleanly(),
 		recoveryPoints: dir.SoundCheckpoint(logdir.RecoveryPointFile), highWatermarks: dir.SoundCheckpoint(logdir.HighWatermarkFile),
+		logStarts: dir.SoundCheckpoint(logdir.LogStartFile),
 	}
 }
 
@@ -80,7 +85,7 @@ func layoutsIn(p logdir.Partition, dir dirState) map[string]Layout {
 	epochs := p.Epochs()
 	layouts := map[string]Layout{}
 	for i, s := range segments {
-		var l Layout
+		l := Layout{swapping: swapping, logStart: dir.logStarts[name]}
 		if i+1 < len(segments) && p.Number != logdir.UnknownPartition {
 			l.Next = &segments[i+1]
 		}

@@ -36,7 +36,7 @@ func (v *Verification) Recheck(ctx context.Context, file *walk.File, content io.
 	}})
 	fresh := file.Partition.File(file.Name) // a unit keeps account of its faults
 	fresh.BaseOffset = file.BaseOffset
-	w := &worker{shared: &Verification{report: report, locked: v.locked, size: size, layouts: map[*walk.File]Layout{fresh: v.layouts[file]}}}
+	w := &worker{shared: &Verification{report: report, locked: v.locked, size: size, gaps: newGaps(), layouts: map[*walk.File]Layout{fresh: v.layouts[file]}}}
 	defer func() { w.indexes.close() }()
 	err := segment.NewReader(new(segment.Gate)).Walk(ctx, content, size, segment.Visitor{
 		Resync: true,
@@ -48,11 +48,15 @@ func (v *Verification) Recheck(ctx context.Context, file *walk.File, content io.
 		err = w.EndFile(ctx, fresh)
 	}
 	s.EndMissing = w.endMissing
-	// Without an index that names them, a gap before the next segment is taken for compaction.
+	// Without an index that names them, a gap before the next segment may be of compaction.
 	if next := w.layout.Next; w.indexes != nil && next != nil && w.endOffset() < next.FirstOffset &&
 		slices.ContainsFunc(w.indexes.checker.Damage(), func(d index.Damage) bool { return errors.Is(d.Err, index.ErrBeyond) }) {
 		s.EndMissing = true
 		s.Log = append(s.Log, w.missingEnd(next.FirstOffset))
+	}
+	if end, sound := w.shared.gaps.ends[fresh]; sound && !s.EndMissing && !w.thinned && v.missingAfter(file, end.offset) {
+		s.EndMissing = true
+		s.Log = append(s.Log, w.missingEnd(w.layout.Next.FirstOffset))
 	}
 	if w.doubt.besideGap {
 		s.Doubted = w.doubt.positions
