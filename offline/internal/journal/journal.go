@@ -33,6 +33,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kmend/kmend/host/explain"
@@ -125,15 +127,31 @@ func cutFrame(data *[]byte) (body []byte, ok bool) {
 	return body, binary.BigEndian.Uint32(frame[4:]) == frameSum(frame, body)
 }
 
+// errNewer is in the error for a file whose first line has the right kind and a higher version.
+var errNewer = errors.New("needs a newer kmend")
+
 func checkMagic(file io.ReaderAt, magic string) error {
-	got := make([]byte, len(magic))
-	if _, err := file.ReadAt(got, 0); err != nil && !errors.Is(err, io.EOF) {
+	const moreDigits = 3
+	start, err := io.ReadAll(io.NewSectionReader(file, 0, int64(len(magic))+moreDigits))
+	if err != nil || strings.HasPrefix(string(start), magic) {
 		return err
 	}
-	if string(got) != magic {
-		return fmt.Errorf("it does not start with %q, so it is damaged or from another version of kmend", magic[:len(magic)-1])
+	kind := magic[:strings.LastIndexByte(magic, ' ')+1]
+	if theirs := versionAfter(kind, string(start)); theirs > versionAfter(kind, magic) {
+		return fmt.Errorf("it is of version %d, which %w", theirs, errNewer)
 	}
-	return nil
+	return fmt.Errorf("it does not start with %q, so it is damaged or from another version of kmend", magic[:len(magic)-1])
+}
+
+// versionAfter returns the number that ends the first line of a file of this kind, or 0.
+func versionAfter(kind, start string) int {
+	line, _, whole := strings.Cut(start, "\n")
+	digits, ofKind := strings.CutPrefix(line, kind)
+	version, err := strconv.Atoi(digits)
+	if !whole || !ofKind || err != nil {
+		return 0
+	}
+	return version
 }
 
 func appendBytes(dst, b []byte) []byte {

@@ -98,6 +98,9 @@ func load(dir *logdir.Dir) (p pending, err error) {
 		if errors.Is(err, fs.ErrPermission) {
 			return p, vfs.Advise(err)
 		}
+		if errors.Is(err, errNewer) {
+			return p, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written; run kmend recover with the kmend that wrote it", folder, err)
+		}
 		if err != nil {
 			return p, explain.Refusedf("the journal in %q cannot be replayed: %w. Nothing was written. "+
 				"Segments may hold half-written batches, so restore this log dir from another replica or a backup; "+
