@@ -124,8 +124,14 @@ func (p Partition) TopicID() (id [16]byte, ok bool) {
 	if err != nil {
 		return id, false
 	}
-	_, text, _ := strings.Cut(string(data), "topic_id:")
-	raw, err := base64.RawURLEncoding.DecodeString(strings.TrimSpace(text))
+	return parseTopicID(string(data))
+}
+
+// parseTopicID passes over any later lines, as the broker does.
+func parseTopicID(content string) (id [16]byte, ok bool) {
+	_, text, _ := strings.Cut(content, "topic_id:")
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	raw, err := base64.RawURLEncoding.DecodeString(strings.TrimSpace(line))
 	if err != nil || len(raw) != len(id) {
 		return id, false
 	}

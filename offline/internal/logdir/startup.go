@@ -73,8 +73,8 @@ func (d *Dir) Obstacles() (found []Obstacle) {
 	return found
 }
 
-// numberless matches the names from which Kafka fails to parse an offset.
-var numberless = regexp.MustCompile(`^[^.]*[^.\d][^.]*(\..*)?\.(log|index|timeindex|txnindex|snapshot)$`)
+// numberless matches the names from which Kafka fails to parse an offset. It takes all before the first dot for one.
+var numberless = regexp.MustCompile(`^([^.]*[^.\d][^.]*)?(\..*)?\.(log|index|timeindex|txnindex|snapshot|cleaned|swap)$`)
 
 // Obstacles returns those in the partition's folder.
 func (p Partition) Obstacles() (found []Obstacle) {
@@ -88,6 +88,9 @@ func (p Partition) Obstacles() (found []Obstacle) {
 	found = checkFile(found, filepath.Join(p.Path(), TopicIDFile), func(text string) error {
 		if !topicIDText.MatchString(text) && (text != "" || p.Dir.KRaft) {
 			return errors.New("it does not hold a version and a topic id")
+		}
+		if id, ok := parseTopicID(text); ok && id == [16]byte{} {
+			return errors.New("its topic id is all zeros")
 		}
 		return nil
 	})
