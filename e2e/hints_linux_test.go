@@ -139,7 +139,9 @@ func TestPrintedCommandsWork(t *testing.T) {
 				undo = regexp.MustCompile(`kmend undo .*`).FindString(refused)
 			}
 			u.answer = "yes"
-			u.run(0, undo, "Put back 1 batch")
+			undone := u.run(0, undo, "Put back 1 batch")
+			u.run(0, regexp.MustCompile(`kmend undo .*`).FindString(undone), "already as before 1", "Keep this receipt")
+			u.run(4, "kmend receipts first.json undo.json", "[undone] undo.json", "cover 0 of")
 			u.run(3, "kmend scan --secret-file leak.txt"+myLogs)
 			u.store("orders-0", "key", "other", "values")
 			u.run(4, undo, "[changed] orders-0, 1 batch within offsets 0 to 1")
