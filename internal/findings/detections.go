@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// maxDetectionRows bounds the table. Further fields share the row [OtherFields] of their topic and rule.
+	// maxDetectionRows bounds the table. Further fields share the row otherFields of their topic and rule.
 	maxDetectionRows = 2000
 	// maxHashes is the number of distinct values up to which a row counts exactly.
 	maxHashes = 1024
 )
 
-// OtherFields stands for the fields that have no row of their own.
-const OtherFields = "(other fields)"
+// otherFields stands for the fields that have no row of their own.
+const otherFields = "(other fields)"
 
 // Detected is what one rule found in one field of one record.
 type Detected struct {
@@ -70,7 +70,7 @@ func (r *Report) AddDetected(all []Detected) {
 	for _, d := range all {
 		key := detectionKey{d.Topic, d.Field, d.Rule}
 		if r.detections[key] == nil && len(r.detections) >= maxDetectionRows {
-			key.field = OtherFields
+			key.field = otherFields
 		}
 		if r.detections[key] == nil {
 			r.detections[key] = &detectionRow{first: wire.NoTimestamp, last: wire.NoTimestamp}
@@ -117,7 +117,7 @@ func (r *Report) sortedDetections() []Detection {
 		all = append(all, Detection{
 			Topic: key.topic, Field: key.field, Rule: key.rule, Records: row.records, First: row.first, Last: row.last,
 			Distinct: row.distinct(), Estimated: row.overflow,
-			Chance: key.field != OtherFields && row.lookalikes >= 2 && 2*row.lookalikes > row.compared,
+			Chance: key.field != otherFields && row.lookalikes >= 2 && 2*row.lookalikes > row.compared,
 		})
 	}
 	slices.SortFunc(all, func(a, b Detection) int {

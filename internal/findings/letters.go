@@ -16,8 +16,8 @@ type LetterKind struct {
 	Stage, Exception string
 }
 
-// OtherLetters stands for the kinds that a report has no room for.
-var OtherLetters = LetterKind{Topic: "(others)"}
+// otherLetters stands for the kinds that a report has no room for.
+var otherLetters = LetterKind{Topic: "(others)"}
 
 // Letters are the selected dead letters of one kind.
 type Letters struct {
@@ -48,7 +48,7 @@ func (r *Report) CountLetter(topic string, kind LetterKind, fate Fate) {
 		r.letters = map[LetterKind]*Tally{}
 	}
 	if r.letters[kind] == nil && len(r.letters) >= maxLetterKinds {
-		kind = OtherLetters
+		kind = otherLetters
 	}
 	if r.letters[kind] == nil {
 		r.letters[kind] = new(Tally)

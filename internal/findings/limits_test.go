@@ -11,13 +11,13 @@ func TestKindsBeyondTheLimitsShareARow(t *testing.T) {
 	for i := range maxLetterKinds + beyond {
 		r.CountLetter("t", LetterKind{Exception: strconv.Itoa(i)}, SentBack)
 	}
-	if len(r.letters) != maxLetterKinds+1 || r.letters[OtherLetters].Total() != beyond {
-		t.Errorf("%d kinds of dead letters, and the others are %v", len(r.letters), r.letters[OtherLetters])
+	if len(r.letters) != maxLetterKinds+1 || r.letters[otherLetters].Total() != beyond {
+		t.Errorf("%d kinds of dead letters, and the others are %v", len(r.letters), r.letters[otherLetters])
 	}
 	for i := range maxDetectionRows + beyond {
 		r.AddDetected([]Detected{{Topic: "t", Field: strconv.Itoa(i), Rule: "r"}})
 	}
-	if others := r.detections[detectionKey{"t", OtherFields, "r"}]; len(r.detections) != maxDetectionRows+1 || others.records != beyond {
+	if others := r.detections[detectionKey{"t", otherFields, "r"}]; len(r.detections) != maxDetectionRows+1 || others.records != beyond {
 		t.Errorf("%d rows of detections, and the others are %v", len(r.detections), others)
 	}
 }
