@@ -49,12 +49,13 @@ type app struct {
 }
 
 func main() {
-	os.Exit(run(stopOnSignal(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	os.Exit(a.run(stopOnSignal(&a.warnings), os.Args[1:]))
 }
 
 // stopOnSignal returns a context that ends at the first SIGINT, SIGTERM or
 // SIGHUP. Ctrl-C after that ends the program at once, which is as safe as a crash.
-func stopOnSignal() context.Context {
+func stopOnSignal(warnings *heldWarnings) context.Context {
 	// Caught, SIGPIPE fails a write to a closed pipe instead of killing us mid-run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
@@ -67,6 +68,7 @@ func stopOnSignal() context.Context {
 		<-signals
 		stop()
 		awaitInterrupt(signals)
+		warnings.flush(os.Stderr)
 		os.Exit(exitFailed)
 	}()
 	return ctx
@@ -82,14 +84,12 @@ func awaitInterrupt(signals <-chan os.Signal) {
 	}
 }
 
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+func (a *app) run(ctx context.Context, args []string) int {
+	defer a.warnings.flush(a.stderr) // a panic passes the flush below
 	a.progress.share(&a.stdout, &a.stderr)
 	err := a.execute(ctx, args)
 	a.progress.end()
-	if warnings := a.warnings.take(); warnings != "" {
-		_, _ = io.WriteString(a.stderr, "\n"+warnings) // there is nowhere else to say them
-	}
+	a.warnings.flush(a.stderr)
 	if a.printsRecords && errors.Is(a.printErr, syscall.EPIPE) {
 		return exitClosedPipe
 	}

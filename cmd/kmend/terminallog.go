@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"strings"
 	"sync"
@@ -13,8 +14,8 @@ import (
 	"github.com/kmend/kmend/internal/plural"
 )
 
-// A terminal gets this many warnings with one message, and this many messages.
-// The first limit keeps a warning that is repeated for each record from crowding out the others.
+// A terminal gets this many warnings with one message, and this many messages each of kmend's and of
+// the plugins'. So a warning that is repeated, or worded anew, for each record crowds out no others of kmend's.
 const (
 	warningsOfAKind = 5
 	kindsOfWarnings = 100
@@ -68,10 +69,19 @@ func (l terminalLog) Handle(ctx context.Context, entry slog.Record) error {
 		line += " (" + attrs + ")"
 	}
 	if entry.Level >= slog.LevelWarn {
-		l.warnings.add(entry.Message, line)
+		l.warnings.add(entry.Message, line, namesPlugin(entry))
 	}
 	l.note(line)
 	return nil
+}
+
+// namesPlugin is true of the entries that the host relays from a step's logger.
+func namesPlugin(entry slog.Record) (found bool) {
+	entry.Attrs(func(a slog.Attr) bool {
+		found = a.Key == "plugin"
+		return !found
+	})
+	return found
 }
 
 // heldWarnings are those that the user has yet to see.
@@ -79,18 +89,28 @@ type heldWarnings struct {
 	mu        sync.Mutex
 	lines     []string
 	byMessage map[string]int
-	notShown  int
+	// ownKinds and pluginKinds count the messages in byMessage.
+	ownKinds, pluginKinds int
+	notShown              int
 }
 
-func (w *heldWarnings) add(message, line string) {
+func (w *heldWarnings) add(message, line string, ofPlugin bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byMessage == nil {
 		w.byMessage = map[string]int{}
 	}
-	if n := w.byMessage[message]; n >= warningsOfAKind || n == 0 && len(w.byMessage) >= kindsOfWarnings {
+	kinds := &w.ownKinds
+	if ofPlugin {
+		kinds = &w.pluginKinds
+	}
+	n := w.byMessage[message]
+	if n >= warningsOfAKind || n == 0 && *kinds >= kindsOfWarnings {
 		w.notShown++
 		return
+	}
+	if n == 0 {
+		*kinds++
 	}
 	w.byMessage[message]++
 	w.lines = append(w.lines, "Warning: "+line+"\n")
@@ -104,6 +124,14 @@ func (w *heldWarnings) take() string {
 	if w.notShown > 0 {
 		text += "Not shown: " + plural.Count(w.notShown, "more warning", "more warnings") + ". With --log-level warn, each is logged as it happens.\n"
 	}
-	w.lines, w.byMessage, w.notShown = nil, nil, 0
+	w.lines, w.byMessage = nil, nil
+	w.ownKinds, w.pluginKinds, w.notShown = 0, 0, 0
 	return text
+}
+
+// flush prints the warnings so far, and forgets them.
+func (w *heldWarnings) flush(stderr io.Writer) {
+	if text := w.take(); text != "" {
+		_, _ = io.WriteString(stderr, "\n"+text) // there is nowhere else to say them
+	}
 }
