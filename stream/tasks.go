@@ -67,7 +67,7 @@ func (r *runner) newTask(id int, memory *source.Memory, partitions []kafka.Parti
 		Source: source.NewReader(r.source, memory, ranges), Chain: r.chain, Schemas: r.chain.Schemas(), Router: r.outputs, Progress: r.monitor, Log: r.log,
 		Codec: r.settings.Codec, ByKey: r.settings.Delivery.ByKey, Gate: r.monitor.gate, OnNewKey: r.warnOfNewKey,
 		OnSettled: r.count, OnProblem: r.report.Problem,
-		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters},
+		Errors: task.Errors{RetryTimeout: e.RetryTimeout, RetryMaxDelay: e.RetryMaxDelay, DeadLetters: r.deadLetters, RegistersSchemas: r.settings.RegisterSchemas},
 	}
 	if schemas := r.chain.Schemas(); schemas.HasRegistry() {
 		t.Announce = func(ctx context.Context, record *host.Record, topic string) error {

@@ -80,7 +80,10 @@ func SecretFailure(selector *selection.Selector, r *host.Record, step host.Step)
 
 // goesOnBehind reports whether a failure lets its partition go on.
 func (t *Task) goesOnBehind(f *Failure) bool {
-	return slices.Contains(t.Errors.Tolerated, f.Reason) && (!f.lacksFlag || t.DryRun)
+	// Without a dead-letter topic, all records that need a new schema would be lost to a slip in the command.
+	// In a run that has the flag, the words for it are a plugin's own, and no command could get past the record.
+	losesAll := f.lacksFlag && !t.Errors.RegistersSchemas && t.Errors.DeadLetters.Name == ""
+	return slices.Contains(t.Errors.Tolerated, f.Reason) && (!losesAll || t.DryRun)
 }
 
 // skips reports whether a failed record is passed over for good. A dry run goes on
@@ -105,6 +108,8 @@ func (t *Task) problemOf(f *Failure) findings.Problem {
 type Errors struct {
 	// Tolerated are the reasons for which a record is skipped. Any other ends the task.
 	Tolerated []findings.Reason
+	// RegistersSchemas says that the run has --register-schemas.
+	RegistersSchemas bool
 	// RetryTimeout is how long a retriable failure is retried; negative is for ever.
 	RetryTimeout, RetryMaxDelay time.Duration
 	// DeadLetters, if it has a name, gets each failed record as it was read.

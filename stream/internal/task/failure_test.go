@@ -19,10 +19,9 @@ func TestWhatBecomesOfAFailedRecord(t *testing.T) {
 		reason, err string
 		tolerable   bool
 	}{
-		"fail":    {"plugin_failed", pluginFault, true},
-		"huge":    {"output_rejected", second + "cannot be written to topic out: it is too large", true},
-		"astray":  {"bad_route", second + "has a bad route", false},
-		"reshape": {"plugin_failed", second + "failed in plugin fake (step first): needs a new schema; give --register-schemas", false},
+		"fail":   {"plugin_failed", pluginFault, true},
+		"huge":   {"output_rejected", second + "cannot be written to topic out: it is too large", true},
+		"astray": {"bad_route", second + "has a bad route", false},
 	} {
 		for _, guarantee := range []string{"at least once", "exactly once"} {
 			t.Run(value+", "+guarantee, func(t *testing.T) {
@@ -43,6 +42,32 @@ func TestWhatBecomesOfAFailedRecord(t *testing.T) {
 				rig().tolerating().withDeadLetters().expect(want)
 			})
 		}
+	}
+}
+
+func TestNoRecordIsLostForLackOfRegisterSchemas(t *testing.T) {
+	for _, exactlyOnce := range []bool{false, true} {
+		rig := func() *rig {
+			r := newRig(t, "a reshape b", "c")
+			if exactlyOnce {
+				r.exactlyOnce()
+			}
+			return r
+		}
+		stopped := outcome{
+			written: "out0:[a] out1:[c]", offsets: "0:11 1:11", problems: "0@11 plugin_failed skipped=false",
+			err: second + "failed in plugin fake (step first): needs a new schema; give --register-schemas",
+		}
+		rig().expect(stopped)
+		rig().tolerating().expect(stopped)
+
+		skipped := outcome{written: "out0:[a b] out1:[c]", offsets: "0:13 1:11", problems: "0@11 plugin_failed skipped=true"}
+		withFlag := rig().tolerating()
+		withFlag.task.Errors.RegistersSchemas = true
+		withFlag.expect(skipped)
+
+		skipped.written = "dead0:[reshape] " + skipped.written // as in release 1
+		rig().tolerating().withDeadLetters().expect(skipped)
 	}
 }
 
