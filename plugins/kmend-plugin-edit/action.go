@@ -17,7 +17,9 @@ type action struct {
 	value *expression
 	// fields is the target, if that lies in the key or the value.
 	fields payload.Fields
-	run    func(*sdk.Record) error
+	// newField is nil unless the action may add a field to the key or the value.
+	newField *newField
+	run      func(*sdk.Record) error
 }
 
 func compileStatements(m *machine, name, text string) ([]*action, error) {

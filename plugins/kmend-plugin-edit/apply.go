@@ -69,8 +69,11 @@ func (a *action) fieldSetter() func(*sdk.Record) error {
 		}
 		part := a.target.root.part(r)
 		found = false
-		if err := part.EditFields(fields, set); err != nil || found || !a.adds() {
+		if err := part.EditFields(fields, set); err != nil || !a.adds() {
 			return err
+		}
+		if a.noteTarget(part, found); found {
+			return nil
 		}
 		value, isSet, err := a.evaluate(nil)
 		if !isSet {

@@ -85,6 +85,7 @@ func TestStatements(t *testing.T) {
 		remove value.l.0, value.l.1, value.l.3.a on {"l":[0,1,{"a":2},{"a":3}]} => {"l":[{"a":2},{}]}
 		remove value.0, value.*.0, value.1.1 on [[1,2],[3,4,5]] => [[5]]
 		remove value.*, key.* on [1, 2] | key:{"a":1,"a":2} => [] | key:{}
+		value.id = 1 on "{\"id\":4}" => FAILED put fix-json with unquote=true before this step
 		remove value.* on no JSON => FAILED no JSON object or array
 		remove value.* on {"schema":{"type":"struct","fields":[{"field":"a","type":"int8"}]},"payload":{"a":1}} => {"schema":{"type":"struct","fields":[]},"payload":{}}
 		remove value.l.0; remove value.l.1 on {"l":[0,1,2]} => {"l":[1]}

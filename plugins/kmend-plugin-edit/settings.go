@@ -84,12 +84,18 @@ func (p *edit) compile(from *setting, name, text string) (err error) {
 	if p.when != nil {
 		p.watchReads(&p.When, p.when)
 	}
+	var targets []path
+	for _, a := range p.actions {
+		targets = append(targets, a.target)
+	}
 	for _, a := range p.actions {
 		if a.value != nil {
 			p.watchReads(from, a.value)
 		}
 		if a.target.root <= inKey && !a.adds() {
 			from.watch(a.target.root, a.fields)
+		} else if a.target.root <= inKey {
+			a.newField = &newField{setting: from, others: targets}
 		}
 	}
 	p.watched = slices.Concat(p.When.Paths, from.Paths)

@@ -129,8 +129,11 @@ func (a *action) fieldConverter() func(*sdk.Record) error {
 			return part.SetDatum(payload.DatumOf(value, nil), a.declared)
 		}
 		found = false
-		if err := part.Convert(conversion); err != nil || found || !a.adds() || a.target.isWhole() {
+		if err := part.Convert(conversion); err != nil || !a.adds() || a.target.isWhole() {
 			return err
+		}
+		if a.noteTarget(part, found); found {
+			return nil
 		}
 		// Even a null is added, so that all records of one schema get the same new one.
 		value, _, err := a.evaluate(nil)

@@ -130,6 +130,9 @@ func (p Part) openJSON(b []byte, fields Fields) (document, error) {
 		return document{}, fmt.Errorf("the %s is %w", p.name(), err)
 	case err != nil && (p.framed(b) || p.hasApicurioID()):
 		return document{}, p.framedError()
+	case format == sdk.FormatUnknown && err == nil && fields.hasPaths() && b[jsontext.Start(b)] == '"':
+		return document{}, fmt.Errorf("the %s is a JSON string and no JSON object or array, so it has no fields; "+
+			"if it is JSON that was encoded twice, put fix-json with unquote=true before this step", p.name())
 	case format == sdk.FormatUnknown && !jsontext.StartsContainer(b):
 		return document{}, fmt.Errorf("the %s is no JSON object or array, and may be binary; %s", p.name(), p.textAdvice(fields))
 	case format == sdk.FormatUnknown && err != nil:
