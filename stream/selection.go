@@ -24,15 +24,25 @@ const (
 	selectionNotice = 5 * time.Minute
 )
 
-// checkSelected refuses topics and partitions that are selected, but are not among the inputs.
-func (r *runner) checkSelected() error {
-	selector := r.settings.Selection.Selector
-	if !r.settings.Selection.Any() || selector.Spec().MissingOK {
-		return nil
-	}
+// noteInputs tells the selector of the inputs, and returns their partitions.
+func (r *runner) noteInputs() map[string][]int32 {
 	present := map[string][]int32{}
 	for _, p := range r.layout.Partitions() {
 		present[p.Topic] = append(present[p.Topic], p.ID)
+	}
+	r.settings.Selection.Selector.NoteTopics(present)
+	return present
+}
+
+// checkSelected refuses topics and partitions that are selected, but are not among the inputs.
+func (r *runner) checkSelected() error {
+	selector := r.settings.Selection.Selector
+	present := r.noteInputs()
+	for _, p := range selector.IdleSteps() { // at once, since the stream may never end
+		warnOfSelection(r.log, p)
+	}
+	if !r.settings.Selection.Any() || selector.Spec().MissingOK {
+		return nil
 	}
 	if missing := selector.Missing(present); missing != "" {
 		return explain.Usagef("the input has no %s\n--topic and --partition select among the topics of --from; add --missing-ok if they may be absent", missing)
@@ -157,5 +167,6 @@ func (r *runner) reportSelection(ctx context.Context, askPlugins bool) {
 	} else if askPlugins {
 		chain = r.chain
 	}
+	r.noteInputs() // --from-regex may have found more
 	scan.Run{Selector: r.settings.Selection.Selector, Report: r.report}.ReportSelection(ctx, chain, "", r.log)
 }

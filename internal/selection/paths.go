@@ -97,6 +97,9 @@ func (l *pathList) add(g group, seen *groupAccount) {
 // WatchPaths has the pickers account for the paths of a chain's settings too. Call
 // it before the first picker is made. The chain may be nil, or of a kind that cannot tell.
 func (s *Selector) WatchPaths(chain any) {
+	if plugins, ok := chain.(interface{ TopicLists() []host.TopicList }); ok {
+		s.topicLists = plugins.TopicLists()
+	}
 	plugins, ok := chain.(interface{ PathLists() []host.PathList })
 	if !ok {
 		return
@@ -168,7 +171,7 @@ func (l *pathList) forget() {
 // PathProblems returns a problem for each path that records lack. reported is what
 // the plugins say of their paths, as far as they have been asked.
 func (s *Selector) PathProblems(reported []findings.Path) []findings.Problem {
-	problems := s.idPathProblems()
+	problems := append(s.idPathProblems(), s.IdleSteps()...)
 	for _, c := range s.conditions {
 		if c.containerSeen.Load() && !c.scalarSeen.Load() {
 			problems = append(problems, findings.Problem{Reason: findings.UnknownPath, Message: fmt.Sprintf(

@@ -86,6 +86,10 @@ type Selector struct {
 	absentOK     []string // single paths, each spelled in one way
 
 	valuesRead atomic.Int64
+
+	// topicLists are those of the chain, and presentTopics what the source has, once that is known.
+	topicLists    []host.TopicList
+	presentTopics atomic.Pointer[[]string]
 }
 
 // New checks a spec. Times such as 7d count back from now. The error matches [explain.ErrUsage].

@@ -120,6 +120,7 @@ func (r *run) makePlan(ctx context.Context) error {
 		}
 	}
 	r.plan.hasUserTopic = slices.ContainsFunc(r.plan.partitions, func(p *partition) bool { return !topicname.Internal(p.id.Topic) })
+	selector.NoteTopics(present)
 	if missing := selector.Missing(present); missing != "" {
 		if !spec.MissingOK {
 			return explain.Usagef("the cluster shows this user no %s; where it may lack that, add --missing-ok", missing)

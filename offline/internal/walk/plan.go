@@ -105,6 +105,7 @@ func (w *Walker) selectPartitions(all []logdir.Partition) ([]logdir.Partition, e
 			selected = append(selected, p)
 		}
 	}
+	selector.NoteTopics(present)
 	switch missing := selector.Missing(present); {
 	case missing == "" || w.Mode.relisting:
 	case slices.ContainsFunc(w.Source.Dirs, func(d *logdir.Dir) bool { return d.Loose }):

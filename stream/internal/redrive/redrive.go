@@ -202,6 +202,7 @@ func (r *redrive) checkSelected(all kafka.Metadata) error {
 	for topic := range all.Topics {
 		present[topic] = numbers
 	}
+	r.Selector.NoteTopics(present)
 	if missing := r.Selector.Missing(present); missing != "" {
 		return explain.Usagef("there is no %s\n%s; add --missing-ok if they may be absent", missing, meaning)
 	}
