@@ -55,7 +55,7 @@ Exit codes: 0 nothing is left to do, or --dry-run passed its checks; 1 failed;
 	flags := cmd.Flags()
 	f.served.register(cmd, serversHelp)
 	flags.Var(onceValue{&f.by}, "by", "remove the records in this `way`: truncate, tombstone or replace (default: only show the plan)")
-	flags.BoolVar(&f.purge.Force, "force", false, "truncate or write tombstones although the plan says \"needs force\", as when a group has yet to read the records")
+	flags.BoolVar(&f.purge.Force, "force", false, "accept what the plan says \"needs force\", selected records that the plugins do not change, and mended records that still match --where")
 	flags.BoolVar(&f.purge.KeepOffsets, "keep-offsets", false, "make --by replace keep every record's offset, or else refuse (default: number the records from 0)")
 	flags.BoolVar(&f.purge.Abandon, "abandon", false, "undo an unfinished --by replace that has not yet deleted the original topic")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "make every check that --by would make, and write nothing")
@@ -83,8 +83,8 @@ func (f *purgeFlags) checked(cmd *cobra.Command) (wiring.Purge, error) {
 		return p, explain.Usagef("--keep-offsets and --abandon are for --by replace")
 	case p.Abandon && f.receipt != "":
 		return p, explain.Usagef("--abandon removes no record, so it writes no --receipt")
-	case p.Force && (p.By == findings.Replace || p.Abandon):
-		return p, explain.Usagef("--force is for truncate and tombstone; a replace is safe or it is refused")
+	case p.Force && p.Abandon:
+		return p, explain.Usagef("--abandon takes no --force; it is safe or it is refused")
 	case p.Abandon:
 		p.By = findings.Replace
 	}

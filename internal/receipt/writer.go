@@ -28,6 +28,8 @@ type Options struct {
 
 // Writer makes the receipt of one run.
 type Writer struct {
+	// Kept is the path of the copy that was made of an earlier purge's receipt, or "".
+	Kept   string
 	target *Target
 	// begun has the fields that are known before the run.
 	begun Receipt
@@ -57,7 +59,34 @@ func begin(o Options, logDirs []string, begun Receipt) (*Writer, error) {
 	begun.Program = o.Version
 	begun.Started = time.Now().UTC()
 	begun.LogDirs = []LogDir{}
-	return &Writer{target: target, begun: begun}, nil
+	kept, err := keepPurge(o.Path)
+	if err != nil {
+		target.Abandon()
+		return nil, explain.Usagef("--receipt %q is the receipt of an earlier purge, and no copy of it can be kept: %w; choose another name", o.Path, err)
+	}
+	return &Writer{Kept: kept, target: target, begun: begun}, nil
+}
+
+// keepPurge copies the receipt at path if it tells of a purge that removed records, since no later run can tell of them.
+// The copy's name has the time of that purge, so a repeat writes the same copy.
+func keepPurge(path string) (string, error) {
+	earlier, err := read(path)
+	if err != nil || len(earlier.Receipt.Purged) == 0 {
+		return "", nil //nolint:nilerr // an empty or cut file is evidence of nothing
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	name := path + "." + earlier.Receipt.Finished.UTC().Format("20060102T150405.000Z")
+	target, err := reserve(name, nil, kind)
+	if err != nil {
+		return "", err
+	}
+	return name, target.Write(func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }
 
 // Finish writes the receipt of a run that ended with runErr, which may be nil, and

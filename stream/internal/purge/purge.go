@@ -73,6 +73,9 @@ func Run(ctx context.Context, o Options) error {
 		if writer, err = receipt.Begin(o.Receipt, "purge", findings.Served, r.selector, nil); err != nil {
 			return err
 		}
+		if writer.Kept != "" {
+			r.log.Warn("the file of --receipt holds the receipt of an earlier purge, which is kept as a copy", "copy", writer.Kept)
+		}
 	}
 	err = r.run(ctx)
 	r.result.Facts.Purpose = r.purpose()
@@ -125,8 +128,8 @@ func (r *run) run(ctx context.Context) (err error) {
 		return err
 	}
 	r.OnPlan(r.result, r.plans())
-	if r.By == "" || len(r.topics) == 0 {
-		return nil
+	if err := r.checkSpared(); err != nil || r.By == "" || len(r.topics) == 0 {
+		return err
 	}
 	if err := r.refusal(); err != nil || r.DryRun {
 		return err
@@ -264,7 +267,7 @@ func (r *run) incomplete() string {
 	switch {
 	case len(reasons) == 0 || slices.ContainsFunc(reasons, func(reason findings.Reason) bool { return !slices.Contains(ofRecords, reason) }):
 		return text
-	case r.Force:
+	case r.Force && r.By != findings.Replace:
 		return ""
 	}
 	return text + ", or let truncate or tombstone remove what was found with --force"

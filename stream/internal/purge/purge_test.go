@@ -363,6 +363,10 @@ func TestRecordsThatThePluginsSpareAreNotCalledGone(t *testing.T) {
 	r.refused("secret_survives")
 
 	r.spec = selection.Spec{Topics: []string{"t"}, Keys: []string{"anna"}}
+	r.refused("would leave 2 selected records unchanged")
+	r.By = ""
+	r.ends(findings.ExitIncomplete, findings.StillServed)
+	r.By, r.Force = findings.Truncate, true
 	r.ends(0)
 	if !slices.Contains(r.result.OutOfSight, "the selected records that the plugins would not change (2), which stay as they are") {
 		t.Errorf("the result leaves out only %q", r.result.OutOfSight)

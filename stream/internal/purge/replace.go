@@ -19,7 +19,7 @@ import (
 func (r *run) replaceOptions(topic string, listener findings.Listener) replace.Options {
 	r.selector.ForgetPaths()
 	return replace.Options{
-		Cluster: r.Source.Cluster, Topic: topic, KeepOffsets: r.KeepOffsets, Chain: r.Chain, Selector: r.selector,
+		Cluster: r.Source.Cluster, Topic: topic, KeepOffsets: r.KeepOffsets, Chain: r.Chain, Selector: r.selector, MayStillMatch: r.Force,
 		Report: findings.NewReport(findings.Mend, listener), Log: r.log,
 	}
 }
@@ -77,6 +77,9 @@ func (r *run) replace(ctx context.Context) error {
 	fates := &r.result.Facts.Fates
 	fates[findings.NotSelected] += fates[findings.Unchanged] // they count alike, and the scan does not tell them apart by topic
 	fates[findings.Unchanged] = 0
+	if r.Force && len(r.selector.Spec().Where) > 0 {
+		r.result.OutOfSight = append(r.result.OutOfSight, "the values that --where names, which --force lets the mended records keep")
+	}
 	for i, t := range r.topics {
 		o := r.replaceOptions(t.name, findings.Listener{OnProblem: r.problem})
 		result, err := r.replaceAsPlanned(ctx, t, o)

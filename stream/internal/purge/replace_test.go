@@ -198,3 +198,32 @@ func TestAUserWhoCannotSeeAReplaceIsToldSo(t *testing.T) {
 		t.Errorf("out of sight are %q", r.result.OutOfSight)
 	}
 }
+
+func TestAReplaceThatKeepsTheValueOfWhereNeedsForce(t *testing.T) {
+	const before, after = `a={"mail":"ann","note":"secret"}`, `a={"mail":"ann","note":"***"}`
+	r := newReplaceRig(t, before)
+	r.spec = selection.Spec{Topics: []string{"t"}, Where: []selection.Condition{{Path: "mail", Values: [][]string{{"ann"}}}}}
+	r.refused("would still match --where")
+	r.serves("t", 0, before)
+	r.Force = true
+	r.ends(0)
+	r.serves("t", 0, after)
+}
+
+func TestARepeatedPurgeKeepsTheFirstReceipt(t *testing.T) {
+	r := newReplaceRig(t, `a={"note":"secret"}`)
+	r.spec = selection.Spec{Topics: []string{"t"}, Where: []selection.Condition{{Path: "note", Values: [][]string{{"secret"}}}}}
+	r.Receipt.Path = filepath.Join(t.TempDir(), "purge.json")
+	r.ends(0)
+	first, err := os.ReadFile(r.Receipt.Path)
+	r.must(err)
+	r.ends(0)
+	r.ends(0)
+	copies, err := filepath.Glob(r.Receipt.Path + ".*")
+	if err != nil || len(copies) != 1 {
+		t.Fatalf("the copies are %q: %v", copies, err)
+	}
+	if kept, err := os.ReadFile(copies[0]); err != nil || !bytes.Equal(kept, first) {
+		t.Errorf("the copy is %s: %v", kept, err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/internal/plural"
@@ -78,7 +79,6 @@ func (r *run) survey(ctx context.Context) (err error) {
 	if r.result, err = r.scan(ctx, r.selector, r.judge(), listener); err != nil {
 		return err
 	}
-	// A record that an earlier run has mended looks like one that the plugins miss, so it cannot be a problem.
 	if n := r.result.Facts.Fates[findings.Unchanged]; n > 0 && r.selector.ByContent() {
 		r.result.OutOfSight = append(r.result.OutOfSight, fmt.Sprintf("the selected records that the plugins would not change (%d), which stay as they are", n))
 	}
@@ -88,6 +88,24 @@ func (r *run) survey(ctx context.Context) (err error) {
 		}
 	}
 	return r.noteHiddenReplaces(ctx)
+}
+
+// checkSpared stops a purge whose plugins would leave records that a key or --where selects. One that an earlier run has
+// mended looks like one that the plugins miss, so only the user can tell. Secrets and ids have checks of their own.
+func (r *run) checkSpared() error {
+	n := r.result.Facts.Fates[findings.Unchanged]
+	if n == 0 || r.Force || !r.selector.ByContent() || r.selector.Secrets() != nil || r.selector.IDs() != nil {
+		return nil
+	}
+	text := fmt.Sprintf("the plugins would leave %s unchanged; check the plugins and their settings, "+
+		"or add --force if such records need no mending, as after an earlier purge", plural.Count(n, "selected record", "selected records"))
+	if r.By != "" {
+		return explain.Refusedf("nothing was touched: %s", text)
+	}
+	if len(r.topics) == 0 { // otherwise the plan's verdict is "found"
+		r.problem(findings.Problem{Reason: findings.StillServed, Message: text})
+	}
+	return nil
 }
 
 func (r *run) newTopic(name string, found map[kafka.Partition]*partition) *topic {

@@ -32,8 +32,10 @@ type Options struct {
 	Topic   string
 	// KeepOffsets gives every record the offset that it has now.
 	KeepOffsets bool
-	Chain       Chain
-	Selector    *selection.Selector
+	// MayStillMatch accepts mended records that still have the values by which the selector's conditions chose them.
+	MayStillMatch bool
+	Chain         Chain
+	Selector      *selection.Selector
 	// Report gets the failed records from [Run] and [Check], and the fates from a [Run] that finishes. The caller ends it.
 	Report *findings.Report
 	Log    *slog.Logger

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/kafka"
 	"github.com/kmend/kmend/stream/internal/sink"
@@ -200,10 +199,7 @@ func (r *run) newTask(m *mending, reader *source.Reader, w *writer) *task.Task {
 		t.DryRun = true
 		t.Errors.Tolerated = append(task.Tolerable(), findings.BadRoute)
 		t.OnPluginKey = m.trial.noteKey
-		t.OnOutcome = func(_ context.Context, read *host.Record, o *host.Outcome) error {
-			m.trial.noteOutcome(read, o)
-			return nil
-		}
+		t.OnOutcome = m.trial.observer(r.Chain.Schemas())
 	} else {
 		o := &origins{writer: w, digests: m.source}
 		t.Sink = o

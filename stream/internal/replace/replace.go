@@ -225,10 +225,18 @@ func (r *run) result(resumed bool) (Result, error) {
 	}
 	// Refusing to finish would leave the topic down for good if the first command is lost.
 	sameJob, err := r.hasSameJob()
-	if err == nil && !sameJob {
-		err = fmt.Errorf("this run has finished the replace of topic %s, but %s; the topic is whole, but is not mended as this command asks, so run it again", r.Topic, r.otherJob())
+	if err != nil || sameJob {
+		return result, err
 	}
-	return result, err
+	job, err := r.jobWith(st.KeepOffsets)
+	if err != nil {
+		return result, err
+	}
+	if job == st.Job {
+		return result, fmt.Errorf("the replace of topic %s is finished and its records are mended, but the offsets are not as this command asks, since %s; "+
+			"nothing is left to run", r.Topic, r.otherJob())
+	}
+	return result, fmt.Errorf("this run has finished the replace of topic %s, but %s; the topic is whole, but is not mended as this command asks, so run it again", r.Topic, r.otherJob())
 }
 
 func (r *run) otherJob() string {

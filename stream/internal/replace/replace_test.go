@@ -429,7 +429,7 @@ func TestOtherCommandFinishesAndSaysSo(t *testing.T) {
 	r.runUntil(r.at("fill", kmsg.Produce))
 	o := r.options()
 	o.KeepOffsets = false
-	if _, err := r.runWith(o); err == nil || !strings.Contains(err.Error(), "not mended as this command asks") {
+	if _, err := r.runWith(o); err == nil || !strings.Contains(err.Error(), "its records are mended, but the offsets are not as this command asks, since the first run had --keep-offsets") {
 		t.Errorf("got %v", err)
 	}
 	r.requireReplaced()

@@ -167,10 +167,12 @@ var jobRounds = 100_000
 
 // job tells apart the commands that would mend this topic differently, whichever other topics they name.
 // Secrets enter it, so it is a slow, short hash: whoever may read the state could try guesses against it.
-func (r *run) job() (string, error) {
+func (r *run) job() (string, error) { return r.jobWith(r.KeepOffsets) }
+
+func (r *run) jobWith(keepOffsets bool) (string, error) {
 	spec := r.Selector.Spec()
 	first, last := r.Selector.Offsets()
-	text := fmt.Sprintf("%t %d %d %d %q %q %t %s", r.KeepOffsets, selection.Distinct(spec.Partitions), first, last, spec.Since, spec.Until, spec.Exact, r.Selector.WorkIdentity())
+	text := fmt.Sprintf("%t %d %d %d %q %q %t %s", keepOffsets, selection.Distinct(spec.Partitions), first, last, spec.Since, spec.Until, spec.Exact, r.Selector.WorkIdentity())
 	if chain, ok := r.Chain.(configured); ok {
 		text += fmt.Sprintf(" %x %x", chain.Fingerprint(), chain.Loaded())
 	}
