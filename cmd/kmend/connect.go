@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -116,7 +117,7 @@ func planText(name string, state connect.State, plan connect.Plan) string {
 
 func (a *app) printSinkOutcome(name string, o connect.Outcome) {
 	if o.State == connect.Failed {
-		a.log.Warn("the sink has failed; GET /connectors/NAME/status tells why", "sink", explain.Text(name))
+		a.log.Warn("the sink has failed; GET /connectors/"+url.PathEscape(name)+"/status tells why", "sink", explain.Text(name))
 	}
 	switch {
 	case a.json:

@@ -45,7 +45,7 @@ func (a *app) newCommand() *cobra.Command {
 				a.printJSON(map[string]any{"type": "summary", "folder": dir, "language": lang})
 				return nil
 			}
-			test := map[scaffold.Language]string{scaffold.Go: "go test ./...", scaffold.Python: "python3 -m unittest"}[lang]
+			test := map[scaffold.Language]string{scaffold.Go: "go test ./...", scaffold.Python: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt && .venv/bin/python -m unittest"}[lang]
 			a.printf("Created the plugin. Its README.md has the steps to run it; first:\n  %s && %s\n", explain.Text(explain.Command("cd", dir)), test)
 			return nil
 		},

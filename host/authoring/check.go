@@ -133,7 +133,11 @@ func (c *checker) run(ctx context.Context) {
 	count := func(action host.Action) int {
 		return len(slices.DeleteFunc(slices.Clone(first), func(r Result) bool { return r.Action != action }))
 	}
-	c.say("inline", Pass, "answered for %d records: %d changed, %d dropped, %d failed", len(first), count(host.Changed), count(host.Dropped), count(host.Failed))
+	var why string
+	if count(host.Failed) > 0 {
+		why = "; some of the check's own records are malformed on purpose, and a plugin may fail those"
+	}
+	c.say("inline", Pass, "answered for %d records: %d changed, %d dropped, %d failed%s", len(first), count(host.Changed), count(host.Dropped), count(host.Failed), why)
 	if c.samples > 0 && !slices.ContainsFunc(first[:c.samples], func(r Result) bool { return r.Action != host.Failed }) {
 		c.say("records", Fail, "it failed every record of --records, the first with: %s\ncheck its settings, and the converter for these records", first[0].Reason)
 	}

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/connect"
@@ -110,7 +111,7 @@ func (s switcher) release(ctx context.Context, state connect.State, feeds bool) 
 		case err != nil:
 			return err
 		case status.Connector.State == connect.Failed:
-			return errors.New("the sink fails as it starts; GET /connectors/NAME/status tells why")
+			return fmt.Errorf("the sink fails as it starts; GET /connectors/%s/status tells why", url.PathEscape(s.Sink.Name))
 		case !reached:
 			return fmt.Errorf("after %v, the sink is not yet %s; see the worker's log", s.Sink.Wait, state)
 		}

@@ -5,6 +5,7 @@ package cutover
 import (
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"time"
 
@@ -30,7 +31,7 @@ func (t *Takeover) Watch(ctx context.Context, first, longest time.Duration) (end
 			return
 		}
 		if status.HasFailed() && !failed {
-			log.Warn("the sink has failed while it reads kmend's output; GET /connectors/NAME/status tells why. " +
+			log.Warn("the sink has failed while it reads kmend's output; GET /connectors/" + url.PathEscape(t.Sink.Name) + "/status tells why. " +
 				"To try other plugins, stop kmend and run kmend handback --keep-offsets first")
 		}
 		failed = status.HasFailed()
