@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kmend/kmend/e2e/internal/kafka"
+	"github.com/kmend/kmend/e2e/internal/kmend"
 	"github.com/kmend/kmend/e2e/internal/suite"
 )
 
@@ -57,13 +58,15 @@ func TestAClusterIsQuietOnATerminalButForAStream(t *testing.T) {
 
 func TestREADMEShowsWhatItsScanPrints(t *testing.T) {
 	t.Parallel()
-	u := newShellUser(t, true)
+	u := &shellUser{t: t, dir: t.TempDir(), bin: kmend.Install(t), onTerminal: true}
 	suite.Must(t, os.CopyFS(filepath.Join(u.dir, "logdir"), os.DirFS(suite.Root(t, "examples", "demo", "logdir"))))
 	suite.Must(t, os.WriteFile(filepath.Join(u.dir, "leak.txt"), []byte("sk_test_4f9a1c7e2b8d6035e1\n"), 0o600))
 	readme := pageUser{t: t, page: readPage(t, suite.Root(t, "README.md")), here: strings.NewReplacer("/var/lib/kafka", "logdir")}
 	commands := readme.page.commands()
 	scan := readme.here.Replace(commands[len(commands)-1])
-	if printed := u.run(3, scan); printed != readme.block("text") {
+	// The terminal first echoes the empty line that the user types.
+	printed := strings.TrimPrefix(u.run(3, scan), "\n")
+	if printed != readme.block("text") {
 		t.Errorf("the README must show:\n%s", printed)
 	}
 }
