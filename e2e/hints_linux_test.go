@@ -278,6 +278,7 @@ func TestARewriteOfEveryTopicAsksOnATerminal(t *testing.T) {
 		{" --since 7d --partition 0", "", true, 5, question, false},
 		{"", "", true, 5, question, false},
 		{"", "yes", true, 0, question, true},
+		{"", "y", true, 0, question, true},
 		{" --offset-min 0 --dry-run", "", true, 0, "!Type yes", false},
 		{" --offset-min 0 --yes", "", true, 0, "!Type yes", true},
 		{" --offset-min 0 --log-level warn > results.txt", "", true, 0, "!Type yes", true},

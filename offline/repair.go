@@ -106,7 +106,8 @@ func findReplicas(roots []string, own []*logdir.Dir) (replicas []logdir.Partitio
 	}
 	dirs, err := logdir.DiscoverForReading(roots, nil)
 	if err != nil {
-		return nil, explain.Usagef("%s", "--from: "+strings.ReplaceAll(strings.TrimPrefix(err.Error(), "--data-dir "), "--data-dir", "--from"))
+		// Discovery words its errors for --data-dir. The precision prints none of err, which stays the cause.
+		return nil, explain.Usagef("--from %s%.0w", strings.ReplaceAll(strings.TrimPrefix(err.Error(), "--data-dir "), "--data-dir", "--from"), err)
 	}
 	for _, dir := range dirs {
 		if slices.ContainsFunc(own, func(d *logdir.Dir) bool { return d.RealPath() == dir.RealPath() }) {

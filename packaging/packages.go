@@ -37,8 +37,8 @@ func linuxPackage(r release) *nfpm.Info {
 	info.Scripts = nfpm.Scripts{PostInstall: service + "postinstall.sh", PreRemove: service + "preremove.sh"}
 
 	all := append([]file{
-		{service + "kmend@.service", "lib/systemd/system/kmend@.service"},
-		{service + "sysusers.conf", "lib/sysusers.d/kmend.conf"},
+		{source: service + "kmend@.service", name: "lib/systemd/system/kmend@.service"},
+		{source: service + "sysusers.conf", name: "lib/sysusers.d/kmend.conf"},
 	}, r.files...)
 	// rpm removes only the folders that a package lists.
 	own := map[string]bool{"/etc/kmend": true}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kmend/kmend/internal/findings"
@@ -37,12 +38,12 @@ func (a *app) askToRewrite(ctx context.Context, trial findings.Result, backedUp 
 	}
 	question += fmt.Sprintf("This would change %s in %s. %s Type yes to go on: ",
 		plural.Count(trial.Counts().Changed, "record", "records"), plural.Count(len(topics), "topic", "topics"), undo)
-	return a.ask(ctx, question)
+	return a.ask(ctx, question, "y") // release 1 took that for an answer here
 }
 
-// ask reports whether the answer to a question is yes. The warnings so far may
+// ask reports whether the answer to a question is yes, or one of alsoYes. The warnings so far may
 // change that answer, so they come before the question's last line.
-func (a *app) ask(ctx context.Context, question string) (bool, error) {
+func (a *app) ask(ctx context.Context, question string, alsoYes ...string) (bool, error) {
 	defer a.progress.pause()()
 	lastLine := strings.LastIndexByte(question, '\n') + 1
 	if _, err := fmt.Fprint(a.stderr, question[:lastLine]+a.warnings.take()+question[lastLine:]); err != nil {
@@ -55,7 +56,7 @@ func (a *app) ask(ctx context.Context, question string) (bool, error) {
 	}()
 	select {
 	case line := <-answer:
-		return strings.EqualFold(line, "yes") || strings.EqualFold(line, "y"), nil
+		return strings.EqualFold(line, "yes") || slices.Contains(alsoYes, strings.ToLower(line)), nil
 	case <-ctx.Done():
 		return false, errors.New("interrupted; nothing was touched")
 	}

@@ -175,7 +175,7 @@ func (a *app) printRepairSummary(f *repairFlags, extent offline.Plan, outcome re
 	a.printf("Checked %s in %s. %s\n", plural.Count(extent.Segments, "file", "files"), plural.Count(len(extent.LogDirs), "log dir", "log dirs"), done)
 	switch {
 	case outcome.Salvaged > 0:
-		a.printf("Salvaged %s in %s. No CRC vouches for them, so each has the header kmend.unverified.\n",
+		a.printf("Salvaged %s in %s. No CRC vouches for a salvaged record, so each has the header kmend.unverified.\n",
 			plural.Count(outcome.Salvaged, "record", "records"), explain.Text(f.salvage))
 	case f.salvage != "" && !f.dryRun:
 		a.printf("There was no record to salvage, so %s was not written.\n", explain.Text(f.salvage))

@@ -157,6 +157,9 @@ func (a *app) rewrite(cmd *cobra.Command, f *rewriteFlags) error {
 		return p.exit()
 	}
 	p.printRewriteSummary(summary)
+	if ids := p.result.IDs; namesPlugin && ids != nil && ids.NeverSeen > 0 {
+		a.printf("The list cannot find records that an earlier run gave pseudonyms, so the plugins have not seen those. Select them with --where-in and the pseudonyms.\n")
+	}
 	f.backup.print(a, typed)
 	asked := request{selector: selector, typed: typed}
 	if namesPlugin {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/internal/wiring"
@@ -68,7 +67,7 @@ func (a *app) verify(cmd *cobra.Command, f *sourceFlags, summaryOnly bool) error
 		a.printf("No damage found.\n")
 	}
 	p.printOutOfSight()
-	a.printWaysToMend(s.LogDirs, p.result)
+	a.printWaysToMend(typedCommand(cmd, nil), s.LogDirs, p.result)
 	return p.exit()
 }
 
@@ -80,17 +79,17 @@ the other leads the partition, move the partition's folder out of the log dir, a
 `
 
 // printWaysToMend follows the list of problems.
-func (a *app) printWaysToMend(logDirs []string, result findings.Result) {
+func (a *app) printWaysToMend(typed commandLine, logDirs []string, result findings.Result) {
 	problems := result.Facts.Problems
 	inSegments := slices.ContainsFunc(segmentDamage, func(r findings.Reason) bool { return problems[r] > 0 })
 	if !inSegments && problems[findings.BadIndex]+problems[findings.BadCheckpoint] == 0 {
 		return
 	}
-	words := []string{"kmend", "repair"}
+	repair := typed.as("repair").only("topic", "topic-regex", "partition", "missing-ok")
 	for _, dir := range logDirs {
-		words = append(words, "--data-dir", dir)
+		repair = repair.with("--data-dir", dir)
 	}
-	command := explain.Text(explain.Command(words...))
+	command := repair.String()
 	if slices.Contains(result.OutOfSight, findings.RestOfLogDirs) {
 		command = "kmend repair, with the whole log dir as --data-dir"
 	}

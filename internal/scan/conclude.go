@@ -13,6 +13,9 @@ import (
 // settings fared. Call it when all has been read. The chain may be nil. The problems
 // name file, which is empty for a broker's records.
 func (r Run) ReportSelection(ctx context.Context, chain Chain, file string, log *slog.Logger) {
+	for _, rows := range r.Selector.RowsOutOfSight() {
+		r.Report.AddOutOfSight(rows)
+	}
 	if r.Selector.Secrets() != nil {
 		r.Report.AddOutOfSight(selection.UnknownForms)
 	}

@@ -137,7 +137,7 @@ func (s *Selector) CheckWritable() error {
 	case s.ids == nil:
 		return nil
 	case s.ids.List.Key() == nil:
-		return explain.Usagef("--id-file needs --pseudonym-key-file here. Make a key with: openssl rand -hex 32 > pseudonym.key\n" +
+		return explain.Usagef("--id-file needs --pseudonym-key-file here. Make a key with: (umask 077; openssl rand -hex 32 > pseudonym.key)\n" +
 			"Give the same key to every broker and every run, so that a person gets one pseudonym")
 	}
 	return s.ids.CheckWritable()

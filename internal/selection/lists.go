@@ -2,12 +2,14 @@ package selection
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/erasure"
+	"github.com/kmend/kmend/internal/plural"
 	"github.com/kmend/kmend/sdk/match"
 )
 
@@ -43,21 +45,21 @@ func (l Lists) AddTo(spec *Spec, stdin io.Reader) error {
 		return explain.Usagef("only one of --secret-file, --key-file and --where-in, or --id-file, can read standard input")
 	}
 	for i, v := range l.WhereIn {
-		values, err := readList("--where-in", i, v.File, l.Column, stdin, match.ParseLines)
+		values, err := readList(spec, "--where-in", i, v.File, l.Column, stdin, match.ParseLines)
 		if err != nil {
 			return err
 		}
 		spec.Where = append(spec.Where, Condition{Path: v.Path, Values: values})
 	}
 	for i, file := range l.KeyFiles {
-		keys, err := readList("--key-file", i, file, l.Column, stdin, match.ParseLines)
+		keys, err := readList(spec, "--key-file", i, file, l.Column, stdin, match.ParseLines)
 		if err != nil {
 			return err
 		}
 		spec.Keys = append(spec.Keys, slices.Concat(keys...)...)
 	}
 	for i, file := range l.SecretFiles {
-		secrets, err := readList("--secret-file", i, file, l.Column, stdin, match.ParseList)
+		secrets, err := readList(spec, "--secret-file", i, file, l.Column, stdin, match.ParseList)
 		if err != nil {
 			return err
 		}
@@ -67,10 +69,13 @@ func (l Lists) AddTo(spec *Spec, stdin io.Reader) error {
 	return l.addIDs(spec, stdin)
 }
 
+// RowsOutOfSight counts the rows of tables that gave nothing to seek.
+func (s *Selector) RowsOutOfSight() []string { return s.spec.emptyRows }
+
 func (l Lists) addIDs(spec *Spec, stdin io.Reader) (err error) {
 	var all [][]string
 	for i, file := range l.IDFiles {
-		ids, err := readList("--id-file", i, file, l.Column, stdin, match.ParseLines)
+		ids, err := readList(spec, "--id-file", i, file, l.Column, stdin, match.ParseLines)
 		if err != nil {
 			return err
 		}
@@ -88,7 +93,7 @@ func (l Lists) addIDs(spec *Spec, stdin io.Reader) (err error) {
 
 // readList reads the file of a flag's use with this index. One that cannot be opened
 // is named by its number, since what was typed may be the secret itself.
-func readList[T any](flag string, index int, path, column string, stdin io.Reader, parse func([]byte) ([]T, error)) ([]T, error) {
+func readList[T any](spec *Spec, flag string, index int, path, column string, stdin io.Reader, parse func([]byte) ([]T, error)) ([]T, error) {
 	in := stdin
 	if path != stdinPath {
 		file, err := os.Open(path)
@@ -104,7 +109,11 @@ func readList[T any](flag string, index int, path, column string, stdin io.Reade
 	if column == "" {
 		data, err = io.ReadAll(io.LimitReader(in, maxListFile+1))
 	} else {
-		data, err = readColumn(in, column)
+		var emptyRows int
+		data, emptyRows, err = readColumn(in, column)
+		if emptyRows > 0 {
+			spec.emptyRows = append(spec.emptyRows, fmt.Sprintf("%s with nothing in --column, in %s number %d", plural.Count(emptyRows, "row", "rows"), flag, index+1))
+		}
 	}
 	if err == nil {
 		items, err = parse(data)

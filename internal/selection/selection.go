@@ -45,6 +45,8 @@ type Spec struct {
 	Fields, SkipFields []string
 	// secretFileStarts has the index in Secrets of the first line of each file.
 	secretFileStarts []int
+	// emptyRows says, for each table that has such rows, how many of them have no item.
+	emptyRows []string
 	// Where passes over Kafka's own topics, unless Topics names them. Conditions
 	// with one path count as one.
 	Where []Condition

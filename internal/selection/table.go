@@ -32,11 +32,12 @@ type header struct {
 
 // readColumn returns a list that has each cell of the column on the line where the table has it,
 // so that the errors of the lists' parsers name the table's lines. Its own errors quote no cell.
-func readColumn(in io.Reader, name string) ([]byte, error) {
+// emptyRows counts the rows that have text but no item, each of which may stand for somebody who is then not sought.
+func readColumn(in io.Reader, name string) (list []byte, emptyRows int, _ error) {
 	table := bufio.NewReaderSize(textfile.NewReader(in), maxTableHead)
 	head, err := table.Peek(maxTableHead)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, 0, err
 	}
 	var rest io.Reader = table
 	if !bytes.Contains(head, []byte("\n")) { // as Excel for the Mac once wrote
@@ -45,44 +46,46 @@ func readColumn(in io.Reader, name string) ([]byte, error) {
 	}
 	h, err := findHeader(head, name)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	linesBefore := bytes.Count(head[:h.end], []byte("\n"))
 	if _, err := table.Discard(h.end); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 
 	bounded := &io.LimitedReader{R: rest}
 	rows := newTableReader(bounded, h.separator)
-	var list []byte
 	for lines := 1; len(list) <= maxListFile; {
 		const readAhead = 4096 // of a csv.Reader
 		bounded.N = maxTableRow + readAhead
 		row, err := rows.Read()
 		if bounded.N == 0 {
-			return nil, fmt.Errorf("a row after line %d is larger than the limit of %d MiB; look for a quote that is not closed, or export fewer columns",
+			return nil, 0, fmt.Errorf("a row after line %d is larger than the limit of %d MiB; look for a quote that is not closed, or export fewer columns",
 				max(lines, h.line), maxTableRow>>20)
 		}
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, fmt.Errorf("line %d has a quote out of place; put that cell in quotes, and double each quote inside it", linesBefore+parse.StartLine)
+			return nil, 0, fmt.Errorf("line %d has a quote out of place; put that cell in quotes, and double each quote inside it", linesBefore+parse.StartLine)
 		} else if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		line, _ := rows.FieldPos(0)
 		line += linesBefore
 		item, fault := h.itemOf(row, name)
 		if fault != "" {
-			return nil, fmt.Errorf("line %d %s", line, fault)
+			return nil, 0, fmt.Errorf("line %d %s", line, fault)
+		}
+		if item == "" && len(withText(row)) > 0 && !isHeading(name)(row[h.column]) {
+			emptyRows++
 		}
 		for ; lines < line; lines++ {
 			list = append(list, '\n')
 		}
 		list = append(list, item...)
 	}
-	return list, nil
+	return list, emptyRows, nil
 }
 
 type lineFeeds struct{ io.Reader }

@@ -78,7 +78,7 @@ func FuzzReadColumn(f *testing.F) {
 	f.Add("title\r\na;id\r\n1;\"x\"\"y\"\r\n")
 	f.Add("id\rx\r")
 	f.Fuzz(func(t *testing.T, table string) {
-		list, err := readColumn(strings.NewReader(table), "id")
+		list, _, err := readColumn(strings.NewReader(table), "id")
 		if lines := strings.Count(table, "\n") + strings.Count(table, "\r"); err == nil && strings.Count(string(list), "\n") > lines {
 			t.Errorf("%q has more lines than the table", list)
 		}

@@ -44,6 +44,9 @@ func OpenFolder(dir string) (*Folder, error) {
 	f := &Folder{path: dir, kinds: map[Kind]bool{}, schemas: map[string]*Definition{}, references: map[wire.Encoding][]string{}, jsonFiles: map[string]string{}}
 	files, size := os.DirFS(dir), int64(0)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok && name == "." {
+			return pathErr.Err // the caller names the folder
+		}
 		// Such as a Kubernetes volume's second copy, or the ._ files of macOS.
 		if err == nil && name != "." && strings.HasPrefix(entry.Name(), ".") {
 			if entry.IsDir() {

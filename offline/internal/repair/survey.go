@@ -141,7 +141,7 @@ func (s *damagedSegment) addFault(ctx context.Context, damaged *segment.Damaged,
 	} else if whole == nil && int64(len(stored)) == end-f.Position {
 		whole = batch.Unflip(&s.coder, stored)
 		mended = &findings.Repair{Way: findings.FlippedBit, Message: fmt.Sprintf(
-			"one flipped bit is put right, as the batch's CRC shows; other damage looks like that once in %d times", 1<<29/len(stored))}
+			"one flipped bit is put right, as the batch's CRC shows; the chance that this is wrong is 1 in %d", 1<<29/len(stored))}
 	}
 	if whole == nil {
 		tooLarge := (errors.Is(f.Err, batch.ErrTooLarge) || errors.Is(f.Err, batch.ErrTooMany)) && end == f.Position+f.Size
