@@ -267,6 +267,7 @@ func TestErasureOfNumbers(t *testing.T) {
 	untouched(t, broker.LogDir, before)
 
 	run(0, "changed 1,", rewrite("plain", "--fields", "user,@key", "--updater", "erase", "--set", "fields=name")...)
+	run(0, "the plugins have not seen those", rewrite("plain", "--fields", "user,@key", "--updater", "erase", "--set", "fields=user")...)
 	run(0, "changed 1,", rewrite("taken", "--fields", "user,@key", "--reuse-pseudonyms")...)
 	run(4, "1 id_in_text, 1 undecodable", rewrite("unclear", "--fields", "user,note,@key")...)
 	stored, err := kafka.Dump(t, broker.LogDir)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/outfile"
 	"github.com/kmend/kmend/internal/realpath"
 	"github.com/kmend/kmend/internal/wiring"
 	"github.com/kmend/kmend/offline/internal/journal"
@@ -70,13 +71,8 @@ func backupPath(asked *wiring.Backup, dirs []*logdir.Dir) (string, error) {
 	return path, nil
 }
 
-// outsideLogDirs returns the absolute path of a file that is to hold records, with no
-// link among its folders. It must lie in no log dir, whether or not the run reads that one.
+// outsideLogDirs returns the absolute path of a file that is to hold records, with no link among its folders.
 func outsideLogDirs(path string, dirs []*logdir.Dir) (string, error) {
-	path, err := realpath.InRealFolder(path)
-	if err != nil {
-		return "", fmt.Errorf("%w; name a file in a folder that exists", err)
-	}
 	// A partition's folder may be a link to a place outside its log dir.
 	var kafkas []string
 	for _, dir := range dirs {
@@ -90,15 +86,10 @@ func outsideLogDirs(path string, dirs []*logdir.Dir) (string, error) {
 			}
 		}
 	}
-	for below := path; below != filepath.Dir(below); below = filepath.Dir(below) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(below), logdir.MetaFile)); err == nil {
-			kafkas = append(kafkas, filepath.Dir(below))
-		}
+	if err := outfile.OutsideLogDirs(path, kafkas); err != nil {
+		return "", err
 	}
-	if folder, inside := realpath.Inside(path, kafkas); inside {
-		return "", fmt.Errorf("it lies in a log dir, at %q, where what is removed must not stay; choose another folder", folder)
-	}
-	return path, nil
+	return realpath.InRealFolder(path)
 }
 
 // beginBackup comes before the first write. The backup may be nil.

@@ -54,7 +54,7 @@ func repairOn(ctx context.Context, fsys vfs.FS, s Source, o *wiring.Repair) (Sum
 		plan, err = repair.Make(ctx, walker, files, repair.Options{Replicas: replicas, SkipLost: o.SkipLost})
 	}
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("interrupted (%w); nothing was touched", err)
+		err = fmt.Errorf("%w; nothing was touched", findings.Interrupted(err))
 	}
 	if err == nil {
 		err = carryOut(fsys, source, plan, o)

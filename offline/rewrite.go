@@ -297,7 +297,7 @@ func (r *rewrite) mendStopped(ctx context.Context, job *mend.Job, p *walk.Plan) 
 // explainStop adds to an error the state in which it leaves the log dirs.
 func (r *rewrite) explainStop(err error) error {
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("interrupted (%w)", err)
+		err = findings.Interrupted(err)
 	}
 	if r.options.DryRun || errors.Is(err, explain.ErrRefused) {
 		return err

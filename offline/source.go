@@ -80,7 +80,7 @@ func read(ctx context.Context, walker *walk.Walker, chain scan.Chain, newWorker 
 		err = walker.Walk(ctx, p, func() walk.Visitor { return walk.Reading(newWorker()) })
 	}
 	if errors.Is(err, context.Canceled) {
-		return p, fmt.Errorf("interrupted (%w); not everything was read", err)
+		return p, fmt.Errorf("%w; not everything was read", findings.Interrupted(err))
 	}
 	if err == nil {
 		reportSelection(ctx, walker.Source, chain)

@@ -167,7 +167,7 @@ func (u *undoing) pass(ctx context.Context, counts findings.Undone, onLeft func(
 
 func (u *undoing) explainStop(done findings.Undone, err error) error {
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("interrupted (%w)", err)
+		err = findings.Interrupted(err)
 	}
 	if u.DryRun || errors.Is(err, explain.ErrRefused) {
 		return err

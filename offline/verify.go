@@ -49,7 +49,7 @@ func Verify(ctx context.Context, o VerifyOptions) (VerifySummary, error) {
 		indexes = v.Indexes()
 	}
 	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("interrupted (%w); not everything was checked", err)
+		err = fmt.Errorf("%w; not everything was checked", findings.Interrupted(err))
 	}
 	_, summary := end(source, p, err)
 	return VerifySummary{Summary: summary, SegmentsIndexed: indexes.Checked, SegmentsUnsettled: indexes.Unsettled}, err

@@ -66,3 +66,51 @@ func TestOnlyYesIsYes(t *testing.T) {
 		}
 	}
 }
+
+func TestNoFlagWritesOverAnotherFileOrIntoALogDir(t *testing.T) {
+	besideLogDir(t, map[string]string{"ids.txt": "anna@example.test", "key": strings.Repeat("0123456789abcdef", 4)})
+	// The run does not read this log dir, whose partition is a link to another disk.
+	err := errors.Join(os.Mkdir("other", 0o700), os.Mkdir("disk", 0o700), os.WriteFile("other/meta.properties", nil, 0o600),
+		os.Symlink("../disk", "other/orders-0"), os.Symlink(demoSegment, "link"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const scan = "scan --data-dir logdir --id-file ids.txt "
+	for range 2 { // each replaces its own kind
+		wantRun(t, scan+"--id-report ids.csv --receipt receipt.json", 0, "")
+		wantRun(t, "receipts receipt.json --report page.html", 0, "")
+	}
+	wantRun(t, scan+"--id-report new --receipt ./new", 2, "another flag names that file")
+	wantRun(t, "scan --data-dir logdir --id-report ids.csv --id-file ids.csv --column id", 2, "another flag names that file")
+	if err := os.Link("key", "old.key"); err != nil {
+		t.Fatal(err)
+	}
+
+	for command, own := range map[string]string{
+		scan + "--id-report ": "ids.csv", scan + "--receipt ": "receipt.json", "receipts receipt.json --report ": "page.html",
+		"rewrite --data-dir logdir --id-file ids.txt --pseudonym-key-file key --backup ": "", "repair --data-dir logdir --yes --salvage ": "",
+	} {
+		for _, path := range []string{"old.key", "ids.csv", "receipt.json", "page.html", demoSegment, "link", "logdir/new", "other/new", "other/orders-0/new"} {
+			if path == own {
+				continue
+			}
+			before, errBefore := os.ReadFile(path)
+			var out bytes.Buffer
+			code := run(context.Background(), strings.Fields(command+path), strings.NewReader(""), &out, &out)
+			after, errAfter := os.ReadFile(path)
+			if code != 2 && code != 5 || !strings.Contains(out.String(), "choose another") || !bytes.Equal(before, after) || (errBefore == nil) != (errAfter == nil) {
+				t.Errorf("%q was not refused with nothing touched: exit %d\n%s", command+path, code, &out)
+			}
+		}
+	}
+}
+
+func TestAnInterruptionIsInPlainWords(t *testing.T) {
+	besideLogDir(t, nil)
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	var out bytes.Buffer
+	if run(ctx, []string{"verify", "--data-dir", "logdir"}, nil, &out, &out); !strings.Contains(out.String(), "interrupted; not everything") {
+		t.Errorf("got %s", &out)
+	}
+}

@@ -6,12 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/erasure"
+	"github.com/kmend/kmend/internal/realpath"
 	"github.com/kmend/kmend/internal/selection"
 	"github.com/kmend/kmend/sdk/pseudonym"
 )
@@ -32,7 +34,7 @@ func (f *idFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.files, "id-file", nil, "select records whose key, header or any field is a line of this `file`, in any letter case (- is standard input); repeatable")
 	flags.StringVar(&f.keyFile, "pseudonym-key-file", "", "make the pseudonyms for --id-file with the key in this `file`: one line of at least 32 characters of hex or base64")
-	flags.StringVar(&f.reportFile, "id-report", "", "write to this CSV `file` how many records each id of --id-file has in each topic")
+	flags.StringVar(&f.reportFile, "id-report", "", "write to this CSV `file` how many records each id of --id-file has in each topic; it must be new or an earlier report")
 	flags.BoolVar(&f.reuse, "reuse-pseudonyms", false, "accept records that already hold the pseudonym of an id of --id-file, as they do after an earlier run")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.endReport(run(cmd, args)) }
@@ -71,18 +73,25 @@ func (f *idFlags) addTo(spec *selection.Spec, cmd *cobra.Command) error {
 
 // beginReport finds out before the run whether the report can be written. Only its owner may read it, as it lists the ids.
 func (f *idFlags) beginReport(cmd *cobra.Command) (err error) {
-	if old, err := os.Stat(f.reportFile); err == nil {
-		isOld := func(path string) bool {
-			info, err := os.Stat(path)
-			return err == nil && os.SameFile(info, old)
-		}
-		isInput := false
-		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			isInput = isInput || flag.Name != "id-report" && slices.ContainsFunc(flagValues(flag), isOld)
-		})
-		if isInput || !old.Mode().IsRegular() {
-			return errors.New("it is another of the run's files, or no ordinary file; give another path")
-		}
+	if err := erasure.ReportFile.Check(f.reportFile, nil); err != nil {
+		return err
+	}
+	// An earlier report may be this run's list, and a receipt is yet to be written.
+	own, err := realpath.Of(f.reportFile)
+	if err != nil {
+		return err
+	}
+	isOwn := func(path string) bool {
+		other, err := realpath.Of(path)
+		return err == nil && other == own
+	}
+	taken := false
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		namesFile := flag.Name == "receipt" || flag.Name == "backup" || strings.HasSuffix(flag.Name, "-file")
+		taken = taken || namesFile && slices.ContainsFunc(flagValues(flag), isOwn)
+	})
+	if taken {
+		return errors.New("another flag names that file too; choose another name")
 	}
 	f.report, err = os.CreateTemp(filepath.Dir(f.reportFile), ".kmend-id-report-*")
 	if err != nil {
@@ -102,7 +111,7 @@ func (f *idFlags) endReport(runErr error) error {
 	if runErr != nil && !hasVerdict && f.ids.Report.Empty() {
 		return runErr
 	}
-	err := errors.Join(f.ids.Report.Write(f.report, f.ids.List), f.report.Sync())
+	err := errors.Join(f.ids.Report.Write(f.report, f.ids.List), f.report.Sync(), erasure.ReportFile.Check(f.reportFile, nil))
 	if err == nil {
 		err = os.Rename(f.report.Name(), f.reportFile)
 	}

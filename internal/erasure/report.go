@@ -11,7 +11,11 @@ import (
 	"sync"
 
 	"github.com/kmend/kmend/internal/findings"
+	"github.com/kmend/kmend/internal/outfile"
 )
+
+// ReportFile is how a report begins. Without the byte order mark, Excel assumes its own code page.
+var ReportFile = outfile.Kind{Name: "a report of ids", Mark: "\ufeffnumber,id,topic,found,changed\n"}
 
 // Report counts the records of each id, by topic. It is safe for concurrent use, and a nil one counts nothing.
 type Report struct {
@@ -121,13 +125,12 @@ func (r *Report) Empty() bool {
 func (r *Report) Write(w io.Writer, list *List) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, err := io.WriteString(w, "\ufeff"); err != nil { // without the mark, Excel assumes its own code page
+	if _, err := io.WriteString(w, ReportFile.Mark); err != nil {
 		return err
 	}
 	entered := slices.SortedFunc(maps.Keys(r.counts), compareEntries)
 	out := csv.NewWriter(w)
 	// The writer keeps its first error, which is returned below.
-	_ = out.Write([]string{"number", "id", "topic", "found", "changed"})
 	for i, id := range list.items {
 		item, repeated := list.repeats[int32(i)]
 		if !repeated {

@@ -1,16 +1,14 @@
 package receipt
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
 
-	"github.com/kmend/kmend/internal/realpath"
+	"github.com/kmend/kmend/internal/outfile"
 )
 
 // Target is a file that is ready to take a receipt or a report.
@@ -39,12 +37,10 @@ func ReserveReport(path string, all []Filed) (*Target, error) {
 // before the run. It refuses to replace a file of another kind, and to
 // write within a log dir, where a file of the wrong owner stops the broker.
 func reserve(path string, logDirs []string, fileKind string) (*Target, error) {
-	resolved, err := realpath.Of(path)
+	own := outfile.Kind{Name: "a " + strings.TrimPrefix(fileKind, "kmend-"), Mark: `"` + fileKind + `"`}
+	err := own.Check(path, logDirs)
 	if err != nil {
-		return nil, bare(err)
-	}
-	if _, inside := realpath.Inside(resolved, logDirs); inside {
-		return nil, errors.New("it lies in a log dir, which is Kafka's; choose another folder")
+		return nil, err
 	}
 	t := &Target{created: true}
 	if t.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644); errors.Is(err, fs.ErrExist) {
@@ -52,28 +48,9 @@ func reserve(path string, logDirs []string, fileKind string) (*Target, error) {
 		t.file, err = os.OpenFile(path, os.O_RDWR, 0)
 	}
 	if err != nil {
-		return nil, bare(err)
-	}
-	if !t.replaceable(fileKind) {
-		t.Abandon()
-		return nil, fmt.Errorf("it exists and is not a %s; choose another name", strings.TrimPrefix(fileKind, "kmend-"))
+		return nil, outfile.Bare(err)
 	}
 	return t, nil
-}
-
-func bare(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-func (t *Target) replaceable(fileKind string) bool {
-	if info, err := t.file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	start, err := io.ReadAll(io.NewSectionReader(t.file, 0, 64))
-	return err == nil && (len(start) == 0 || bytes.Contains(start, []byte(`"`+fileKind+`"`)))
 }
 
 // Abandon leaves the path as it was found.

@@ -132,7 +132,7 @@ func (r *run) read(ctx context.Context, chain scan.Chain, newVisitor func() scan
 		err = r.readPartitions(ctx, chain == nil, newVisitor)
 	}
 	if errors.Is(err, context.Canceled) {
-		return fmt.Errorf("interrupted (%w); not everything was read", err)
+		return fmt.Errorf("%w; not everything was read", findings.Interrupted(err))
 	}
 	if err == nil {
 		r.scan.ReportSelection(ctx, chain, "", r.log)

@@ -15,12 +15,13 @@ import (
 	"github.com/magiconair/properties"
 
 	"github.com/kmend/kmend/host/explain"
+	"github.com/kmend/kmend/internal/outfile"
 	"github.com/kmend/kmend/offline/internal/vfs"
 )
 
 const (
 	// MetaFile marks a log dir.
-	MetaFile    = "meta.properties"
+	MetaFile    = outfile.LogDirMark
 	searchDepth = 3
 )
 
