@@ -289,6 +289,9 @@ func followSpreadsheet(t *testing.T, u *pageUser) {
 	u.here = strings.NewReplacer("/var/lib/kafka", logDir)
 	u.save("requests.csv", "Name;Email\r\nSomebody;"+strings.ToUpper(mail)+"\r\nNobody;nobody@example.org\r\n")
 	u.run("test -e pseudonym.key", 0)
+	if info, err := os.Stat(filepath.Join(u.dir, "pseudonym.key")); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the key is not private: %v, %v", info, err)
+	}
 	made := pseudonymsOf(t, filepath.Join(u.dir, "pseudonym.key")).Text(mail)
 	u.run("--dry-run --diff", 0, "Of 2 ids listed, never seen: 1.", "value.after.email\n    - (hidden)\n    + "+strconv.Quote(made))
 	u.run("kmend rewrite", 0, "left 0")

@@ -123,6 +123,8 @@ func (c commandChecker) command(words []string) {
 		c.command(passedOn)
 	case "docker": // the image's entry point is kmend
 		c.parse(words[slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, "kmend:") })+1:])
+	case "(umask": // a subshell, whose command follows the mask
+		c.command(args[1:])
 	case "roll-cluster.sh":
 		c.parse(append([]string{"scan"}, passedOn...))
 		c.parse(append([]string{"rewrite"}, passedOn...))
