@@ -30,7 +30,7 @@ func (r *runner) noteInputs() map[string][]int32 {
 	for _, p := range r.layout.Partitions() {
 		present[p.Topic] = append(present[p.Topic], p.ID)
 	}
-	r.settings.Selection.Selector.NoteTopics(present)
+	r.settings.Selection.Selector.NoteInputs(present)
 	return present
 }
 

@@ -89,9 +89,9 @@ type Selector struct {
 
 	valuesRead atomic.Int64
 
-	// topicLists are those of the chain, and presentTopics what the source has, once that is known.
-	topicLists    []host.TopicList
-	presentTopics atomic.Pointer[[]string]
+	// topicLists are those of the chain, and knownTopics is nil until the source has been listed.
+	topicLists  []host.TopicList
+	knownTopics atomic.Pointer[knownTopics]
 }
 
 // New checks a spec. Times such as 7d count back from now. The error matches [explain.ErrUsage].

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -75,6 +76,9 @@ func (m *Metadata) TopicID(name string) ([16]byte, bool) {
 	id, ok := m.ids[name]
 	return id, ok
 }
+
+// TopicNames returns those of all topics that exist, in order.
+func (m *Metadata) TopicNames() []string { return slices.Sorted(maps.Keys(m.ids)) }
 
 // HasTopic reports whether a topic of this name exists.
 func (m *Metadata) HasTopic(name string) bool {

@@ -137,6 +137,14 @@ func (s *Settings) NewestMetadata() *kraft.Metadata {
 	return newest
 }
 
+// ClusterTopics returns the topics that [Settings.NewestMetadata] has, on whichever brokers.
+func (s *Settings) ClusterTopics() []string {
+	if metadata := s.NewestMetadata(); metadata != nil {
+		return metadata.TopicNames()
+	}
+	return nil
+}
+
 // MissingMetadata returns a problem for each KRaft node of these partitions whose
 // metadata is lacking. The other traces of tiered storage can all be absent, and
 // only the broker's file can then rule it out.

@@ -49,7 +49,7 @@ func (w *Walker) Plan(ctx context.Context) (*Plan, error) {
 	for i := range all {
 		p.Settings.RestoreName(&all[i])
 	}
-	selected, err := w.selectPartitions(all)
+	selected, err := w.selectPartitions(all, p.Settings.ClusterTopics())
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (w *Walker) listPartitions(p *Plan) ([]logdir.Partition, error) {
 }
 
 // selectPartitions returns those to read, in order. It fails if the selection asks for one that the dirs lack.
-func (w *Walker) selectPartitions(all []logdir.Partition) ([]logdir.Partition, error) {
+func (w *Walker) selectPartitions(all []logdir.Partition, clusterTopics []string) ([]logdir.Partition, error) {
 	selector := w.Source.Run.Selector
 	withMetadata := w.Mode.WholeFiles || selector.Secrets() != nil || selector.Names(topicname.Metadata)
 	var selected []logdir.Partition
@@ -105,7 +105,7 @@ func (w *Walker) selectPartitions(all []logdir.Partition) ([]logdir.Partition, e
 			selected = append(selected, p)
 		}
 	}
-	selector.NoteTopics(present)
+	selector.NoteTopics(present, clusterTopics...)
 	switch missing := selector.Missing(present); {
 	case missing == "" || w.Mode.relisting:
 	case slices.ContainsFunc(w.Source.Dirs, func(d *logdir.Dir) bool { return d.Loose }):
