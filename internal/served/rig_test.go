@@ -29,6 +29,8 @@ type rig struct {
 	source Source
 	// afterPlan, if set, is called between listing the bounds and the first fetch.
 	afterPlan func()
+	// grown is how many offsets a scripted log has gained since the run began.
+	grown int64
 }
 
 func newRig(t *testing.T, options ...kfake.Opt) *rig {
@@ -191,7 +193,7 @@ func (r *rig) script(log ...stored) {
 		request := received.(*kmsg.FetchRequest)
 		asked := request.Topics[0].Partitions[0]
 		answer := kmsg.NewFetchResponseTopicPartition()
-		answer.HighWatermark = 100
+		answer.HighWatermark = 100 + r.grown
 		size := int(asked.PartitionMaxBytes)
 		if first := slices.IndexFunc(log, func(b stored) bool { return b.last >= asked.FetchOffset }); first >= 0 {
 			answer.ErrorCode = log[first].errorCode

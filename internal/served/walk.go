@@ -62,7 +62,7 @@ func (w *walker) want(h batch.Header) bool {
 		return false
 	case h.LastOffset < w.from && w.next == w.from:
 		return false // a broker may begin before the batch that was asked for
-	case h.LastOffset < w.next || h.FirstOffset >= w.highWatermark:
+	case h.LastOffset < w.next || w.reachesTooFar(h):
 		// No checksum covers a batch's offset. Going by a wrong one would skip records.
 		c.openDamage(max(w.from, min(h.FirstOffset, w.next)))
 		return false
@@ -81,6 +81,20 @@ func (w *walker) want(h batch.Header) bool {
 	// A batch that compaction has emptied has no timestamp either. It only costs reading more.
 	c.sawUntimed = c.sawUntimed || h.MaxTimestamp < 0
 	return c.consumer.want(h)
+}
+
+// reachesTooFar reports whether a batch cannot have the offsets that it claims. A broker serves nothing
+// beyond its high watermark, and a high watermark always lies between two batches. That also holds for
+// the one at which the run began, so a batch that claims offsets on both sides of it is misplaced.
+func (w *walker) reachesTooFar(h batch.Header) bool {
+	if h.LastOffset >= w.highWatermark {
+		return true
+	}
+	if h.Magic < 2 { // older compressed messages do not tell their first offset
+		return false
+	}
+	logEnd := w.cursor.partition.logEnd
+	return h.FirstOffset < logEnd && h.LastOffset >= logEnd
 }
 
 // stopAt ends the walk at bytes that are of no concern: the batch that the

@@ -65,6 +65,9 @@ func TestOddLogs(t *testing.T) {
 		"offset a little too high": {
 			[]stored{batchOf(0, 9, 1), moved(batchOf(10, 19, 1), 10), batchOf(20, 29, 1), batchOf(30, 99, 1)}, "t/0:0-9 t/0:20-99", []string{"corrupt t/0: offsets 20 to 29 not read"},
 		},
+		"last offset beyond the end": {
+			[]stored{batchOf(0, 29, 1), moved(batchOf(30, 99, 1), 15)}, "t/0:0-29", []string{"corrupt t/0: offsets 30 to 99 not read"},
+		},
 		"offset too low": {[]stored{batchOf(0, 19, 1), moved(batchOf(20, 29, 1), -16), batchOf(30, 99, 1)}, "t/0:0-19 t/0:30-99", []string{"corrupt t/0: offsets 4 to 29 not read"}},
 		"the broker cannot get past": {
 			[]stored{batchOf(0, 9, 1), {last: 19, errorCode: kerr.CorruptMessage.Code}, batchOf(20, 99, 1)}, "t/0:0-9 t/0:25-99", []string{"corrupt t/0: offsets 10 to 24 not read"},
@@ -77,6 +80,13 @@ func TestOddLogs(t *testing.T) {
 			r.expect(c.records, c.problems...)
 		})
 	}
+}
+
+func TestABatchAcrossTheEndOfAGrowingLogIsDamage(t *testing.T) {
+	r := newRig(t)
+	r.grown = 100
+	r.script(batchOf(0, 29, 1), moved(batchOf(30, 99, 1), 15))
+	r.expect("t/0:0-29", "corrupt t/0: offsets 30 to 99 not read")
 }
 
 // answerEmpty makes the broker answer the fetches that pick chooses with no batch and no error, from a log of 30 offsets.
