@@ -11,7 +11,7 @@ import (
 func TestAnAddedFieldIsWatchedOnlyBesideANearName(t *testing.T) {
 	for _, c := range cases(`
 		value.emial = "x" on {"email":"a"} => emial
-		value.shiped = nil on {"id":1,"shipped":"0"} => shiped
+		value.shippd = nil on {"id":1,"shipped":"0"} => shippd
 		value.userId = 1 on {"user_id":2} => userId
 		value.a.emial = "x" on {"a":{"email":"a"}} => a.emial
 		value.a.0.emial = "x" on {"a":[{"email":"a"}]} => a.0.emial
