@@ -40,7 +40,8 @@ func (s *Selector) IdleSteps() (problems []findings.Problem) {
 		runs := func(topic string) bool {
 			return slices.Contains(known.names, topic) && (!list.Alone || s.WantsTopic(topic))
 		}
-		if slices.ContainsFunc(list.Topics, runs) {
+		// The advice that ends a run names --absent-ok for every problem of this reason.
+		if slices.ContainsFunc(list.Topics, runs) || slices.Contains(s.spec.AbsentOK, list.Topics[0]) {
 			if known.inputsOnly { // the other steps may be for the topics of other streams
 				return nil
 			}

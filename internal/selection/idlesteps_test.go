@@ -2,20 +2,32 @@ package selection
 
 import (
 	"testing"
+	"time"
 
 	"github.com/kmend/kmend/host"
 )
 
-func TestAStreamMayShareItsStepsWithOthers(t *testing.T) {
-	s := &Selector{topicLists: []host.TopicList{{Topics: []string{"refunds"}}, {Topics: []string{"orders"}}}}
-	for input, idle := range map[string]int{"orders": 0, "clicks": 2} {
-		s.NoteInputs(map[string][]int32{input: {0}})
-		if got := s.IdleSteps(); len(got) != idle {
-			t.Errorf("a stream of %s has the problems %v, want %d", input, got, idle)
+func TestWhichStepsAreIdle(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec Spec
+		list host.TopicList
+		want int
+	}{
+		"misspelt":                 {Spec{}, host.TopicList{Topics: []string{"mgi"}}, 1},
+		"one of the list is there": {Spec{}, host.TopicList{Topics: []string{"mgi", "mig"}}, 0},
+		"missing-ok":               {Spec{MissingOK: true}, host.TopicList{Topics: []string{"mgi"}}, 0},
+		"absent-ok":                {Spec{AbsentOK: []string{"mgi"}}, host.TopicList{Topics: []string{"mgi"}}, 0},
+		"unselected, among others": {Spec{Topics: []string{"mig"}}, host.TopicList{Topics: []string{"users"}}, 0},
+		"unselected, alone":        {Spec{Topics: []string{"mig"}}, host.TopicList{Topics: []string{"users"}, Alone: true}, 1},
+	} {
+		s, err := New(c.spec, time.Now())
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-	s.NoteTopics(map[string][]int32{"orders": {0}})
-	if got := s.IdleSteps(); len(got) != 1 {
-		t.Errorf("a cluster without refunds has the problems %v, want 1", got)
+		s.topicLists = []host.TopicList{c.list}
+		s.NoteTopics(map[string][]int32{"mig": {0}, "users": {0}})
+		if got := s.IdleSteps(); len(got) != c.want {
+			t.Errorf("%s: got %v, want %d", name, got, c.want)
+		}
 	}
 }
