@@ -45,6 +45,19 @@ func (s *step) isUpdaterOfRelease1() bool {
 	return s.Version == "1.0.0" && slices.Contains([]string{"destroy", "destroy-key", "destroy-value", "empty-json"}, s.Plugin)
 }
 
+// topicsOfStripNull returns the topics that a step of strip-null is limited to, or nil if it takes all.
+// The plugin has had that setting since release 1, and the protocol has no declaration for it.
+func (s *step) topicsOfStripNull() (topics []string, isStripNull bool) {
+	if s.Plugin != "strip-null" {
+		return nil, false
+	}
+	topics = strings.Fields(strings.ReplaceAll(string(s.configure.GetSettings()["topic"]), ",", " "))
+	if len(topics) == 0 || slices.Contains(topics, "*") {
+		return nil, true
+	}
+	return topics, true
+}
+
 // withSecretsAsSettings returns the settings with those that release 1 made of the secrets.
 func withSecretsAsSettings(settings map[string][]byte, secrets *pb.Secrets) map[string][]byte {
 	settings = maps.Clone(settings)

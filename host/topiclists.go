@@ -1,26 +1,19 @@
 package host
 
-import (
-	"slices"
-	"strings"
-)
-
-// TopicList is the setting by which strip-null, like the Java transform, keeps to some topics.
+// TopicList names the topics that a step is limited to. The step passes on the records of all others as they are.
 type TopicList struct {
 	Step   Step
 	Topics []string
-	// Alone says that the chain has no other step.
-	Alone bool
 }
 
-// TopicLists returns the lists that name topics as they are read. A step behind one that may rename topics sees other names.
+// TopicLists returns the lists of the steps that are known to be limited to some topics. It leaves
+// out the steps behind one that may rename topics, because those see other names than were read.
 func (c *Chain) TopicLists() []TopicList {
 	var lists []TopicList
 	for _, s := range c.steps {
-		if s.Plugin == "strip-null" {
-			topics := strings.Fields(strings.ReplaceAll(string(s.configure.GetSettings()["topic"]), ",", " "))
-			if len(topics) > 0 && !slices.Contains(topics, "*") {
-				lists = append(lists, TopicList{Step: s.Step, Topics: topics, Alone: len(c.steps) == 1})
+		if topics, isStripNull := s.topicsOfStripNull(); isStripNull {
+			if topics != nil {
+				lists = append(lists, TopicList{Step: s.Step, Topics: topics})
 			}
 		} else if s.routing == routingUndeclared || s.RenamesTopics() {
 			break

@@ -8,9 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kmend/kmend/host"
 	"github.com/kmend/kmend/host/explain"
 	"github.com/kmend/kmend/internal/findings"
 )
+
+// limitedChain is a chain that can tell which topics its steps are limited to.
+type limitedChain interface {
+	Steps() []host.Step
+	TopicLists() []host.TopicList
+}
 
 // knownTopics are those that a run knows to exist.
 type knownTopics struct {
@@ -38,7 +45,7 @@ func (s *Selector) IdleSteps() (problems []findings.Problem) {
 	}
 	for _, list := range s.topicLists {
 		runs := func(topic string) bool {
-			return slices.Contains(known.names, topic) && (!list.Alone || s.WantsTopic(topic))
+			return slices.Contains(known.names, topic) && (!s.hasOneStep || s.WantsTopic(topic))
 		}
 		// The advice that ends a run names --absent-ok for every problem of this reason.
 		if slices.ContainsFunc(list.Topics, runs) || slices.Contains(s.spec.AbsentOK, list.Topics[0]) {

@@ -97,8 +97,9 @@ func (l *pathList) add(g group, seen *groupAccount) {
 // WatchPaths has the pickers account for the paths of a chain's settings too. Call
 // it before the first picker is made. The chain may be nil, or of a kind that cannot tell.
 func (s *Selector) WatchPaths(chain any) {
-	if plugins, ok := chain.(interface{ TopicLists() []host.TopicList }); ok {
+	if plugins, ok := chain.(limitedChain); ok {
 		s.topicLists = plugins.TopicLists()
+		s.hasOneStep = len(plugins.Steps()) == 1
 	}
 	plugins, ok := chain.(interface{ PathLists() []host.PathList })
 	if !ok {

@@ -91,6 +91,7 @@ type Selector struct {
 
 	// topicLists are those of the chain, and knownTopics is nil until the source has been listed.
 	topicLists  []host.TopicList
+	hasOneStep  bool
 	knownTopics atomic.Pointer[knownTopics]
 }
 

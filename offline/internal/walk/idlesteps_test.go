@@ -11,8 +11,10 @@ import (
 
 type keepingTo string
 
+func (keepingTo) Steps() []host.Step { return make([]host.Step, 1) }
+
 func (topic keepingTo) TopicLists() []host.TopicList {
-	return []host.TopicList{{Topics: []string{string(topic)}, Alone: true}}
+	return []host.TopicList{{Topics: []string{string(topic)}}}
 }
 
 func TestAStepForATopicOnOtherBrokersIsNotIdle(t *testing.T) {
