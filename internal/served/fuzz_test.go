@@ -13,6 +13,7 @@ func FuzzDamagedAnswers(f *testing.F) {
 		f.Add(uint8(1), at, byte(0x41))
 	}
 	f.Add(uint8(3), uint16(7), byte(0x33)) // moves the last batch across the end of the log
+	f.Add(uint8(1), uint16(7), byte(0x50)) // moves an early batch to the end
 	f.Fuzz(func(t *testing.T, which uint8, at uint16, flip byte) {
 		log := []stored{batchOf(0, 9, 1), batchOf(10, 19, 1), batchOf(20, 29, 1), batchOf(30, 99, 1)}
 		raw := log[int(which)%len(log)].raw

@@ -58,8 +58,8 @@ func (w *walker) want(h batch.Header) bool {
 	c := w.cursor
 	w.sound = h
 	switch {
-	case w.next >= c.end:
-		return false
+	case w.next >= c.end && h.LastOffset >= w.next:
+		return false // a batch with earlier offsets would show that the one which reached the end is misplaced
 	case h.LastOffset < w.from && w.next == w.from:
 		return false // a broker may begin before the batch that was asked for
 	case h.LastOffset < w.next || w.reachesTooFar(h):

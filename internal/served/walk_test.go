@@ -68,6 +68,9 @@ func TestOddLogs(t *testing.T) {
 		"last offset beyond the end": {
 			[]stored{batchOf(0, 29, 1), moved(batchOf(30, 99, 1), 15)}, "t/0:0-29", []string{"corrupt t/0: offsets 30 to 99 not read"},
 		},
+		"offset moved up to the end": {
+			[]stored{batchOf(0, 9, 1), moved(batchOf(10, 19, 1), 80), batchOf(20, 29, 1), batchOf(30, 99, 1)}, "t/0:0-9 t/0:90-99", []string{"corrupt t/0: offsets 20 to 99 not read"},
+		},
 		"offset too low": {[]stored{batchOf(0, 19, 1), moved(batchOf(20, 29, 1), -16), batchOf(30, 99, 1)}, "t/0:0-19 t/0:30-99", []string{"corrupt t/0: offsets 4 to 29 not read"}},
 		"the broker cannot get past": {
 			[]stored{batchOf(0, 9, 1), {last: 19, errorCode: kerr.CorruptMessage.Code}, batchOf(20, 99, 1)}, "t/0:0-9 t/0:25-99", []string{"corrupt t/0: offsets 10 to 24 not read"},
