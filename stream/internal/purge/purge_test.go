@@ -143,15 +143,21 @@ func (r *rig) ends(code int, reasons ...findings.Reason) {
 // serves takes records as produce does.
 func (r *rig) serves(topic string, partition int32, want ...string) {
 	r.Helper()
-	starts, err := r.admin.ListStartOffsets(r.Context(), topic)
-	r.must(err)
-	ends, err := r.admin.ListEndOffsets(r.Context(), topic)
-	r.must(err)
+	// A replace may have given the topic other leaders than the rig's client remembers.
+	admin := kadm.NewClient(r.newClient())
+	starts, err := admin.ListStartOffsets(r.Context(), topic)
+	r.must(errors.Join(err, starts.Error()))
+	ends, err := admin.ListEndOffsets(r.Context(), topic)
+	r.must(errors.Join(err, ends.Error()))
 	next := starts[topic][partition].Offset
 	consumer := r.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(next)}}))
+	ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
+	defer cancel()
 	var got []string
 	for next < ends[topic][partition].Offset {
-		for _, record := range consumer.PollFetches(r.Context()).Records() {
+		fetches := consumer.PollFetches(ctx)
+		r.must(fetches.Err())
+		for _, record := range fetches.Records() {
 			pair := string(record.Key)
 			if record.Key == nil {
 				pair = "-"
