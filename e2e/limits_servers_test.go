@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
@@ -77,16 +78,26 @@ func serving(t *testing.T, second []byte) (addr string, admin *kadm.Client) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
 	suite.Must(t, err)
 	t.Cleanup(client.Close)
-	// These give the partition its end.
-	suite.Must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "in"}, &kgo.Record{Topic: "in"}).FirstErr())
+	// A log ends behind the last offset of its last batch.
+	const lastOffsetDeltaAt, latest = 23, -1
+	end := 2 + int64(binary.BigEndian.Uint32(second[lastOffsetDeltaAt:]))
+	fake.ControlKey(kmsg.ListOffsets.Int16(), func(received kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		topic := received.(*kmsg.ListOffsetsRequest).Topics[0]
+		answer := kmsg.NewListOffsetsResponseTopicPartition()
+		answer.Offset = end
+		response := received.ResponseKind().(*kmsg.ListOffsetsResponse)
+		response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: topic.Topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{answer}}}
+		return response, nil, topic.Topic == "in" && topic.Partitions[0].Timestamp == latest
+	})
 	log := [][]byte{batchWith(0, []byte(`{"a":1}`)), second}
 	fake.ControlKey(kmsg.Fetch.Int16(), func(received kmsg.Request) (kmsg.Response, error, bool) {
 		fake.KeepControl()
 		topic := received.(*kmsg.FetchRequest).Topics[0]
 		answer := kmsg.NewFetchResponseTopicPartition()
-		answer.HighWatermark, answer.LastStableOffset = 2, 2
-		if offset := topic.Partitions[0].FetchOffset; offset < 2 {
-			answer.RecordBatches = log[offset]
+		answer.HighWatermark, answer.LastStableOffset = end, end
+		if offset := topic.Partitions[0].FetchOffset; offset < end {
+			answer.RecordBatches = log[min(offset, 1)]
 		}
 		response := received.ResponseKind().(*kmsg.FetchResponse)
 		response.Topics = []kmsg.FetchResponseTopic{{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}}}
