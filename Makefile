@@ -32,15 +32,16 @@ include packaging/packaging.mk
 
 test: test-race test-python test-e2e ## Run every test
 
-UNIT = $(filter-out %/e2e,$(shell $(GO) list ./...))
+# Many of these tests wait for a disk or a mock broker, so two cores can run four packages at once.
+UNIT = -p 4 $(filter-out %/e2e,$(shell $(GO) list ./...))
 
 test-unit: ## Run the tests that need no real broker; this is the loop for editing
-	$(STATIC) $(GO) test $(UNIT)
+	@$(STATIC) $(GO) test $(UNIT)
 
 # The race detector is built on cgo, though kmend is not. internal/packed and its tests start no
 # goroutine, so the detector can find nothing there, and it makes their compressing over ten times slower.
 test-race: ## Run the tests of test-unit with the race detector
-	CGO_ENABLED=1 $(GO) test -race -timeout 25m $(filter-out %/internal/packed,$(UNIT))
+	@CGO_ENABLED=1 $(GO) test -race -timeout 25m $(filter-out %/internal/packed,$(UNIT))
 	$(STATIC) $(GO) test ./internal/packed
 
 test-python: ## Run the Python SDK's tests
