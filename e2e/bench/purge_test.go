@@ -26,8 +26,8 @@ func BenchmarkStreamPurge(b *testing.B) {
 		r := inTurns(streaming, replacing)
 		rate := func(s streamed) float64 { return float64(j.records) / s.cost.wall / 1000 }
 		work := "`purge --by replace` with `strip-null`, compression " + codec
-		compare(b, work, "`kmend stream`", perSecond, r[1], r[0], rate, timesAtLeast(0.25, 0.25))
-		compare(b, work, "`kmend stream`", "peak MiB", r[1], r[0], peakMemory, timesAtMost(0, 0))
+		compare(b, work, "kmend stream", perSecond, r[1], r[0], rate, timesAtLeast(0.25, 0.25))
+		compare(b, work, "kmend stream", "peak MiB", r[1], r[0], peakMemory, timesAtMost(0, 0))
 		report(b, figure{work: work, unit: "peak MiB", ours: median(r[1], peakMemory), goal: under(256)})
 		discard(b, broker, j.topic)
 	}

@@ -170,8 +170,8 @@ func BenchmarkStreamPython(b *testing.B) {
 	r := inTurns(j.kmend(b, stripNull...), j.kmend(b, python("strip")...), j.kmend(b, python("strip-note")...), newJob(broker, in, row.masked).kmend(b, python("empty-note")...))
 	compare(b, "A Python plugin that strips NUL", "kmend, `strip-null`", perRecord, r[1], r[0], cpuEach, timesAtMost(0, 0))
 	for i, work := range []string{"Python, visiting a field of every record", "Python, setting a field of every record"} {
-		compare(b, work, "Python, on bytes", perRecord, r[2+i], r[1], cpuEach, timesAtMost(0, 0))
-		compare(b, work, "Python, on bytes", perSecond, r[2+i], r[1], rateOf, timesAtLeast(0, 0))
+		compare(b, work, "kmend, Python on bytes", perRecord, r[2+i], r[1], cpuEach, timesAtMost(0, 0))
+		compare(b, work, "kmend, Python on bytes", perSecond, r[2+i], r[1], rateOf, timesAtLeast(0, 0))
 	}
 }
 
