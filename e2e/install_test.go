@@ -110,7 +110,7 @@ func prefixIsComplete(t *testing.T, prefix, zshFolder string) {
 			return err
 		}
 		want := fs.FileMode(0o644)
-		if info.IsDir() || filepath.Dir(path) == filepath.Join(prefix, "bin") || filepath.Ext(path) == ".sh" {
+		if info.IsDir() || filepath.Dir(path) == filepath.Join(prefix, "bin") || filepath.Base(path) == "roll-cluster.sh" {
 			want = 0o755
 		}
 		if info.Mode().Perm() != want {

@@ -23,7 +23,7 @@ TARGET = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
 # install(1) replaces a program that is running, where cp fails. Folders that exist keep their owner and mode.
 install: tree-$(PLATFORM) ## Install under PREFIX (/usr/local), with man pages and completions
 	@umask 022 && (cd $(STAGE)/$(PLATFORM) && find * -type f) | while read -r file; do \
-		case $$file in bin/* | *.sh) mode=755 ;; *) mode=644 ;; esac; \
+		case $$file in bin/* | */roll-cluster.sh) mode=755 ;; *) mode=644 ;; esac; \
 		mkdir -p "$(TARGET)/$${file%/*}" && install -m $$mode "$(STAGE)/$(PLATFORM)/$$file" "$(TARGET)/$$file" || exit 1; \
 	done
 	@echo "Installed $(TARGET)/bin/kmend"
